@@ -1,0 +1,1 @@
+//! Claude Code: prompts by hooks, the chat from its transcript file.

@@ -1,0 +1,1 @@
+//! Codex: prompts and the chat from a private app-server.

@@ -1,0 +1,1 @@
+//! Gemini CLI: dialogs from the pane, arguments and the chat from its chat file.

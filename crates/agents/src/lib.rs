@@ -1,0 +1,27 @@
+//! One adapter per coding agent, and the tmux driver beneath them.
+//!
+//! This is the only crate that knows tmux or a vendor's formats. It talks to the server in
+//! [`Event`]s and [`Command`]s, which are plain serialisable data.
+
+mod agent;
+pub mod claude;
+pub mod codex;
+pub mod gemini;
+mod protocol;
+pub mod runtime;
+pub mod support;
+pub mod tmux;
+
+pub use agent::*;
+pub use protocol::*;
+
+/// Every agent that Beckon can drive.
+pub const AGENTS: &[&dyn Agent] = &[];
+
+/// The agent that `beckon new NAME` starts.
+pub fn find(name: &str) -> anyhow::Result<&'static dyn Agent> {
+    AGENTS.iter().copied().find(|agent| agent.about().name == name).ok_or_else(|| {
+        let known: Vec<_> = AGENTS.iter().map(|agent| agent.about().name).collect();
+        anyhow::anyhow!("unknown agent {name:?}: choose one of {}", known.join(", "))
+    })
+}

@@ -1,0 +1,211 @@
+//! What an adapter and the server say to each other.
+//!
+//! Events of one session arrive in order. Repeating one is harmless, so an adapter that is
+//! unsure what the server heard before a restart says it again.
+
+use std::path::PathBuf;
+
+use beckon_web::ws_types::{
+    Answer, Capability, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome, PromptContent, ScreenMirror,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The agent's own name for one request, such as a tool call's id. It is the same after the
+/// server restarts, and differs between two identical requests.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RequestKey(pub String);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// The agent is waiting on this request now. While a key is open, its first content stands,
+    /// so option values must name a meaning and not a row of the screen.
+    Asked {
+        key: RequestKey,
+        content: Box<PromptContent>,
+    },
+    /// The agent no longer waits on this request. It may come again for a request that closed
+    /// with an unknown outcome or decider, and then corrects the ledger.
+    Resolved {
+        key: RequestKey,
+        resolution: Resolution,
+    },
+    /// The one reply to [`Command::Answer`].
+    Delivery {
+        key: RequestKey,
+        delivery: Delivery,
+    },
+    /// Every request that outlived a server restart has been asked again. The rest are closed.
+    Synced,
+    /// An unknown dialog is on screen, or has gone.
+    Screen(Option<ScreenMirror>),
+    Activity(Activity),
+    /// The one reply to [`Command::Send`].
+    Sent {
+        id: MessageId,
+        result: SendResult,
+    },
+    /// The one reply to a command that carries a [`Ticket`], with the reason if it failed.
+    Done {
+        ticket: Ticket,
+        result: Result<(), String>,
+    },
+    /// A message to send before any other, such as a denial's reason that the dialog had no field for.
+    FollowUp(String),
+    /// The mode in force, and all that the session can be switched to.
+    Modes {
+        current: String,
+        available: Vec<Mode>,
+    },
+    Capabilities(Vec<Capability>),
+    /// The conversation that the agent is now in.
+    Conversation(ConversationRef),
+    /// A new row, or the new state of the row with this id.
+    Item(Entry),
+    /// More text for a streaming assistant row, which is created if it is new. An [`Event::Item`]
+    /// with the same id finishes it, as does the end of the turn.
+    Append {
+        id: ItemId,
+        text: String,
+    },
+    /// A row now goes by another id, and keeps its place. For agents that stream under one id and store under another.
+    Rename {
+        from: ItemId,
+        to: ItemId,
+    },
+    Remove(Vec<ItemId>),
+    /// This row and all after it are no longer in the conversation.
+    Truncate {
+        from: ItemId,
+    },
+    /// The conversation has rows above the first one reported, which [`crate::Agent::history`] reads from here.
+    Older {
+        conversation: ConversationRef,
+        cursor: Cursor,
+    },
+    /// The adapter's own notes, such as how far it has read. The last one comes back after a restart.
+    Memo(Value),
+    Exited(Exit),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    /// The answer fits the content. It selects an option, or answers questions, or is text alone
+    /// on a question or a plan.
+    Answer {
+        key: RequestKey,
+        content: Box<PromptContent>,
+        answer: Answer,
+    },
+    Send(Message),
+    Interrupt(Ticket),
+    SetMode {
+        ticket: Ticket,
+        mode: String,
+    },
+    /// Drop this user row and all after it from the conversation, leaving files alone.
+    Rewind {
+        ticket: Ticket,
+        to: ItemId,
+    },
+    ScreenKey {
+        ticket: Ticket,
+        revision: u64,
+        key: Key,
+    },
+    /// End the agent. [`Event::Exited`] follows.
+    End,
+}
+
+/// Pairs a command with its [`Event::Done`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ticket(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub id: MessageId,
+    pub text: String,
+    pub images: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resolution {
+    pub outcome: Outcome,
+    pub by: Decider,
+}
+
+impl Resolution {
+    pub const WITHDRAWN: Self = Self { outcome: Outcome::Withdrawn, by: Decider::Agent };
+    pub const UNKNOWN: Self = Self { outcome: Outcome::Unknown, by: Decider::Unknown };
+
+    pub fn in_terminal(outcome: Outcome) -> Self {
+        Self { outcome, by: Decider::Terminal }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decider {
+    /// The answer that Beckon delivered.
+    Beckon,
+    Terminal,
+    Agent,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Delivery {
+    /// There is evidence that the agent stopped waiting because of this answer.
+    Taken,
+    /// The agent stopped waiting for another reason, or does not say which.
+    Gone(Resolution),
+    /// The agent did not take it and is still waiting.
+    Failed(String),
+}
+
+/// What the agent is doing. An open request makes the session `waiting`, whatever this says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Activity {
+    Starting,
+    Working,
+    /// No turn is running, and a message can go in. It comes after the turn's last row.
+    Idle,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SendResult {
+    /// The agent took it. If that began a turn, [`Activity::Working`] was reported first.
+    Delivered,
+    /// It was not safe to send and nothing went in. The server tries again shortly.
+    NotNow,
+    /// Nothing reached the model, and trying again would not help.
+    Failed(String),
+    /// It went in, but the agent has not shown it.
+    Unsure(String),
+}
+
+/// A transcript row, before the server gives it a place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: ItemId,
+    /// When the agent recorded it. Without a time, now.
+    pub at: Option<Millis>,
+    pub parent: Option<ItemId>,
+    pub body: ItemBody,
+}
+
+impl Entry {
+    pub fn new(id: impl Into<ItemId>, body: ItemBody) -> Self {
+        Self { id: id.into(), at: None, parent: None, body }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConversationRef {
+    /// What the agent's own resume option takes.
+    pub id: String,
+    pub file: Option<PathBuf>,
+}
+
+/// A place in a conversation's history. Only the adapter that made it can read it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cursor(pub Value);

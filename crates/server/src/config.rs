@@ -1,0 +1,4 @@
+//! The optional `config.toml`.
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {}

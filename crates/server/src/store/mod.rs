@@ -1,0 +1,79 @@
+//! SQLite: the connection and its migrations.
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use rusqlite::{Connection, Transaction};
+
+/// The format of a database is how many of these it has had. Released ones never change.
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1_sessions.sql"),
+    include_str!("migrations/2_access.sql"),
+    include_str!("migrations/3_push.sql"),
+    include_str!("migrations/4_network.sql"),
+    include_str!("migrations/5_snapshots.sql"),
+];
+
+/// The database's name in the data folder.
+pub const FILE_NAME: &str = "beckon.db";
+
+#[derive(Clone)]
+pub struct Db(Arc<Mutex<Connection>>);
+
+impl Db {
+    /// Opens the database in a data folder, bringing it to the current format.
+    pub fn open(home: &Path) -> Result<Self> {
+        let path = home.join(FILE_NAME);
+        Connection::open(&path)
+            .map_err(Into::into)
+            .and_then(Self::migrate)
+            .with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        Self::migrate(Connection::open_in_memory()?)
+    }
+
+    fn migrate(mut connection: Connection) -> Result<Self> {
+        let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        ensure!(
+            format as usize <= MIGRATIONS.len(),
+            "it was written by a newer Beckon (format {format}; this one reads up to {}): upgrade Beckon",
+            MIGRATIONS.len()
+        );
+        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+        let db = connection.transaction()?;
+        for (done, migration) in (1u32..).zip(MIGRATIONS).skip(format as usize) {
+            db.execute_batch(migration)?;
+            db.pragma_update(None, "user_version", done)?;
+        }
+        db.commit()?;
+        Ok(Self(Arc::new(Mutex::new(connection))))
+    }
+
+    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        query(&self.0.lock())
+    }
+
+    /// One transaction that survives a crash of the server, but perhaps not a power cut.
+    pub fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        transact(&mut self.0.lock(), change)
+    }
+
+    /// One transaction that is on the disk when this returns.
+    pub fn write_durably<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let mut connection = self.0.lock();
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        let result = transact(&mut connection, change);
+        connection.pragma_update(None, "synchronous", "NORMAL")?;
+        result
+    }
+}
+
+fn transact<T>(connection: &mut Connection, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+    let transaction = connection.transaction()?;
+    let value = change(&transaction)?;
+    transaction.commit()?;
+    Ok(value)
+}

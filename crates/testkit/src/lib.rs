@@ -1,0 +1,1 @@
+//! Scripted models, end-to-end tests and benchmarks; never shipped.

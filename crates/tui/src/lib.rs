@@ -1,0 +1,1 @@
+//! Beckon's full-screen terminal client.

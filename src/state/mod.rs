@@ -1,0 +1,1 @@
+//! The pure reducer: server messages in, what a client shows out.

@@ -1,0 +1,45 @@
+//! The only definition of the wire.
+//!
+//! Live state travels as JSON text frames on `/ws` ([`ServerMessage`], [`ClientMessage`]).
+//! One-off requests are [`Call`]s. A client may be older than its server, so unknown fields
+//! are ignored, and unknown message types and enum values decode to an `Unknown` variant.
+
+pub mod access;
+pub mod calls;
+pub mod content;
+mod ids;
+mod message;
+pub mod network;
+mod prompt;
+pub mod rollback;
+mod session;
+mod transcript;
+
+pub use calls::{ApiError, Call};
+pub use ids::*;
+pub use message::*;
+pub use prompt::*;
+pub use session::*;
+pub use transcript::*;
+
+/// The protocol number in `HELLO`.
+pub const PROTOCOL: u32 = 1;
+
+/// The WebSocket subprotocol that the server selects.
+pub const SUBPROTOCOL: &str = "beckon";
+
+/// A browser cannot set headers on a socket, so it offers this prefix plus its token as a second subprotocol.
+pub const TOKEN_SUBPROTOCOL_PREFIX: &str = "beckon.token.";
+
+/// The longest chat message or answer text, in bytes.
+pub const MAX_TEXT_BYTES: usize = 1 << 20;
+
+/// The largest attachment, in bytes.
+pub const MAX_ATTACHMENT_BYTES: usize = 20_000_000;
+
+/// Milliseconds since the Unix epoch, on the server's clock.
+pub type Millis = u64;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,1 @@
+//! Calls for the rules that release held network requests.

@@ -1,0 +1,358 @@
+//! A question from an agent, an answer to it, and how it ended.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Block, Millis, RequestId, ResponseId, SessionId, is_default};
+
+/// One open question, as every client sees it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InteractivePrompt {
+    pub request_id: RequestId,
+    pub session_id: SessionId,
+    #[serde(flatten)]
+    pub content: PromptContent,
+    /// When it was asked. The inbox is ordered by this.
+    #[serde(default)]
+    pub asked_at: Millis,
+    /// When the countdown reaches zero. A `screen` prompt has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Millis>,
+    /// At the deadline it is denied; otherwise the user is reminded and the agent keeps waiting.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub denies_at_deadline: bool,
+    /// Why it is open again after an answer that the agent did not take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// A plan's description, rendered from markdown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<Block>,
+}
+
+/// What is being asked. It never changes under one `requestId`, except for a `screen` prompt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptContent {
+    pub prompt_type: PromptType,
+    pub title: String,
+    /// Plain text; markdown for a plan.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// Cautions that the agent's own dialog shows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_name: Option<String>,
+    /// The tool's whole arguments. A shell command is the string under `command`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_input: Option<Value>,
+    /// The whole change that an edit would make, as a unified diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<PromptOption>,
+    /// Free text is accepted: a permission's reason for Deny, a plan's feedback, or a question's answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text_input: Option<TextInput>,
+    /// Several questions, or one with multi-select. With these, `options` holds at most a way to decline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<FolderAccess>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<ScreenMirror>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PromptType {
+    Permission,
+    Question,
+    Plan,
+    LoopDetected,
+    Screen,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptOption {
+    pub value: String,
+    pub label: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    #[serde(default)]
+    pub effect: Effect,
+}
+
+/// What choosing an option does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    Allow,
+    AllowAlways,
+    /// Allows, and changes the permission mode.
+    Mode,
+    Deny,
+    Answer,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Effect {
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Allow | Self::AllowAlways | Self::Mode => Outcome::Allowed,
+            Self::Deny => Outcome::Denied,
+            Self::Answer | Self::Unknown => Outcome::Answered,
+        }
+    }
+}
+
+impl PromptOption {
+    pub const ALLOW: &str = "allow";
+    pub const ALLOW_ALWAYS: &str = "allow-always";
+    pub const DENY: &str = "deny";
+
+    pub fn new(value: impl Into<String>, label: impl Into<String>, effect: Effect) -> Self {
+        Self { value: value.into(), label: label.into(), detail: None, effect }
+    }
+
+    pub fn with_detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..self }
+    }
+
+    pub fn allow() -> Self {
+        Self::new(Self::ALLOW, "Allow", Effect::Allow)
+    }
+
+    /// `scope` says what is granted, and for how long.
+    pub fn allow_always(scope: impl Into<String>) -> Self {
+        Self::new(Self::ALLOW_ALWAYS, "Always Allow", Effect::AllowAlways).with_detail(scope)
+    }
+
+    pub fn deny() -> Self {
+        Self::new(Self::DENY, "Deny", Effect::Deny)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TextInput {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub placeholder: String,
+}
+
+impl TextInput {
+    pub fn new(placeholder: impl Into<String>) -> Self {
+        Self { placeholder: placeholder.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Question {
+    pub id: String,
+    pub title: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<PromptOption>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub multi_select: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text_input: Option<TextInput>,
+    /// It may be left unanswered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+}
+
+/// A path outside the folder that the agent may use.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FolderAccess {
+    pub requested: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub root: String,
+}
+
+/// A dialog that Beckon does not know, as the terminal shows it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScreenMirror {
+    pub text: String,
+    /// A key is taken only while the screen is still at this revision.
+    pub revision: u64,
+    /// Someone at the terminal opened it, so it alerts nobody.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub quiet: bool,
+}
+
+/// What the user chose. Text alone is Deny with a reason on a permission, and feedback on a plan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Answer {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selected_option: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text_value: Option<String>,
+    /// By question id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub answers: BTreeMap<String, QuestionAnswer>,
+}
+
+impl Answer {
+    pub fn option(value: impl Into<String>) -> Self {
+        Self { selected_option: Some(value.into()), ..Self::default() }
+    }
+
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::default().with_text(text)
+    }
+
+    pub fn with_text(self, text: impl Into<String>) -> Self {
+        Self { text_value: Some(text.into()), ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QuestionAnswer {
+    /// Option values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub selected: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptResponse {
+    pub request_id: RequestId,
+    /// Without one, a retry cannot be told from a second answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub response_id: ResponseId,
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+/// What became of one answer, sent to the client that gave it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptResult {
+    pub request_id: RequestId,
+    pub response_id: ResponseId,
+    pub result: AnswerResult,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AnswerResult {
+    /// The agent took this answer.
+    Delivered,
+    /// The prompt was closed some other way; the message says how.
+    TooLate,
+    Invalid,
+    /// The agent did not take it, and the prompt is still open.
+    Failed,
+    /// The agent stopped waiting, but did not say whose answer it took.
+    #[default]
+    #[serde(other)]
+    Unsure,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptDismissed {
+    pub request_id: RequestId,
+    pub session_id: SessionId,
+    #[serde(default)]
+    pub outcome: Outcome,
+    #[serde(default)]
+    pub by: Actor,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Allowed,
+    Denied,
+    Answered,
+    Withdrawn,
+    Expired,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// Who closed a prompt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Actor {
+    pub kind: ActorKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl Actor {
+    pub fn device(name: impl Into<String>) -> Self {
+        Self { kind: ActorKind::Device, name: Some(name.into()) }
+    }
+}
+
+impl From<ActorKind> for Actor {
+    fn from(kind: ActorKind) -> Self {
+        Self { kind, name: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ActorKind {
+    Device,
+    Terminal,
+    Timer,
+    Agent,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// One row of the ledger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    /// What was shown.
+    pub prompt: InteractivePrompt,
+    pub outcome: Outcome,
+    pub by: Actor,
+    pub decided_at: Millis,
+    /// The answer, where it was given through Beckon.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Answer>,
+}
+
+/// How a prompt ended, in words: "Allowed by Kitchen tablet".
+pub fn describe_ending(outcome: Outcome, by: &Actor) -> String {
+    let what = match outcome {
+        Outcome::Allowed => "Allowed",
+        Outcome::Denied => "Denied",
+        Outcome::Answered => "Answered",
+        Outcome::Withdrawn => "Withdrawn",
+        Outcome::Expired => "Denied",
+        Outcome::Unknown => "Closed",
+    };
+    match (by.kind, &by.name) {
+        (ActorKind::Terminal, _) => format!("{what} in the terminal"),
+        (ActorKind::Timer, _) => format!("{what} when time ran out"),
+        (ActorKind::Agent, _) => format!("{what} by the agent"),
+        (_, Some(name)) => format!("{what} by {name}"),
+        (_, None) => what.to_owned(),
+    }
+}

@@ -1,0 +1,1 @@
+//! Calls for returning a conversation and its files to an earlier message.

@@ -1,0 +1,180 @@
+//! Sessions, what they can do, and the messages waiting for them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{MessageId, Millis, SessionId, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Session {
+    pub session_id: SessionId,
+    /// The name that `beckon new` takes. Clients show it, and never branch on it.
+    pub agent: String,
+    /// The agent's name for people: "Claude Code".
+    #[serde(default)]
+    pub agent_label: String,
+    pub cwd: String,
+    pub status: Status,
+    /// The user's name for it, else the start of its first message.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    /// The start of the newest message.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub last_message: String,
+    #[serde(default)]
+    pub created_at: Millis,
+    #[serde(default)]
+    pub updated_at: Millis,
+    /// The id of the mode in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// A mode that was asked for and waits for the agent to be idle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_mode: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub modes: Vec<Mode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capabilities: Vec<Capability>,
+    /// The agent's own id for the conversation, for resuming it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
+    /// The session that this one reviews.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<SessionId>,
+    /// Messages that the agent has not taken yet, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queue: Vec<QueuedMessage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit: Option<Exit>,
+}
+
+impl Session {
+    pub fn can(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Starting,
+    Working,
+    /// A prompt is open.
+    Waiting,
+    Idle,
+    Ended,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Capability {
+    /// It takes messages.
+    Chat,
+    /// It has a terminal for `beckon attach`.
+    Terminal,
+    Images,
+    Interrupt,
+    Rollback,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mode {
+    pub id: String,
+    /// The agent's own name for it: "Accept edits".
+    pub label: String,
+    #[serde(default)]
+    pub kind: ModeKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ModeKind {
+    /// The mode that the session started in.
+    Normal,
+    Plan,
+    /// Read-only, enforced outside the client.
+    Ask,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+/// How an agent's process ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Exit {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<i32>,
+    /// Its last output, with secrets masked, when it failed or never finished starting.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QueuedMessage {
+    pub message_id: MessageId,
+    pub text: String,
+    /// Ids from uploads.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<String>,
+    pub state: QueueState,
+    /// Why it is `failed` or `unsure`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QueueState {
+    Queued,
+    Sending,
+    /// It did not reach the agent. Editing it queues it again.
+    Failed,
+    /// It may have reached the agent, so it is not sent again unless it is edited.
+    #[default]
+    #[serde(other)]
+    Unsure,
+}
+
+/// An agent that sessions can be started with.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentInfo {
+    pub name: String,
+    pub label: String,
+    /// Whether it is on the server's `PATH`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub installed: bool,
+    /// The modes that it can start in. The first is the one to preselect: it asks before acting.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launch_modes: Vec<Mode>,
+}
+
+/// A past conversation in an agent's own files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Conversation {
+    pub agent: String,
+    pub conversation_id: String,
+    pub cwd: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    pub updated_at: Millis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SlashCommand {
+    /// Without the slash.
+    pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+}

@@ -1,0 +1,136 @@
+//! The rows of a chat.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Decision, ItemId, Millis, SessionId, is_default};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Item {
+    pub id: ItemId,
+    /// Its place in the transcript. Older history has lower, even negative, numbers.
+    pub seq: i64,
+    pub at: Millis,
+    /// The tool call that started the sub-agent this row belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<ItemId>,
+    pub body: ItemBody,
+    /// An assistant's text, rendered from markdown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum ItemBody {
+    User {
+        text: String,
+        /// How many images came with it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        images: u32,
+    },
+    Assistant {
+        /// Markdown.
+        text: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        streaming: bool,
+    },
+    Thinking {
+        text: String,
+    },
+    Tool(ToolCall),
+    Tasks {
+        tasks: Vec<Task>,
+    },
+    Notice {
+        notice: NoticeKind,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        text: String,
+    },
+    /// A closed prompt, at the place where it was asked.
+    Decision(Box<Decision>),
+    /// A review by another agent began here.
+    Review {
+        session_id: SessionId,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    pub name: String,
+    /// One line that says what it works on: the command, the path, the query.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Value>,
+    pub state: ToolState,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
+    /// An edit, as a unified diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToolState {
+    Running,
+    Done,
+    Failed,
+    Denied,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    pub text: String,
+    pub state: TaskState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TaskState {
+    Active,
+    Done,
+    #[default]
+    #[serde(other)]
+    Pending,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoticeKind {
+    Error,
+    Interrupted,
+    /// The agent began a new conversation here and no longer knows what is above.
+    Cleared,
+    Compacted,
+    Rewound,
+    /// The turn ended with nothing to show.
+    NoReply,
+    #[default]
+    #[serde(other)]
+    Info,
+}
+
+/// One top-level piece of rendered markdown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Block {
+    /// Markup made by the server, in which the source's own HTML is text. It loads nothing.
+    Html { html: String },
+    Code {
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        language: String,
+        code: String,
+    },
+    #[serde(other)]
+    Unknown,
+}
