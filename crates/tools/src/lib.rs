@@ -1,0 +1,1 @@
+//! Turns the compiled web app and its sources into the files that the server embeds.
