@@ -1,1 +1,152 @@
-//! The pure reducer: server messages in, what a client shows out.
+//! What a client shows, as a pure function of what the server said and what the user did.
+//!
+//! A client owns one [`View`]. Each method that changes it returns an [`Update`]: frames to write to the
+//! socket, and which parts to redraw. There is no socket, clock or storage in here, so the web app, the
+//! terminal client and the simulation all run the same rules.
+//!
+//! An answer or a message goes into the outbox first. It is sent at once if the link is up, and again
+//! under the same id after every `HELLO`, until the server says what became of it.
+
+mod notice;
+mod outbox;
+mod receive;
+#[cfg(test)]
+mod tests;
+pub mod text;
+mod transcript;
+
+use std::sync::Arc;
+
+pub use notice::{Notice, Tone};
+pub use outbox::{Outgoing, PendingAnswer, PendingMessage};
+pub use transcript::Transcript;
+
+use crate::ws_types::{
+    ClientMessage, InteractivePrompt, ItemId, Millis, PromptDismissed, PromptResult, RequestId, Session, SessionId,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Link {
+    /// No attempt to connect has finished yet.
+    #[default]
+    Connecting,
+    /// `HELLO` has arrived on the current socket.
+    Online,
+    Offline,
+}
+
+/// What a client must do after the view changed.
+#[must_use]
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Update {
+    /// Frames for the socket, in order. Always empty while the link is down.
+    pub send: Vec<ClientMessage>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// The link, the clock or the server's build.
+    Link,
+    Sessions,
+    Prompts,
+    /// Store [`View::outbox`] before sending the update's frames.
+    Outbox,
+    Notices,
+    /// Rows of this transcript came, went or moved, or its paging state changed.
+    Rows(SessionId),
+    /// This row's content changed.
+    Row(SessionId, ItemId),
+    /// The verdict on an answer from this client. Reported once.
+    Answered(PromptResult),
+    /// A prompt that this client had not answered was closed.
+    ClosedElsewhere(PromptDismissed),
+    /// A prompt's countdown ran out and the agent is still waiting.
+    Reminder(RequestId),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    link: Link,
+    /// The server's clock minus the client's.
+    skew: i64,
+    build: String,
+    sessions: Option<Vec<Arc<Session>>>,
+    prompts: Vec<Arc<InteractivePrompt>>,
+    outbox: Vec<Outgoing>,
+    transcripts: Vec<Transcript>,
+    notices: Vec<Notice>,
+    notices_made: u32,
+}
+
+impl View {
+    /// A view that takes over the outbox of an earlier run.
+    pub fn with_outbox(outbox: Vec<Outgoing>) -> Self {
+        Self { outbox, ..Self::default() }
+    }
+
+    pub fn link(&self) -> Link {
+        self.link
+    }
+
+    /// The time on the server's clock, which deadlines are given in.
+    pub fn server_time(&self, local: Millis) -> Millis {
+        local.saturating_add_signed(self.skew)
+    }
+
+    /// Identifies the server's copy of the web app.
+    pub fn build(&self) -> &str {
+        &self.build
+    }
+
+    /// Whether the list of sessions has arrived, which tells "none" from "not known yet".
+    pub fn sessions_loaded(&self) -> bool {
+        self.sessions.is_some()
+    }
+
+    pub fn sessions(&self) -> &[Arc<Session>] {
+        self.sessions.as_deref().unwrap_or_default()
+    }
+
+    pub fn session(&self, id: &SessionId) -> Option<&Arc<Session>> {
+        self.sessions().iter().find(|session| session.session_id == *id)
+    }
+
+    /// Every prompt that the server holds open, oldest first, including those with an answer in the outbox.
+    pub fn open_prompts(&self) -> &[Arc<InteractivePrompt>] {
+        &self.prompts
+    }
+
+    /// The prompts that wait for this user, oldest first.
+    pub fn inbox(&self) -> impl Iterator<Item = &Arc<InteractivePrompt>> {
+        self.prompts.iter().filter(|prompt| !self.is_answering(&prompt.request_id))
+    }
+
+    /// The socket closed, or could not be opened.
+    pub fn disconnected(&mut self) -> Update {
+        self.link = Link::Offline;
+        let mut update = Update::of(Change::Link);
+        for transcript in &mut self.transcripts {
+            transcript.abandon_paging(&mut update);
+        }
+        update
+    }
+
+    /// Sends a frame that is worthless later, such as a key for a `screen` prompt. Offline, it is dropped.
+    pub fn send_now(&self, frame: ClientMessage) -> Update {
+        let send = if self.link == Link::Online { vec![frame] } else { Vec::new() };
+        Update { send, changes: Vec::new() }
+    }
+}
+
+impl Update {
+    fn of(change: Change) -> Self {
+        Self { send: Vec::new(), changes: vec![change] }
+    }
+
+    fn and(mut self, next: Self) -> Self {
+        self.send.extend(next.send);
+        self.changes.extend(next.changes);
+        self
+    }
+}

@@ -1,0 +1,92 @@
+//! Words that every client shows the same way.
+
+use crate::ws_types::{Millis, PromptContent, Session, Status};
+
+/// Whether a character draws nothing, passes for a plain space, or changes how its neighbours are drawn.
+/// Such characters can make a command read differently from how it runs.
+pub fn is_hidden(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\n' | '\t'))
+        || (c.is_whitespace() && !c.is_ascii())
+        // Unicode's Default_Ignorable_Code_Point, the blank braille cell, and the annotation marks.
+        || matches!(c,
+            '\u{AD}' | '\u{34F}' | '\u{61C}' | '\u{115F}'..='\u{1160}' | '\u{17B4}'..='\u{17B5}'
+            | '\u{180B}'..='\u{180F}' | '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{206F}'
+            | '\u{2800}' | '\u{3164}' | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{FFA0}' | '\u{FFF0}'..='\u{FFFB}'
+            | '\u{1BCA0}'..='\u{1BCA3}' | '\u{1D173}'..='\u{1D17A}' | '\u{E0000}'..='\u{E0FFF}')
+}
+
+/// How a hidden character is spelt out: `‹U+202E›`.
+pub fn spell(c: char) -> String {
+    format!("‹U+{:04X}›", u32::from(c))
+}
+
+/// The text with every hidden character spelt out.
+pub fn reveal(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_hidden(c) { shown.push_str(&spell(c)) } else { shown.push(c) }
+    }
+    shown
+}
+
+/// The first line, cut to `limit` characters. An ellipsis marks anything left out.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    let kept: String = text.chars().take_while(|&c| c != '\n').take(limit).collect();
+    if kept.len() < text.len() { kept + "…" } else { kept }
+}
+
+/// The shell command that a prompt asks to run.
+pub fn command(prompt: &PromptContent) -> Option<&str> {
+    prompt.tool_input.as_ref()?.get("command")?.as_str()
+}
+
+/// One short line that tells a prompt from its neighbours.
+pub fn subject(prompt: &PromptContent) -> String {
+    let folder = prompt.folder.as_ref().map(|folder| folder.requested.as_str());
+    let question = prompt.questions.first().map(|question| question.title.as_str());
+    let description = Some(prompt.description.as_str()).filter(|text| !text.is_empty());
+    reveal(&excerpt(command(prompt).or(folder).or(question).or(description).unwrap_or(&prompt.title), 80))
+}
+
+/// The last part of a path.
+pub fn folder_name(path: &str) -> &str {
+    path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(path)
+}
+
+pub fn agent_label(session: &Session) -> &str {
+    if session.agent_label.is_empty() { &session.agent } else { &session.agent_label }
+}
+
+/// A session's title, or its agent's name until it has one.
+pub fn session_title(session: &Session) -> &str {
+    if session.title.is_empty() { agent_label(session) } else { &session.title }
+}
+
+pub fn status_label(status: Status) -> &'static str {
+    match status {
+        Status::Starting => "Starting",
+        Status::Working => "Working",
+        Status::Waiting => "Waiting",
+        Status::Idle => "Idle",
+        Status::Ended => "Ended",
+        Status::Unknown => "Running",
+    }
+}
+
+/// The time left as `1:59`, rounded up, or `None` once the deadline has passed.
+pub fn countdown(deadline: Millis, now: Millis) -> Option<String> {
+    let seconds = deadline.saturating_sub(now).div_ceil(1000);
+    (seconds > 0).then(|| format!("{}:{:02}", seconds / 60, seconds % 60))
+}
+
+/// How long ago, in the largest whole unit: `just now`, `5m ago`, `3h ago`, `2d ago`.
+pub fn ago(then: Millis, now: Millis) -> String {
+    let (count, unit) = match now.saturating_sub(then) / 60_000 {
+        0 => return "just now".into(),
+        minutes @ 1..60 => (minutes, 'm'),
+        minutes @ 60..1440 => (minutes / 60, 'h'),
+        minutes => (minutes / 1440, 'd'),
+    };
+    format!("{count}{unit} ago")
+}

@@ -1,0 +1,147 @@
+//! The rows of the sessions that a client is looking at.
+
+use std::sync::Arc;
+
+use super::{Change, Link, Update, View};
+use crate::ws_types::{ClientMessage, Item, ItemBody, ItemDelta, ItemId, SessionId, TranscriptUpdate};
+
+/// The newest rows of one session, and as many older pages as were asked for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Transcript {
+    session_id: SessionId,
+    watchers: u32,
+    rows: Vec<Arc<Item>>,
+    revision: Option<u64>,
+    has_older: bool,
+    loading_older: bool,
+}
+
+impl Transcript {
+    /// In order of `seq`.
+    pub fn rows(&self) -> &[Arc<Item>] {
+        &self.rows
+    }
+
+    pub fn row(&self, id: &ItemId) -> Option<&Arc<Item>> {
+        self.position(id).map(|place| &self.rows[place])
+    }
+
+    /// Whether the first page has arrived.
+    pub fn is_loaded(&self) -> bool {
+        self.revision.is_some()
+    }
+
+    pub fn has_older(&self) -> bool {
+        self.has_older
+    }
+
+    pub fn is_loading_older(&self) -> bool {
+        self.loading_older
+    }
+
+    /// Searches from the end, where nearly every change is.
+    fn position(&self, id: &ItemId) -> Option<usize> {
+        self.rows.iter().rposition(|row| row.id == *id)
+    }
+
+    pub(super) fn subscription(&self) -> ClientMessage {
+        ClientMessage::Subscribe { session_id: self.session_id.clone(), revision: self.revision }
+    }
+
+    pub(super) fn abandon_paging(&mut self, update: &mut Update) {
+        if std::mem::take(&mut self.loading_older) {
+            update.changes.push(Change::Rows(self.session_id.clone()));
+        }
+    }
+
+    pub(super) fn apply(&mut self, page: TranscriptUpdate) -> Update {
+        // Left over from an earlier subscription: taking its revision would skip the first page on resuming.
+        if !self.is_loaded() && !page.reset {
+            return Update::default();
+        }
+        let mut update = Update::default();
+        let mut reshaped = page.reset || page.has_older.is_some() || !page.removed.is_empty();
+        // Without this floor, a change to a row far above would leave a hole that paging never fills.
+        let floor = self.rows.first().filter(|_| self.has_older && page.has_older.is_none()).map(|row| row.seq);
+        let floor = floor.filter(|_| !page.reset).unwrap_or(i64::MIN);
+        if page.reset {
+            self.rows.clear();
+        }
+        if !page.removed.is_empty() {
+            self.rows.retain(|row| !page.removed.contains(&row.id));
+        }
+        for item in page.items {
+            let old = self.position(&item.id).map(|place| self.rows.remove(place));
+            if old.is_none() && item.seq < floor {
+                continue;
+            }
+            reshaped |= old.is_none_or(|old| old.seq != item.seq || old.parent != item.parent);
+            update.changes.push(Change::Row(self.session_id.clone(), item.id.clone()));
+            self.rows.insert(self.rows.partition_point(|row| row.seq <= item.seq), Arc::new(item));
+        }
+        self.revision = if page.reset { Some(page.revision) } else { self.revision.max(Some(page.revision)) };
+        if let Some(has_older) = page.has_older {
+            self.has_older = has_older;
+            self.loading_older = false;
+        }
+        if reshaped {
+            update.changes.push(Change::Rows(self.session_id.clone()));
+        }
+        update
+    }
+
+    pub(super) fn extend(&mut self, delta: ItemDelta) -> Update {
+        let Some(place) = self.position(&delta.item_id) else { return Update::default() };
+        let row = Arc::make_mut(&mut self.rows[place]);
+        if let ItemBody::Assistant { text, .. } | ItemBody::Thinking { text } = &mut row.body {
+            text.push_str(&delta.text);
+        }
+        row.blocks.truncate(delta.keep_blocks);
+        row.blocks.extend(delta.blocks);
+        Update::of(Change::Row(delta.session_id, delta.item_id))
+    }
+}
+
+impl View {
+    pub fn transcript(&self, id: &SessionId) -> Option<&Transcript> {
+        self.transcripts.iter().find(|transcript| transcript.session_id == *id)
+    }
+
+    pub(super) fn transcript_mut(&mut self, id: &SessionId) -> Option<&mut Transcript> {
+        self.transcripts.iter_mut().find(|transcript| transcript.session_id == *id)
+    }
+
+    /// Follows a session's transcript, across reconnections, until each call has had its [`View::unsubscribe`].
+    pub fn subscribe(&mut self, id: &SessionId) -> Update {
+        if let Some(transcript) = self.transcript_mut(id) {
+            transcript.watchers += 1;
+            return Update::default();
+        }
+        let transcript = Transcript { session_id: id.clone(), watchers: 1, ..Transcript::default() };
+        let update = self.send_now(transcript.subscription());
+        self.transcripts.push(transcript);
+        update
+    }
+
+    pub fn unsubscribe(&mut self, id: &SessionId) -> Update {
+        let Some(transcript) = self.transcript_mut(id) else { return Update::default() };
+        transcript.watchers -= 1;
+        if transcript.watchers > 0 {
+            return Update::default();
+        }
+        self.transcripts.retain(|transcript| transcript.watchers > 0);
+        self.send_now(ClientMessage::Unsubscribe { session_id: id.clone() }).and(Update::of(Change::Rows(id.clone())))
+    }
+
+    /// Asks for the page above, unless there is none or it is on its way.
+    pub fn load_older(&mut self, id: &SessionId) -> Update {
+        let online = self.link == Link::Online;
+        let Some(transcript) = self.transcript_mut(id).filter(|it| online && it.has_older && !it.loading_older) else {
+            return Update::default();
+        };
+        transcript.loading_older = true;
+        let before = transcript.rows.first().map_or(i64::MAX, |row| row.seq);
+        self.send_now(ClientMessage::LoadOlder { session_id: id.clone(), before })
+            .and(Update::of(Change::Rows(id.clone())))
+    }
+}
