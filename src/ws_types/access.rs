@@ -10,6 +10,7 @@ calls! {
     "tokens/create": CreateToken => Login,
     "devices/list": ListDevices => Vec<Device>,
     "devices/revoke": RevokeDevice => (),
+    "server/describe": GetServer => ServerInfo,
     "push/key": GetPushKey => String,
     "push/subscribe": SubscribePush => (),
     "push/unsubscribe": UnsubscribePush => (),
@@ -96,3 +97,15 @@ pub struct PushKeys {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct UnsubscribePush {}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GetServer {}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerInfo {
+    pub version: String,
+    /// Where browsers find the app.
+    pub public_url: String,
+}

@@ -1,10 +1,21 @@
 //! The parts of a running server.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
+use anyhow::Result;
 use beckon_web::ws_types::DeviceId;
+use url::Url;
 
-use crate::{config::Config, hub::Hub, store::Db};
+use crate::{
+    config::Config,
+    http::{Logins, WebApp},
+    hub::{Hub, Settings},
+    store::Db,
+};
 
 /// What every handler is given.
 #[derive(Clone)]
@@ -12,8 +23,34 @@ pub struct App {
     /// The data folder.
     pub home: PathBuf,
     pub config: Arc<Config>,
+    /// Where browsers find the app. Its path ends in a slash.
+    pub public_url: Arc<Url>,
+    pub web: WebApp,
     pub db: Db,
     pub hub: Hub,
+    pub logins: Logins,
+}
+
+impl App {
+    /// Opens the store of a data folder that this process has claimed, and takes charge of its sessions.
+    pub fn open(home: &Path, config: Config, public_url: Url, web: WebApp) -> Result<Self> {
+        let db = Db::open(home)?;
+        let settings = Settings {
+            home: home.to_owned(),
+            countdown: Duration::from_secs(config.countdown_seconds.get().into()),
+            deny_at_deadline: config.deny_at_deadline,
+            build: web.build.clone(),
+        };
+        Ok(Self {
+            home: home.to_owned(),
+            config: Arc::new(config),
+            public_url: Arc::new(public_url),
+            web,
+            hub: Hub::open(settings, db.clone())?,
+            logins: Logins::new(db.clone()),
+            db,
+        })
+    }
 }
 
 /// Who is making a request.
@@ -23,4 +60,11 @@ pub struct Caller {
     pub name: String,
     /// Absent on the local socket.
     pub device: Option<DeviceId>,
+}
+
+impl Caller {
+    /// Whoever reaches the socket in the data folder.
+    pub fn local() -> Self {
+        Self { name: "command line".to_owned(), device: None }
+    }
 }

@@ -5,6 +5,7 @@ pub mod broker;
 pub mod calls;
 pub mod config;
 pub mod content;
+pub mod home;
 pub mod http;
 pub mod hub;
 pub mod prompts;
@@ -13,3 +14,47 @@ pub mod push;
 pub mod rollback;
 pub mod socket;
 pub mod store;
+
+use std::{fs::File, path::Path};
+
+use anyhow::Result;
+
+use crate::{
+    app::App,
+    config::Config,
+    http::{Listeners, WebApp},
+};
+
+/// A server that has claimed its data folder and is listening.
+pub struct Server {
+    pub app: App,
+    listeners: Listeners,
+    _claim: File,
+}
+
+impl Server {
+    pub async fn start(home: &Path, config: Config, web: WebApp) -> Result<Self> {
+        // It fails only if a provider is already installed.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        home::prepare(home)?;
+        let claim = home::claim(home)?;
+        // Before the sessions are touched, so that a port in use disturbs nothing.
+        let listeners = Listeners::bind(home, &config).await?;
+        let public_url = match &config.public_url {
+            Some(configured) => configured.0.clone(),
+            None => listeners.reachable_url()?,
+        };
+        let app = App::open(home, config, public_url, web)?;
+        Ok(Self { app, listeners, _claim: claim })
+    }
+
+    /// The scheme, address and real port of the network listener.
+    pub fn address(&self) -> String {
+        self.listeners.address()
+    }
+
+    /// Serves until the future is dropped.
+    pub async fn run(self) {
+        self.listeners.serve(self.app.clone()).await;
+    }
+}

@@ -1,26 +1,86 @@
 //! The HTTP edge: listeners, logins and the table of routes.
+//!
+//! Every request from the network passes the `Host` and `Origin` check. Modules can add routes
+//! only through [`Api`], and everything in it is behind the login check.
 
-use anyhow::Result;
-use axum::routing::MethodRouter;
-use beckon_web::ws_types::Call;
+mod access;
+mod api;
+mod assets;
+mod guard;
+mod listen;
+mod logins;
+mod origin;
+mod pairing;
 
-use crate::app::{App, Caller};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-/// The routes that need a login. Each module adds its own in a `routes` function.
-pub struct Api {}
+use axum::{
+    Extension, Router,
+    extract::{DefaultBodyLimit, State, WebSocketUpgrade},
+    middleware,
+    response::Response,
+    routing::{get, post},
+};
+use beckon_web::ws_types::{Call, Millis, SUBPROTOCOL, access::Pair};
 
-impl Api {
-    /// Serves `POST api/NAME`. An error becomes an `ApiError` with its chain of causes.
-    pub fn call<C, F>(self, _handler: fn(App, Caller, C) -> F) -> Self
-    where
-        C: Call + Send + 'static,
-        F: Future<Output = Result<C::Reply>> + Send + 'static,
-    {
-        todo!()
-    }
+use self::listen::Peer;
+pub use self::{
+    api::{Api, Failure},
+    assets::{Asset, WebApp},
+    listen::Listeners,
+    logins::Logins,
+};
+use crate::{
+    app::{App, Caller},
+    broker, calls, content, proxy, push, rollback, socket,
+};
 
-    /// Serves anything else. The handler finds its [`Caller`] as an `Extension`.
-    pub fn route(self, _path: &'static str, _handler: MethodRouter<App>) -> Self {
-        todo!()
-    }
+/// The largest WebSocket message, and the largest body of a call, in bytes.
+pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+
+/// Every route that needs a login.
+fn api() -> Api {
+    let modules =
+        [access::routes, calls::routes, content::routes, push::routes, rollback::routes, broker::routes, proxy::routes];
+    modules.into_iter().fold(Api::default().route("/ws", get(open_socket)), |api, routes| routes(api))
+}
+
+fn router(app: App) -> Router {
+    let routes = api()
+        .into_router()
+        .route_layer(middleware::from_fn_with_state(app.clone(), guard::require_login))
+        .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
+        .route(&api::path_of(Pair::NAME), post(access::pair))
+        .route("/health", get(async || "ok\n"))
+        .fallback(assets::serve)
+        .with_state(app.clone());
+    // An outer router, because the public path has to come off before a route is chosen.
+    Router::new().fallback_service(routes).layer(middleware::from_fn_with_state(app, guard::admit))
+}
+
+async fn open_socket(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Extension(peer): Extension<Peer>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    upgrade
+        .protocols([SUBPROTOCOL])
+        .max_message_size(MAX_MESSAGE_BYTES)
+        .max_frame_size(MAX_MESSAGE_BYTES)
+        // Most frames are small, and the default buffer would be most of an idle tab's cost.
+        .read_buffer_size(8 << 10)
+        .on_upgrade(async move |socket| {
+            tokio::select! {
+                biased;
+                () = app.logins.revoked(caller.device.clone()) => {}
+                () = socket::serve(app.hub.clone(), caller.clone(), socket) => {}
+            }
+            // The socket counts against the connection limit until here.
+            drop(peer);
+        })
+}
+
+fn now() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
 }

@@ -1,0 +1,106 @@
+//! The table of routes that need a login, and how calls and their failures travel.
+
+use anyhow::Result;
+use axum::{
+    Extension, Json, Router,
+    body::{Body, HttpBody},
+    extract::State,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{MethodRouter, post},
+};
+use beckon_web::ws_types::{ApiError, Call};
+
+use super::MAX_MESSAGE_BYTES;
+use crate::app::{App, Caller};
+
+/// The routes that need a login. Each module adds its own in a `routes` function.
+#[derive(Default)]
+pub struct Api {
+    pub(super) routes: Vec<(String, MethodRouter<App>)>,
+}
+
+impl Api {
+    /// Serves `POST api/NAME`. An error becomes an `ApiError` with its chain of causes.
+    pub fn call<C, F>(mut self, handler: fn(App, Caller, C) -> F) -> Self
+    where
+        C: Call + Send + 'static,
+        F: Future<Output = Result<C::Reply>> + Send + 'static,
+    {
+        let serve = move |State(app): State<App>, Extension(caller): Extension<Caller>, body: Body| async move {
+            let work = handler(app, caller, read_call(body, MAX_MESSAGE_BYTES).await?);
+            // Its own task, so that a client that hangs up cannot stop the work halfway.
+            let reply = tokio::spawn(async move { work.await.map(|reply| Json(reply).into_response()) }).await;
+            reply.map_err(|panic| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, panic))?.map_err(Failure::from)
+        };
+        self.routes.push((path_of(C::NAME), post(serve)));
+        self
+    }
+
+    /// Serves anything else. The handler finds its [`Caller`] as an `Extension`.
+    pub fn route(mut self, path: &'static str, handler: MethodRouter<App>) -> Self {
+        self.routes.push((format!("/{}", path.trim_start_matches('/')), handler));
+        self
+    }
+
+    pub(super) fn into_router(self) -> Router<App> {
+        self.routes.into_iter().fold(Router::new(), |router, (path, handler)| router.route(&path, handler))
+    }
+}
+
+pub(super) fn path_of(call: &str) -> String {
+    format!("/api/{call}")
+}
+
+pub(super) async fn read_call<C: Call>(body: Body, limit: usize) -> Result<C, Failure> {
+    let too_large =
+        || Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over the limit of {limit} bytes"));
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let bytes = axum::body::to_bytes(body, limit).await.map_err(|error| {
+        let error = error.into_inner();
+        if error.is::<http_body_util::LengthLimitError>() {
+            too_large()
+        } else {
+            Failure::new(StatusCode::BAD_REQUEST, format!("the request was cut short: {error}"))
+        }
+    })?;
+    serde_json::from_slice(&bytes)
+        .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("malformed {} request: {error}", C::NAME)))
+}
+
+/// A refused request, sent as an [`ApiError`]. A call can return one to choose its status.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    status: StatusCode,
+    message: String,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, message: message.to_string() }
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        let status = match error.downcast_ref::<Self>() {
+            Some(failure) => failure.status,
+            None if error.is::<rusqlite::Error>() => StatusCode::INTERNAL_SERVER_ERROR,
+            None => StatusCode::BAD_REQUEST,
+        };
+        Self::new(status, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(ApiError { message: self.message })).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}

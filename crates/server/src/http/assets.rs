@@ -1,0 +1,86 @@
+//! The web app's files, which need no login.
+
+use std::borrow::Cow;
+
+use axum::{
+    extract::State,
+    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+    response::{IntoResponse, Response},
+};
+
+use super::Failure;
+use crate::app::App;
+
+const PAGE: &str = "index.html";
+
+/// The built web app.
+#[derive(Clone)]
+pub struct WebApp {
+    /// Finds a file by its path below the app's root.
+    pub get: fn(&str) -> Option<Asset>,
+    /// Changes whenever a file does.
+    pub build: String,
+}
+
+#[derive(Clone)]
+pub struct Asset {
+    pub identity: Cow<'static, [u8]>,
+    pub gzip: Option<Cow<'static, [u8]>>,
+    pub brotli: Option<Cow<'static, [u8]>>,
+    pub mime: String,
+    pub hash: String,
+    /// Its name changes whenever its content does.
+    pub immutable: bool,
+}
+
+pub async fn serve(State(app): State<App>, method: Method, uri: Uri, headers: HeaderMap) -> Result<Response, Failure> {
+    let path = uri.path().trim_start_matches('/');
+    let name = if is_page(path) { PAGE } else { path };
+    let asset = (app.web.get)(name).filter(|_| matches!(method, Method::GET | Method::HEAD));
+    let asset =
+        asset.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, format!("there is no {method} {}", uri.path())))?;
+    Ok(if name == PAGE { page(asset, app.public_url.path()) } else { file(asset, &headers) })
+}
+
+/// The app's root, or a session's address.
+fn is_page(path: &str) -> bool {
+    path.is_empty() || path.strip_prefix("s/").is_some_and(|id| !id.trim_end_matches('/').contains('/'))
+}
+
+/// Every address in the page is relative to its base, so only that depends on the public path.
+fn page(asset: Asset, public_path: &str) -> Response {
+    // A URL's path has its quotes and angle brackets percent-encoded already.
+    let base = format!("<base href=\"{}\"", public_path.replace('&', "&amp;"));
+    let html = String::from_utf8_lossy(&asset.identity).replacen("<base href=\"./\"", &base, 1);
+    ([(header::CONTENT_TYPE, asset.mime.as_str()), (header::CACHE_CONTROL, "no-cache")], html).into_response()
+}
+
+fn file(asset: Asset, request: &HeaderMap) -> Response {
+    let text = |name| request.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let tag = format!("\"{}\"", asset.hash);
+    let caching = [
+        // Weak, because it is the same for every encoding.
+        (header::ETAG, format!("W/{tag}")),
+        (header::CACHE_CONTROL, if asset.immutable { "max-age=31536000, immutable" } else { "no-cache" }.to_owned()),
+        (header::VARY, "Accept-Encoding".to_owned()),
+    ];
+    if text(header::IF_NONE_MATCH).contains(&tag) {
+        return (StatusCode::NOT_MODIFIED, caching).into_response();
+    }
+    let compressed = [("br", asset.brotli), ("gzip", asset.gzip)]
+        .into_iter()
+        .find_map(|(coding, bytes)| Some((coding, bytes.filter(|_| accepts(text(header::ACCEPT_ENCODING), coding))?)));
+    let (coding, bytes) = compressed.map_or((None, asset.identity), |(coding, bytes)| (Some(coding), bytes));
+    let mut response = (caching, [(header::CONTENT_TYPE, asset.mime)], bytes).into_response();
+    if let Some(coding) = coding {
+        response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static(coding));
+    }
+    response
+}
+
+fn accepts(accept_encoding: &str, coding: &str) -> bool {
+    accept_encoding.split(',').any(|offer| {
+        let (name, weight) = offer.split_once(';').unwrap_or((offer, ""));
+        name.trim().eq_ignore_ascii_case(coding) && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
+    })
+}

@@ -1,0 +1,170 @@
+//! The two listeners: a Unix socket for the command line, and TCP for everyone else.
+
+use std::{
+    fs, io,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use axum::{Extension, Router};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream, UnixListener},
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
+use tokio_rustls::TlsAcceptor;
+use tower_layer::Layer;
+use url::Url;
+
+use crate::{
+    app::App,
+    config::{Config, DEFAULT_LISTEN, Tls},
+    home::SOCKET_NAME,
+};
+
+/// How long a connection may take over its TLS handshake, or over a request's headers.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// How many connections past the limit are told why they are refused. Any more are just closed.
+const REFUSALS_AT_ONCE: usize = 32;
+
+const MAX_HEADER_BYTES: usize = 64 << 10;
+
+/// Where a connection came from.
+#[derive(Clone)]
+pub enum Peer {
+    /// The socket in the data folder, which only the user can reach.
+    Local,
+    Network {
+        reached_at: IpAddr,
+        _slot: Arc<OwnedSemaphorePermit>,
+    },
+    /// The network, past the connection limit.
+    Surplus,
+}
+
+pub struct Listeners {
+    network: TcpListener,
+    bound: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    local: UnixListener,
+    socket_path: PathBuf,
+}
+
+impl Listeners {
+    /// The data folder must be claimed, since a socket left in it is replaced.
+    pub async fn bind(home: &Path, config: &Config) -> Result<Self> {
+        let tls = config.tls.as_ref().map(|files| tls_acceptor(home, files)).transpose()?;
+        let address = config.listen.map_or(DEFAULT_LISTEN, |listen| listen.0);
+        let network = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot listen on {address} (choose another with --listen)"))?;
+        let socket_path = home.join(SOCKET_NAME);
+        let _ = fs::remove_file(&socket_path);
+        let local =
+            UnixListener::bind(&socket_path).with_context(|| format!("cannot listen on {}", socket_path.display()))?;
+        Ok(Self { bound: network.local_addr()?, network, tls, local, socket_path })
+    }
+
+    pub fn address(&self) -> String {
+        self.url_of(self.bound)
+    }
+
+    /// The address to give a browser. A listener on every interface is reached by this machine's LAN address.
+    pub fn reachable_url(&self) -> Result<Url> {
+        let mut address = self.bound;
+        if address.ip().is_unspecified() {
+            let interfaces = if_addrs::get_if_addrs().context("cannot list the network interfaces")?;
+            let lan = interfaces.iter().find(|it| it.is_oper_up() && it.ip().is_ipv4() && !it.is_loopback());
+            address.set_ip(lan.map_or(Ipv4Addr::LOCALHOST.into(), |lan| lan.ip()));
+        }
+        Ok(self.url_of(address).parse()?)
+    }
+
+    fn url_of(&self, address: SocketAddr) -> String {
+        format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" })
+    }
+
+    pub async fn serve(&self, app: App) {
+        let slots = Arc::new(Semaphore::new(app.config.max_connections.get().into()));
+        let refusals = Arc::new(Semaphore::new(REFUSALS_AT_ONCE));
+        let router = super::router(app);
+        loop {
+            let accepted = tokio::select! {
+                local = self.local.accept() => local.map(|(stream, _)| {
+                    tokio::spawn(serve_http(stream, Peer::Local, router.clone()));
+                }),
+                network = self.network.accept() => network.map(|(stream, _)| {
+                    tokio::spawn(serve_network(stream, self.tls.clone(), [slots.clone(), refusals.clone()], router.clone()));
+                }),
+            };
+            if let Err(error) = accepted {
+                // Out of file descriptors, most likely: trying again at once would spin.
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+impl Drop for Listeners {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.socket_path);
+    }
+}
+
+async fn serve_network(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    [slots, refusals]: [Arc<Semaphore>; 2],
+    router: Router,
+) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let (peer, _refusal) = match slots.try_acquire_owned() {
+        Ok(slot) => (Peer::Network { reached_at: stream.local_addr()?.ip(), _slot: Arc::new(slot) }, None),
+        Err(_) => (Peer::Surplus, Some(refusals.try_acquire_owned().map_err(io::Error::other)?)),
+    };
+    match tls {
+        Some(tls) => serve_http(timeout(PATIENCE, tls.accept(stream)).await??, peer, router).await,
+        None => serve_http(stream, peer, router).await,
+    }
+    Ok(())
+}
+
+async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, peer: Peer, router: Router) {
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(MAX_HEADER_BYTES)
+        .keep_alive(!matches!(peer, Peer::Surplus))
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(Extension(peer).layer(router)))
+        .with_upgrades();
+    if let Err(error) = connection.await {
+        tracing::debug!("a connection failed: {error}");
+    }
+}
+
+fn tls_acceptor(home: &Path, files: &Tls) -> Result<TlsAcceptor> {
+    let (cert, key) = (home.join(&files.cert), home.join(&files.key));
+    let chain: Vec<_> = CertificateDer::pem_file_iter(&cert)
+        .and_then(Iterator::collect)
+        .with_context(|| format!("cannot read the certificate {}", cert.display()))?;
+    ensure!(!chain.is_empty(), "{} holds no PEM certificate", cert.display());
+    let secret =
+        PrivateKeyDer::from_pem_file(&key).with_context(|| format!("cannot read the private key {}", key.display()))?;
+    let config = rustls::ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(chain, secret)
+        .with_context(|| format!("cannot use {} with {}", cert.display(), key.display()))?;
+    Ok(Arc::new(config).into())
+}

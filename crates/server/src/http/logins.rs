@@ -1,0 +1,136 @@
+//! Devices and their tokens. Only a token's hash is kept.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use axum::http::StatusCode;
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use beckon_web::ws_types::{
+    DeviceId, Millis,
+    access::{Device, Login},
+};
+use parking_lot::Mutex;
+use rusqlite::{OptionalExtension, params};
+use sha2::{Digest, Sha256};
+use tokio::sync::watch;
+
+use super::{
+    Failure, now,
+    pairing::{Codes, Refusal},
+};
+use crate::{app::Caller, store::Db};
+
+const MAX_NAME_CHARS: usize = 100;
+
+/// How stale "last seen" may be, so that most requests write nothing.
+const LAST_SEEN_STEP: Millis = 60_000;
+
+#[derive(Clone)]
+pub struct Logins {
+    db: Db,
+    codes: Arc<Mutex<Codes>>,
+    revocations: watch::Sender<()>,
+}
+
+impl Logins {
+    pub fn new(db: Db) -> Self {
+        Self { db, codes: Arc::default(), revocations: watch::Sender::new(()) }
+    }
+
+    /// A new pairing code, and when it expires.
+    pub fn issue_code(&self) -> (String, Millis) {
+        self.codes.lock().issue(now())
+    }
+
+    /// Trades a code for a login. The code is spent only if the login was stored.
+    pub fn pair(&self, code: &str, name: &str) -> Result<Login> {
+        let mut codes = self.codes.lock();
+        codes.check(code, now()).map_err(|refusal| match refusal {
+            Refusal::Wrong => Failure::new(StatusCode::FORBIDDEN, refusal),
+            Refusal::TooManyGuesses => Failure::new(StatusCode::TOO_MANY_REQUESTS, refusal),
+        })?;
+        let login = self.create(name)?;
+        codes.spend(code);
+        Ok(login)
+    }
+
+    pub fn create(&self, name: &str) -> Result<Login> {
+        let name = name.trim();
+        ensure!(
+            (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control),
+            "a device's name is one line of 1 to {MAX_NAME_CHARS} characters"
+        );
+        let login = Login {
+            device_id: uuid::Uuid::new_v4().to_string().into(),
+            token: format!("beckon_{}", URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())),
+        };
+        self.db
+            .write_durably(|db| {
+                let row = params![login.device_id.as_str(), name, hash(&login.token), now() as i64];
+                Ok(db.execute("INSERT INTO devices (id, name, token_hash, created_at) VALUES (?, ?, ?, ?)", row)?)
+            })
+            .context("cannot store the login")?;
+        Ok(login)
+    }
+
+    /// Whose token this is, if anyone's.
+    pub fn identify(&self, token: &str) -> Result<Option<Caller>> {
+        let found = self.db.read(|db| {
+            let mut query = db.prepare_cached(&format!("{SELECT_DEVICES} WHERE token_hash = ?"))?;
+            Ok(query.query_row([hash(token)], device_in).optional()?)
+        })?;
+        let Some(device) = found else { return Ok(None) };
+        let now = now();
+        if device.last_seen_at.is_none_or(|seen| now.abs_diff(seen) >= LAST_SEEN_STEP) {
+            let row = params![now as i64, device.device_id.as_str()];
+            // A full disk must not lock the user out: they need to see what is wrong.
+            let _ = self.db.write(|db| Ok(db.execute("UPDATE devices SET last_seen_at = ? WHERE id = ?", row)?));
+        }
+        Ok(Some(Caller { name: device.name, device: Some(device.device_id) }))
+    }
+
+    /// Oldest first.
+    pub fn list(&self) -> Result<Vec<Device>> {
+        self.db.read(|db| {
+            let mut query = db.prepare(&format!("{SELECT_DEVICES} ORDER BY rowid"))?;
+            Ok(query.query_map([], device_in)?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    pub fn revoke(&self, device: &DeviceId) -> Result<()> {
+        let removed = self
+            .db
+            .write_durably(|db| Ok(db.execute("DELETE FROM devices WHERE id = ?", [device.as_str()])?))
+            .context("cannot store the revocation")?;
+        ensure!(removed == 1, "unknown device {:?}", device.as_str());
+        self.revocations.send_replace(());
+        Ok(())
+    }
+
+    /// Resolves once a device has no login, or cannot be shown to have one. For no device, never.
+    pub async fn revoked(&self, device: Option<DeviceId>) {
+        let Some(device) = device else { return std::future::pending().await };
+        let mut revocations = self.revocations.subscribe();
+        let exists = || {
+            self.db.read(|db| Ok(db.prepare_cached("SELECT 1 FROM devices WHERE id = ?")?.exists([device.as_str()])?))
+        };
+        while exists().unwrap_or(false) && revocations.changed().await.is_ok() {}
+    }
+}
+
+const SELECT_DEVICES: &str = "SELECT id, name, created_at, last_seen_at FROM devices";
+
+fn device_in(row: &rusqlite::Row) -> rusqlite::Result<Device> {
+    Ok(Device {
+        device_id: DeviceId(row.get(0)?),
+        name: row.get(1)?,
+        created_at: row.get::<_, i64>(2)? as Millis,
+        last_seen_at: row.get::<_, Option<i64>>(3)?.map(|at| at as Millis),
+        current: false,
+    })
+}
+
+/// A token is 256 random bits, so a fast hash with no salt is enough.
+fn hash(token: &str) -> [u8; 32] {
+    Sha256::digest(token).into()
+}
