@@ -11,7 +11,8 @@ use std::{
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const WASM: &str = "wasm32-unknown-unknown";
-const SOURCES: [&str; 8] = ["src", "style", "public", "index.html", "Cargo.toml", "Cargo.lock", ".cargo", "crates/tools"];
+const SOURCES: [&str; 8] =
+    ["src", "style", "public", "index.html", "Cargo.toml", "Cargo.lock", ".cargo", "crates/tools"];
 
 /// What the outer build sets for native code, and what would stop the inner build from being reused.
 const OUTER_SETTINGS: [&str; 6] = [

@@ -9,6 +9,17 @@ calls! {
     "files/complete": CompleteFile => Vec<String>,
     "files/read": ReadFile => FileText,
     "files/diff": WorkingDiff => FileText,
+    "code/highlight": Highlight => String,
+}
+
+/// Where an image is posted, as it is. The reply is its id, as a JSON string.
+pub const UPLOAD_PATH: &str = "api/uploads";
+
+/// The reply is markup with the same text, in spans whose classes start with `h-`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Highlight {
+    pub language: String,
+    pub code: String,
 }
 
 /// The folders inside one, for picking where a session starts.

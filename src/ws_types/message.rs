@@ -97,6 +97,10 @@ pub enum ClientMessage {
     PromptPresented {
         request_id: RequestId,
     },
+    /// A visible tab has seen this session's turn finish, so that needs no push.
+    TurnSeen {
+        session_id: SessionId,
+    },
     /// One key for a `screen` prompt.
     ScreenKey {
         request_id: RequestId,

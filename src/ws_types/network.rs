@@ -1,1 +1,28 @@
-//! Calls for the rules that release held network requests.
+//! Calls for the rules that let network requests through unasked.
+
+use serde::{Deserialize, Serialize};
+
+use super::calls::calls;
+
+calls! {
+    "rules/list": ListRules => Vec<Rule>,
+    "rules/remove": RemoveRule => (),
+}
+
+/// Requests to this host and port are not held in this project.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    pub id: i64,
+    pub project: String,
+    pub host: String,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListRules {}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RemoveRule {
+    pub id: i64,
+}

@@ -57,13 +57,32 @@ pub struct PromptContent {
     /// Free text is accepted: a permission's reason for Deny, a plan's feedback, or a question's answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text_input: Option<TextInput>,
-    /// Several questions, or one with multi-select. With these, `options` holds at most a way to decline.
+    /// Several questions, or one with multi-select. An option answers for all of them at once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<FolderAccess>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screen: Option<ScreenMirror>,
+}
+
+impl PromptContent {
+    /// What the option that an answer selects does.
+    pub fn effect_of(&self, answer: &Answer) -> Option<Effect> {
+        let value = answer.selected_option.as_ref()?;
+        self.options.iter().find(|option| option.value == *value).map(|option| option.effect)
+    }
+
+    /// How the prompt ends if the agent takes this answer. Text alone sends a plan back.
+    pub fn outcome_of(&self, answer: &Answer) -> Outcome {
+        let answers = self.prompt_type == PromptType::Question || !answer.answers.is_empty();
+        let unselected = if answers { Outcome::Answered } else { Outcome::Denied };
+        self.effect_of(answer).map_or(unselected, Effect::outcome)
+    }
+
+    pub fn option_with(&self, effect: Effect) -> Option<&PromptOption> {
+        self.options.iter().find(|option| option.effect == effect)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -104,6 +104,17 @@ pub enum TaskState {
     Pending,
 }
 
+impl TaskState {
+    /// The state behind the words that agents use for it.
+    pub fn named(status: &str) -> Self {
+        match status {
+            "in_progress" | "inProgress" => Self::Active,
+            "completed" => Self::Done,
+            _ => Self::Pending,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoticeKind {

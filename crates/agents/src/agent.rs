@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use beckon_web::ws_types::{Conversation, Mode, PromptContent, SessionId, SlashCommand};
+use beckon_web::ws_types::{Capability, Conversation, Mode, PromptContent, SessionId, SlashCommand};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -25,8 +25,7 @@ pub trait Agent: Send + Sync {
     /// Writes what the agent needs into the session's folder, and says what to run.
     async fn prepare(&self, launch: &Launch) -> Result<Plan>;
 
-    /// Takes charge of a running agent, newly started or left by an earlier server. Before it
-    /// returns, it asks again each request in [`Link::recovery`] that the agent still waits on.
+    /// Takes charge of a running agent, newly started or left by an earlier server.
     async fn attach(&self, link: Link) -> Result<Box<dyn Driver>>;
 
     /// The prompt that a plain capture of the pane shows, if any.
@@ -56,6 +55,7 @@ pub struct About {
     pub tested_version: &'static str,
     /// The modes that it can start in. The first asks before acting.
     pub launch_modes: Vec<Mode>,
+    pub capabilities: Vec<Capability>,
 }
 
 /// How one session was started. It is kept in the session's folder while the agent lives.
@@ -83,6 +83,14 @@ pub struct Launch {
     /// A proxy URL, with credentials, for the agent's commands but not for its model traffic.
     pub proxy: Option<String>,
     pub size: (u16, u16),
+}
+
+impl Launch {
+    /// The program, and each flag that has a value.
+    pub fn command_line(&self, flags: &[(&str, Option<&str>)]) -> Vec<String> {
+        let flags = flags.iter().filter_map(|&(flag, value)| Some([flag.to_owned(), value?.to_owned()]));
+        std::iter::once(self.program.display().to_string()).chain(flags.flatten()).collect()
+    }
 }
 
 /// The processes of one session. They run in the session's `cwd` and outlive the server.
@@ -116,4 +124,18 @@ pub struct HistoryPage {
     /// Oldest first.
     pub entries: Vec<Entry>,
     pub older: Option<Cursor>,
+}
+
+impl HistoryPage {
+    /// The last state of each row, at its first place. The page above ends at the byte offset `start`.
+    pub fn new(rows: impl IntoIterator<Item = Entry>, start: u64) -> Self {
+        let mut entries: Vec<Entry> = Vec::new();
+        for row in rows {
+            match entries.iter_mut().rfind(|known| known.id == row.id) {
+                Some(known) => *known = row,
+                None => entries.push(row),
+            }
+        }
+        Self { entries, older: (start > 0).then(|| Cursor(start.into())) }
+    }
 }

@@ -16,7 +16,7 @@ pub use agent::*;
 pub use protocol::*;
 
 /// Every agent that Beckon can drive.
-pub const AGENTS: &[&dyn Agent] = &[];
+pub const AGENTS: &[&dyn Agent] = &[&claude::Claude, &codex::Codex, &gemini::Gemini];
 
 /// The agent that `beckon new NAME` starts.
 pub fn find(name: &str) -> anyhow::Result<&'static dyn Agent> {

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use beckon_web::ws_types::{
-    Answer, Capability, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome, PromptContent, ScreenMirror,
+    Answer, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome, PromptContent, ScreenMirror,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -57,7 +57,6 @@ pub enum Event {
         current: String,
         available: Vec<Mode>,
     },
-    Capabilities(Vec<Capability>),
     /// The conversation that the agent is now in.
     Conversation(ConversationRef),
     /// A new row, or the new state of the row with this id.
@@ -106,7 +105,7 @@ pub enum Command {
     /// Drop this user row and all after it from the conversation, leaving files alone.
     Rewind {
         ticket: Ticket,
-        to: ItemId,
+        to: RewindPoint,
     },
     ScreenKey {
         ticket: Ticket,
@@ -115,6 +114,15 @@ pub enum Command {
     },
     /// End the agent. [`Event::Exited`] follows.
     End,
+}
+
+/// A message of the user's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RewindPoint {
+    pub item: ItemId,
+    pub text: String,
+    /// Its place among the user's messages, counting back from the newest, which is 1.
+    pub back: usize,
 }
 
 /// Pairs a command with its [`Event::Done`].
@@ -137,6 +145,9 @@ pub struct Resolution {
 impl Resolution {
     pub const WITHDRAWN: Self = Self { outcome: Outcome::Withdrawn, by: Decider::Agent };
     pub const UNKNOWN: Self = Self { outcome: Outcome::Unknown, by: Decider::Unknown };
+
+    /// The key went in, and nothing shows what came of it.
+    pub const UNCONFIRMED: Self = Self { outcome: Outcome::Unknown, by: Decider::Beckon };
 
     pub fn in_terminal(outcome: Outcome) -> Self {
         Self { outcome, by: Decider::Terminal }
@@ -162,12 +173,25 @@ pub enum Delivery {
     Failed(String),
 }
 
+impl Delivery {
+    /// The verdict on an answer with the outcome `sent`, when someone at the terminal may have answered too.
+    pub fn after_race(evidence: Resolution, sent: Outcome) -> Self {
+        match evidence {
+            Resolution { by: Decider::Beckon, .. } => Self::Taken,
+            Resolution { by: Decider::Unknown, outcome } if outcome != sent && outcome != Outcome::Unknown => {
+                Self::Gone(Resolution::in_terminal(outcome))
+            }
+            other => Self::Gone(other),
+        }
+    }
+}
+
 /// What the agent is doing. An open request makes the session `waiting`, whatever this says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Activity {
     Starting,
     Working,
-    /// No turn is running, and a message can go in. It comes after the turn's last row.
+    /// No turn is running and no dialog is up, so a message can go in. It comes after the turn's last row.
     Idle,
 }
 
@@ -204,6 +228,12 @@ pub struct ConversationRef {
     /// What the agent's own resume option takes.
     pub id: String,
     pub file: Option<PathBuf>,
+}
+
+impl ConversationRef {
+    pub fn file(&self) -> anyhow::Result<&std::path::Path> {
+        self.file.as_deref().ok_or_else(|| anyhow::anyhow!("the conversation {} has no file", self.id))
+    }
 }
 
 /// A place in a conversation's history. Only the adapter that made it can read it.

@@ -1,1 +1,102 @@
-fn main() {}
+//! The `beckon` binary: arguments and wiring.
+
+mod access;
+mod args;
+mod chat;
+mod doctor;
+mod mcp;
+mod output;
+mod profiles;
+mod prompts;
+mod server;
+mod service;
+mod sessions;
+mod worker;
+
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, ensure};
+use args::{Cli, Command, New};
+use beckon_agents::SESSION_VARIABLE;
+use clap::{CommandFactory, Parser};
+
+fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        // Whoever was reading, such as `head`, has seen enough.
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            eprintln!("beckon: {}", beckon_web::state::text::reveal(&format!("{error:#}")));
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn home() -> Result<PathBuf> {
+    match std::env::var_os("BECKON_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => Ok(std::path::absolute(home)?),
+        None => Ok(dirs::data_dir().context("there is no data folder: set BECKON_HOME")?.join("beckon")),
+    }
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    let command = match cli.command {
+        Some(command) => command,
+        None if io::stdin().is_terminal() && io::stdout().is_terminal() => Command::Chat { id: None, local: false },
+        None => return Ok(Cli::command().print_help().map(|()| ExitCode::SUCCESS)?),
+    };
+    ensure!(
+        !command.needs_a_person() || std::env::var_os(SESSION_VARIABLE).is_none(),
+        "this command is refused inside a session that Beckon started, so that an agent cannot answer for you"
+    );
+    // An agent waits for these two, so they start no runtime.
+    match command {
+        Command::Hook { dir } => beckon_agents::claude::hook::run(&dir).map(|()| ExitCode::SUCCESS),
+        Command::Exec { file } => match beckon_agents::runtime::exec(&file)? {},
+        command => {
+            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+            let outcome = runtime.block_on(dispatch(command, &home()?));
+            runtime.shutdown_background();
+            outcome
+        }
+    }
+}
+
+async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
+    let short = |agent: &str, args| New { agent: agent.into(), args, ..New::default() };
+    match command {
+        Command::Serve(args) => server::serve(home, args).await?,
+        Command::New(args) => return sessions::new(home, args).await,
+        Command::Claude(it) => return sessions::new(home, short("claude", it.args)).await,
+        Command::Codex(it) => return sessions::new(home, short("codex", it.args)).await,
+        Command::Gemini(it) => return sessions::new(home, short("gemini", it.args)).await,
+        Command::Attach { id } => return sessions::attach(home, &id).await,
+        Command::End { id } => sessions::end(home, &id).await?,
+        Command::Sessions(format) => sessions::list(home, format).await?,
+        Command::Send { id, text } => sessions::send(home, &id, text).await?,
+        Command::Prompts(format) => prompts::list(home, format).await?,
+        Command::Answer(args) => prompts::answer(home, args).await?,
+        Command::Log { format, session, limit } => prompts::log(home, format, session, limit).await?,
+        Command::Detect { agent } => prompts::detect(&agent)?,
+        Command::Pair(format) => access::pair(home, format).await?,
+        Command::Token { name } => access::token(home, name).await?,
+        Command::Devices { format, action } => access::devices(home, format, action).await?,
+        Command::Rules { format, action } => access::rules(home, format, action).await?,
+        Command::Run(args) => return worker::run(home, args).await,
+        Command::Mcp(args) => mcp::serve(home, args).await?,
+        Command::Chat { id, local } => chat::open(home, id, local).await?,
+        Command::Login { url } => chat::login(home, &url).await?,
+        Command::Logout => chat::logout(home)?,
+        Command::Doctor => return doctor::run(home).await,
+        Command::Service { action } => service::run(home, action)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "beckon", &mut script);
+            output::line(String::from_utf8(script)?)?;
+        }
+        Command::Hook { .. } | Command::Exec { .. } => unreachable!("they run before the runtime starts"),
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -66,7 +66,15 @@ impl Client {
     }
 
     pub async fn call<C: Call>(&self, call: &C) -> Result<C::Reply> {
-        let response = self.send(self.request(Method::POST, &format!("api/{}", C::NAME)).json(call)).await?;
+        self.call_by_name(C::NAME, call).await
+    }
+
+    pub async fn call_by_name<R: serde::de::DeserializeOwned>(
+        &self,
+        name: &str,
+        request: &impl serde::Serialize,
+    ) -> Result<R> {
+        let response = self.send(self.request(Method::POST, &format!("api/{name}")).json(request)).await?;
         let body = response.bytes().await.map_err(Error::Transport)?;
         serde_json::from_slice(&body).map_err(Error::Malformed)
     }
@@ -102,6 +110,7 @@ impl Client {
 
 fn builder() -> ClientBuilder {
     // This fails only if the process has already chosen its provider.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // The token goes to the named server alone: through no proxy, and after no redirect.
     reqwest::Client::builder()

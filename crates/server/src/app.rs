@@ -11,9 +11,12 @@ use beckon_web::ws_types::DeviceId;
 use url::Url;
 
 use crate::{
+    broker::Broker,
     config::Config,
     http::{Logins, WebApp},
     hub::{Hub, Settings},
+    proxy::{OwnPorts, Proxy},
+    rollback::Snapshots,
     store::Db,
 };
 
@@ -29,6 +32,12 @@ pub struct App {
     pub db: Db,
     pub hub: Hub,
     pub logins: Logins,
+    pub proxy: Proxy,
+    pub broker: Broker,
+    pub snapshots: Snapshots,
+    pub ports: OwnPorts,
+    /// This binary, as it was named at start-up. An upgrade replaces the file, and hooks then run the new one.
+    pub program: Arc<Path>,
 }
 
 impl App {
@@ -48,6 +57,11 @@ impl App {
             web,
             hub: Hub::open(settings, db.clone())?,
             logins: Logins::new(db.clone()),
+            proxy: Proxy::default(),
+            broker: Broker::default(),
+            snapshots: Snapshots::new(home),
+            ports: OwnPorts::default(),
+            program: std::env::current_exe()?.into(),
             db,
         })
     }

@@ -64,6 +64,8 @@ pub struct Tls {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notifications {
+    /// Notify of prompts alone, and not of finished turns.
+    pub only_prompts: bool,
     /// Gets a POST for each notification.
     pub webhook: Option<WebUrl>,
     pub webhook_format: WebhookFormat,

@@ -5,6 +5,7 @@ pub mod broker;
 pub mod calls;
 pub mod config;
 pub mod content;
+mod crash;
 pub mod home;
 pub mod http;
 pub mod hub;
@@ -35,6 +36,7 @@ pub struct Server {
 impl Server {
     pub async fn start(home: &Path, config: Config, web: WebApp) -> Result<Self> {
         // It fails only if a provider is already installed.
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         home::prepare(home)?;
         let claim = home::claim(home)?;
@@ -45,6 +47,10 @@ impl Server {
             None => listeners.reachable_url()?,
         };
         let app = App::open(home, config, public_url, web)?;
+        app.ports.add(listeners.port());
+        app.proxy.resume(&app).await;
+        push::start(&app);
+        rollback::start(&app);
         Ok(Self { app, listeners, _claim: claim })
     }
 
@@ -57,4 +63,9 @@ impl Server {
     pub async fn run(self) {
         self.listeners.serve(self.app.clone()).await;
     }
+}
+
+/// The time on the server's clock.
+fn now() -> beckon_web::ws_types::Millis {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
 }

@@ -1,1 +1,103 @@
-//! Gemini CLI: dialogs from the pane, arguments and the chat from its chat file.
+//! Gemini CLI: the pane says which dialog is up, the chat file gives its whole arguments, and keys answer.
+
+mod chat;
+mod driver;
+mod follower;
+mod keys;
+mod prompts;
+mod screen;
+mod store;
+
+use std::path::Path;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
+
+use crate::{
+    About, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Plan, Process,
+    runtime::{Driver, Link},
+    support::{files, mode, proxy_env},
+};
+
+/// The modes that Shift+Tab cycles through, by the id that `--approval-mode` takes.
+const MODES: [(&str, &str); 3] = [("default", "Manual"), ("auto_edit", "Accept edits"), ("plan", "Plan")];
+
+/// Holds the id that the conversation was started with.
+const ID_FILE: &str = "conversation";
+
+const COMMANDS: &[(&str, &str)] = &[
+    ("clear", "Start a new conversation"),
+    ("compress", "Summarise the conversation to free context"),
+    ("init", "Write a GEMINI.md for this project"),
+    ("mcp", "Manage MCP servers"),
+    ("memory", "Manage memory"),
+    ("model", "Choose the model"),
+    ("rewind", "Go back to an earlier message"),
+    ("stats", "Show usage"),
+];
+
+pub struct Gemini;
+
+#[async_trait]
+impl Agent for Gemini {
+    fn about(&self) -> About {
+        About {
+            name: "gemini",
+            label: "Gemini CLI",
+            npm_package: "@google/gemini-cli",
+            tested_version: "0.72.0",
+            launch_modes: MODES.into_iter().chain([("ask", "Ask")]).map(|(id, label)| mode(id, label)).collect(),
+            capabilities: vec![Capability::Images, Capability::Rollback],
+        }
+    }
+
+    async fn prepare(&self, launch: &Launch) -> Result<Plan> {
+        let chooses_own = |arg: &String| ["-r", "--resume", "--session-"].iter().any(|flag| arg.starts_with(flag));
+        let fresh = launch.resume.is_none() && !launch.args.iter().any(chooses_own);
+        let new_id = fresh.then(|| uuid::Uuid::new_v4().to_string());
+        if let Some(id) = new_id.as_ref().or(launch.resume.as_ref()) {
+            std::fs::write(launch.dir.join(ID_FILE), id)?;
+        }
+        let (asks, policy) = (launch.mode.as_deref() == Some("ask"), launch.dir.join("read-only.toml"));
+        if asks {
+            std::fs::write(&policy, include_str!("read-only.toml"))?;
+        }
+        let argv = launch.command_line(&[
+            ("--admin-policy", policy.to_str().filter(|_| asks)),
+            ("--session-id", new_id.as_deref()),
+            ("--resume", launch.resume.as_deref()),
+            ("--model", launch.model.as_deref()),
+            ("--approval-mode", if asks { Some("default") } else { launch.mode.as_deref() }),
+        ]);
+        let mut env: Env = launch.gateway.iter().map(|url| ("GOOGLE_GEMINI_BASE_URL".into(), url.clone())).collect();
+        if let Some(proxy) = &launch.proxy {
+            env.insert("BASH_ENV".into(), proxy_env::script(&launch.dir, proxy, launch.env.get("BASH_ENV"))?);
+        }
+        Ok(Plan { main: Process { argv: [argv, launch.args.clone()].concat(), env }, sidecar: None })
+    }
+
+    async fn attach(&self, link: Link) -> Result<Box<dyn Driver>> {
+        Ok(Box::new(driver::GeminiDriver::new(link)))
+    }
+
+    fn detect(&self, screen: &str) -> Option<PromptContent> {
+        match screen::read(screen) {
+            screen::Pane::Call(shown) => Some(prompts::from_screen(&shown)),
+            screen::Pane::Dialog(dialog) => Some(dialog.content),
+            _ => None,
+        }
+    }
+
+    fn conversations(&self, env: &Env) -> Vec<Conversation> {
+        store::conversations(env)
+    }
+
+    fn history(&self, conversation: &ConversationRef, cursor: &Cursor) -> Result<HistoryPage> {
+        chat::page(conversation.file()?, cursor)
+    }
+
+    fn slash_commands(&self, env: &Env, cwd: &Path) -> Vec<SlashCommand> {
+        files::commands(COMMANDS, &[cwd.join(".gemini/commands"), store::root(env).join("commands")], "toml")
+    }
+}

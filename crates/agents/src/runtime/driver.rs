@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use beckon_web::ws_types::{Answer, ItemId, PromptContent};
+use beckon_web::ws_types::{Answer, PromptContent};
 
 use super::Recovery;
 use crate::{
-    Delivery, Event, Launch, Message, RequestKey, SendResult,
+    Delivery, Event, Launch, Message, RequestKey, RewindPoint, SendResult,
     tmux::{Pane, Screen},
 };
 
@@ -47,6 +47,9 @@ pub enum Reading {
 /// One session's adapter. Its methods are called one at a time, and each must end within seconds.
 #[async_trait]
 pub trait Driver: Send {
+    /// Whether it has seen enough of the agent to have asked again every request that is still open.
+    fn is_synced(&self) -> bool;
+
     /// Waits until the agent's own channels have news. It is cancelled whenever something else
     /// happens first, so it only receives and stores; [`Driver::observe`] acts.
     async fn wait(&mut self);
@@ -55,15 +58,17 @@ pub trait Driver: Send {
     /// changes and after every command, with the screen as it now is. An error is logged.
     async fn observe(&mut self, screen: &Screen) -> Result<Reading>;
 
-    async fn answer(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Delivery;
+    /// An error means that the agent still waits.
+    async fn answer(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery>;
 
-    async fn send(&mut self, message: &Message) -> SendResult;
+    /// An error means that nothing reached the model.
+    async fn send(&mut self, message: &Message) -> Result<SendResult>;
 
     async fn interrupt(&mut self) -> Result<()>;
 
     async fn set_mode(&mut self, mode: &str) -> Result<()>;
 
-    async fn rewind(&mut self, to: &ItemId) -> Result<()>;
+    async fn rewind(&mut self, to: &RewindPoint) -> Result<()>;
 
     /// The agent has exited: reports the rest of its transcript.
     async fn finish(&mut self) {}

@@ -1,9 +1,29 @@
 //! The change that an edit would make.
 
-use std::time::Duration;
+use std::{fs, path::Path, time::Duration};
 
 /// Past this, the diff is still right but no longer the shortest.
 const EFFORT: Duration = Duration::from_millis(200);
+
+/// A larger file is not read for context.
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+fn read(path: &Path) -> Option<String> {
+    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)?;
+    fs::read_to_string(path).ok()
+}
+
+/// What writing `content` would do to the file as it is now.
+pub fn write_diff(path: &Path, content: &str) -> String {
+    unified_diff(&path.to_string_lossy(), read(path).as_deref(), content)
+}
+
+/// What replacing `old` would do to the file as it is now, or to `old` alone if the file does not hold it.
+pub fn edit_diff(path: &Path, old: &str, new: &str, everywhere: bool) -> String {
+    let before = read(path).filter(|file| !old.is_empty() && file.contains(old)).unwrap_or_else(|| old.to_owned());
+    let after = before.replacen(old, new, if everywhere { usize::MAX } else { 1 });
+    unified_diff(&path.to_string_lossy(), Some(&before), &after)
+}
 
 /// A unified diff of the file at `path`. `old` is `None` for a new file. Equal texts give an empty string.
 pub fn unified_diff(path: &str, old: Option<&str>, new: &str) -> String {

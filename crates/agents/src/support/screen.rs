@@ -69,6 +69,41 @@ fn numbered(line: &str, row: usize) -> Option<(usize, Choice)> {
     Some((line[..line.len() - rest.len()].chars().count(), choice))
 }
 
+/// The lines of a screen, without the empty ones at its end.
+pub fn lines(screen: &str) -> Vec<&str> {
+    screen.trim_end().lines().map(str::trim_end).collect()
+}
+
+/// Whether a line is drawn with this character alone, from the left edge. Quoted ones are indented.
+pub fn is_rule(line: &str, stroke: char) -> bool {
+    line.chars().count() >= 20 && line.chars().all(|c| c == stroke)
+}
+
+/// A capture with colours as plain text, less whatever is dim or under the cursor, such as a placeholder.
+pub fn undimmed(styled: &str) -> String {
+    let mut runs = styled.split("\x1b[");
+    let mut plain = runs.next().unwrap_or_default().to_owned();
+    let (mut dim, mut inverse) = (false, false);
+    for (codes, text) in runs.filter_map(|run| run.split_once('m')) {
+        for code in codes.split(';').take_while(|code| !matches!(*code, "38" | "48")) {
+            match code {
+                "0" | "" => (dim, inverse) = (false, false),
+                "2" | "22" => dim = code == "2",
+                "7" | "27" => inverse = code == "7",
+                _ => {}
+            }
+        }
+        // Rules are kept, since the structure of a screen hangs on them.
+        plain.extend(text.chars().filter(|c| !(dim || inverse) || matches!(c, '\n' | '─' | '❯' | '›')));
+    }
+    plain
+}
+
+/// Wrapped lines as one.
+pub fn unwrap<S: AsRef<str>>(lines: &[S]) -> String {
+    lines.iter().flat_map(|line| line.as_ref().split_whitespace()).collect::<Vec<_>>().join(" ")
+}
+
 /// What is between a box's sides, with its indent. A line with no side on its left only loses trailing space.
 pub fn unbox(line: &str) -> &str {
     let line = line.trim_end();
@@ -112,7 +147,8 @@ mod tests {
 
     #[test]
     fn the_last_list_is_read_with_its_wrapped_labels() {
-        let screen = "1. a list\n2. in a reply\n\n ❯ 1. Yes\n   2. Yes, for\n      3. looks numbered\n   3. No\n esc to cancel";
+        let screen =
+            "1. a list\n2. in a reply\n\n ❯ 1. Yes\n   2. Yes, for\n      3. looks numbered\n   3. No\n esc to cancel";
         assert_eq!(
             read(screen),
             [(1, true, "Yes".into()), (2, false, "Yes, for 3. looks numbered".into()), (3, false, "No".into())]
@@ -128,7 +164,8 @@ mod tests {
     #[test]
     fn clipped_text_matches_only_what_it_could_be() {
         let whole = "cargo test --workspace && rm out";
-        for shown in ["cargo te\n  st --workspace && rm out", "cargo…", "…rm out", "cargo…work…out", "…test…"] {
+        for shown in ["cargo te\n  st --workspace && rm out", "cargo…", "…rm out", "cargo…work…out", "…test…"]
+        {
             assert!(shows(shown, whole), "{shown}");
         }
         for shown in ["cargo test", "test…", "…cargo", "…rm…test…", "…", ""] {

@@ -46,7 +46,9 @@ pub fn mask_secrets(screen: &str, env: &Env) -> String {
 }
 
 fn looks_random(word: &str) -> bool {
-    [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit].iter().all(|kind| word.as_bytes().iter().any(kind))
+    [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit]
+        .iter()
+        .all(|kind| word.as_bytes().iter().any(kind))
 }
 
 fn is_layout(c: char) -> bool {
@@ -75,7 +77,10 @@ mod tests {
 
     #[test]
     fn keys_are_hidden_also_when_wrapped() {
-        assert_eq!(mask("│ AIzaSy012345 │\n│ 6789         │\n│ Press Enter  │"), "│ •••••••••••• │\n│ ••••         │\n│ Press Enter  │");
+        assert_eq!(
+            mask("│ AIzaSy012345 │\n│ 6789         │\n│ Press Enter  │"),
+            "│ •••••••••••• │\n│ ••••         │\n│ Press Enter  │"
+        );
         assert_eq!(mask("│ is plain- │\n│ words ok  │"), "│ is •••••• │\n│ ••••• ok  │");
         assert_eq!(mask("MY_TOKEN=abcdefghijkl x"), "MY_TOKEN=•••••••••••• x");
         assert_eq!(mask("http://me:pass@host/"), "http://me:••••@host/");

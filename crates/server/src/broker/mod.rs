@@ -1,7 +1,74 @@
 //! Approvals for headless workers.
+//!
+//! A worker is the child of `beckon run` or `beckon mcp`, which holds a socket to `/run` for as long as the run lasts.
+//! The run's grant is a URL at which the worker can ask, and it ends with that socket.
 
-use crate::http::Api;
+mod run;
+mod tool;
+mod wire;
+
+use std::{collections::HashMap, net::Ipv4Addr, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use axum::routing::get;
+use beckon_web::ws_types::SessionId;
+use parking_lot::Mutex;
+use tokio::{
+    net::TcpListener,
+    sync::{OnceCell, mpsc},
+};
+use tokio_util::sync::CancellationToken;
+pub use tool::mcp;
+pub use wire::*;
+
+use crate::{app::App, http::Api};
 
 pub fn routes(api: Api) -> Api {
-    api
+    api.route(PATH, get(run::open))
+}
+
+#[derive(Clone)]
+struct Grant {
+    session: SessionId,
+    start: Arc<Start>,
+    runner: mpsc::UnboundedSender<ToRunner>,
+    revoked: CancellationToken,
+}
+
+/// It listens only once a run needs it.
+#[derive(Clone, Default)]
+pub struct Broker {
+    port: Arc<OnceCell<u16>>,
+    /// By token.
+    grants: Arc<Mutex<HashMap<String, Grant>>>,
+}
+
+impl Broker {
+    /// A new grant's URL.
+    async fn grant(&self, app: &App, grant: Grant) -> Result<String> {
+        let port = self.port.get_or_try_init(|| listen(app)).await?;
+        let token = format!("{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>());
+        self.grants.lock().insert(token.clone(), grant);
+        Ok(format!("http://127.0.0.1:{port}/{token}"))
+    }
+
+    fn revoke(&self, session: &SessionId) {
+        self.grants
+            .lock()
+            .extract_if(|_, grant| grant.session == *session)
+            .for_each(|(_, grant)| grant.revoked.cancel());
+    }
+
+    /// How long a run's prompts wait, if it chose.
+    pub fn timeout_of(&self, session: &SessionId) -> Option<Duration> {
+        self.grants.lock().values().find(|grant| grant.session == *session)?.start.timeout
+    }
+}
+
+async fn listen(app: &App) -> Result<u16> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot start the approval broker")?;
+    let port = listener.local_addr()?.port();
+    app.ports.add(port);
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback_service(tool::service(app.clone()))).into_future());
+    Ok(port)
 }

@@ -1,17 +1,43 @@
 //! What a chat needs beside its rows: markdown, highlighting, files and uploads.
 
-use crate::http::Api;
+mod files;
+mod highlight;
+mod markdown;
+mod uploads;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use axum::routing::post;
+use beckon_web::ws_types::{
+    SessionId,
+    content::{CompleteFile, Highlight, ListFolders, ReadFile, UPLOAD_PATH, WorkingDiff},
+};
+pub use files::walk;
+pub use markdown::render_markdown;
+use tokio::task::spawn_blocking;
+pub use uploads::attachment_path;
+
+use crate::{app::App, http::Api};
 
 pub fn routes(api: Api) -> Api {
-    api
+    api.route(UPLOAD_PATH, post(uploads::upload))
+        .call(
+            |_, _, it: Highlight| async move { spawn_blocking(move || highlight::html(&it.language, &it.code)).await? },
+        )
+        .call(|_, _, it: ListFolders| async move { spawn_blocking(move || files::folders(&it.path)).await? })
+        .call(|app, _, it: CompleteFile| {
+            in_folder(app, it.session_id, move |root| Ok(files::complete(&root, &it.query)))
+        })
+        .call(|app, _, it: ReadFile| in_folder(app, it.session_id, move |root| files::read(&root, &it.path)))
+        .call(|app, _, it: WorkingDiff| in_folder(app, it.session_id, |root| files::working_diff(&root)))
 }
 
-/// Markdown as blocks that are safe to put in a page.
-pub fn render_markdown(_text: &str) -> Vec<beckon_web::ws_types::Block> {
-    Vec::new()
-}
-
-/// The file behind an upload's id.
-pub fn attachment_path(_home: &std::path::Path, id: &str) -> anyhow::Result<std::path::PathBuf> {
-    anyhow::bail!("unknown attachment {id:?}")
+async fn in_folder<T: Send + 'static>(
+    app: App,
+    session: SessionId,
+    work: impl FnOnce(PathBuf) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let root = app.hub.session(&session)?.cwd.into();
+    spawn_blocking(move || work(root)).await?
 }

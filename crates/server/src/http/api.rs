@@ -3,7 +3,7 @@
 use anyhow::Result;
 use axum::{
     Extension, Json, Router,
-    body::{Body, HttpBody},
+    body::{Body, Bytes, HttpBody},
     extract::State,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
@@ -22,7 +22,7 @@ pub struct Api {
 
 impl Api {
     /// Serves `POST api/NAME`. An error becomes an `ApiError` with its chain of causes.
-    pub fn call<C, F>(mut self, handler: fn(App, Caller, C) -> F) -> Self
+    pub fn call<C, F>(mut self, handler: impl Fn(App, Caller, C) -> F + Copy + Send + Sync + 'static) -> Self
     where
         C: Call + Send + 'static,
         F: Future<Output = Result<C::Reply>> + Send + 'static,
@@ -53,21 +53,24 @@ pub(super) fn path_of(call: &str) -> String {
 }
 
 pub(super) async fn read_call<C: Call>(body: Body, limit: usize) -> Result<C, Failure> {
+    serde_json::from_slice(&read_body(body, limit).await?)
+        .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("malformed {} request: {error}", C::NAME)))
+}
+
+pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
     let too_large =
         || Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over the limit of {limit} bytes"));
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    let bytes = axum::body::to_bytes(body, limit).await.map_err(|error| {
+    axum::body::to_bytes(body, limit).await.map_err(|error| {
         let error = error.into_inner();
         if error.is::<http_body_util::LengthLimitError>() {
             too_large()
         } else {
             Failure::new(StatusCode::BAD_REQUEST, format!("the request was cut short: {error}"))
         }
-    })?;
-    serde_json::from_slice(&bytes)
-        .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("malformed {} request: {error}", C::NAME)))
+    })
 }
 
 /// A refused request, sent as an [`ApiError`]. A call can return one to choose its status.

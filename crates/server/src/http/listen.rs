@@ -76,6 +76,10 @@ impl Listeners {
         Ok(Self { bound: network.local_addr()?, network, tls, local, socket_path })
     }
 
+    pub fn port(&self) -> u16 {
+        self.bound.port()
+    }
+
     pub fn address(&self) -> String {
         self.url_of(self.bound)
     }
@@ -162,7 +166,9 @@ fn tls_acceptor(home: &Path, files: &Tls) -> Result<TlsAcceptor> {
     ensure!(!chain.is_empty(), "{} holds no PEM certificate", cert.display());
     let secret =
         PrivateKeyDer::from_pem_file(&key).with_context(|| format!("cannot read the private key {}", key.display()))?;
-    let config = rustls::ServerConfig::builder()
+    let provider = rustls::crypto::CryptoProvider::get_default().context("no TLS provider is installed")?;
+    let config = rustls::ServerConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, secret)
         .with_context(|| format!("cannot use {} with {}", cert.display(), key.display()))?;

@@ -15,10 +15,10 @@ use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use super::{
-    Failure, now,
+    Failure,
     pairing::{Codes, Refusal},
 };
-use crate::{app::Caller, store::Db};
+use crate::{app::Caller, now, store::Db};
 
 const MAX_NAME_CHARS: usize = 100;
 

@@ -12,8 +12,6 @@ mod logins;
 mod origin;
 mod pairing;
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use axum::{
     Extension, Router,
     extract::{DefaultBodyLimit, State, WebSocketUpgrade},
@@ -21,11 +19,11 @@ use axum::{
     response::Response,
     routing::{get, post},
 };
-use beckon_web::ws_types::{Call, Millis, SUBPROTOCOL, access::Pair};
+use beckon_web::ws_types::{Call, SUBPROTOCOL, access::Pair};
 
 use self::listen::Peer;
 pub use self::{
-    api::{Api, Failure},
+    api::{Api, Failure, read_body},
     assets::{Asset, WebApp},
     listen::Listeners,
     logins::Logins,
@@ -79,8 +77,4 @@ async fn open_socket(
             // The socket counts against the connection limit until here.
             drop(peer);
         })
-}
-
-fn now() -> Millis {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
 }

@@ -1,13 +1,40 @@
 //! The one place where sessions, prompts and clients meet.
+//!
+//! Everything is behind one lock, which is never held across an `await`. So each event is stored, and queued for
+//! every client, before the next is looked at.
 
-use std::{path::PathBuf, time::Duration};
+mod clients;
+mod events;
+mod launch;
+mod live;
+mod prompts;
+mod queue;
+mod rows;
+mod steering;
 
-use anyhow::Result;
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
-use crate::store::Db;
+use anyhow::{Context, Result};
+use beckon_agents::{RequestKey, Ticket, runtime::Runtime};
+use beckon_web::ws_types::{Actor, Answer, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId, Status};
+pub use clients::{ClientId, Outbox};
+use futures_util::future::BoxFuture;
+pub use launch::{Adopted, new_session_id};
+use parking_lot::Mutex;
+pub use prompts::Held;
+pub use steering::Pause;
+use tokio::sync::{broadcast, oneshot};
+
+use self::{clients::Clients, live::Live, prompts::ReplyTo};
+use crate::{now, prompts::Desk, store::Db};
 
 #[derive(Clone)]
-pub struct Hub {}
+pub struct Hub(Arc<Mutex<State>>);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -20,9 +47,137 @@ pub struct Settings {
     pub build: String,
 }
 
+/// What notifications and snapshots act on.
+#[derive(Clone, Debug)]
+pub enum News {
+    Opened(Arc<InteractivePrompt>),
+    Presented(RequestId),
+    Overdue(Arc<InteractivePrompt>),
+    Closed(RequestId),
+    TurnBegan { session: SessionId, message: ItemId },
+    TurnFinished(SessionId),
+    TurnSeen(SessionId),
+}
+
+/// Runs to its end before a message is handed to a session's agent.
+pub type BeforeSend = Arc<dyn Fn(Session) -> BoxFuture<'static, ()> + Send + Sync>;
+
+struct State {
+    this: Weak<Mutex<State>>,
+    settings: Settings,
+    db: Db,
+    runtime: Runtime,
+    desk: Desk<Db, ReplyTo>,
+    sessions: BTreeMap<SessionId, Live>,
+    clients: Clients,
+    /// Prompts that the server itself waits on.
+    held: HashMap<RequestKey, oneshot::Sender<(Answer, Actor)>>,
+    tickets: HashMap<Ticket, (SessionId, oneshot::Sender<Result<(), String>>)>,
+    /// The deadline that a timer is set for.
+    alarm: Option<Millis>,
+    before_send: Option<BeforeSend>,
+    news: broadcast::Sender<News>,
+}
+
 impl Hub {
     /// Loads the stored state and takes charge of the agents that are still running.
-    pub fn open(_settings: Settings, _db: Db) -> Result<Self> {
-        todo!()
+    pub fn open(settings: Settings, db: Db) -> Result<Self> {
+        let (desk, records) = (Desk::new(db.clone(), now())?, db.listed_sessions()?);
+        let hub = Self(Arc::new_cyclic(|this| {
+            Mutex::new(State {
+                this: this.clone(),
+                runtime: Runtime::new(&settings.home),
+                settings,
+                db,
+                desk,
+                sessions: BTreeMap::new(),
+                clients: Clients::default(),
+                held: HashMap::new(),
+                tickets: HashMap::new(),
+                alarm: None,
+                before_send: None,
+                news: broadcast::Sender::new(1024),
+            })
+        }));
+        for record in records {
+            hub.0.lock().recover(record)?;
+        }
+        Ok(hub)
     }
+
+    pub fn news(&self) -> broadcast::Receiver<News> {
+        self.0.lock().news.subscribe()
+    }
+
+    pub fn announce(&self, news: News) {
+        self.0.lock().announce(news);
+    }
+
+    pub fn before_send(&self, action: BeforeSend) {
+        self.0.lock().before_send = Some(action);
+    }
+
+    /// Oldest first.
+    pub fn sessions(&self) -> Vec<Session> {
+        self.0.lock().list()
+    }
+
+    pub fn session(&self, id: &SessionId) -> Result<Session> {
+        Ok(self.0.lock().live(id)?.record.session.clone())
+    }
+
+    pub fn runtime(&self) -> Runtime {
+        self.0.lock().runtime.clone()
+    }
+}
+
+impl State {
+    fn list(&self) -> Vec<Session> {
+        let mut all: Vec<_> = self.sessions.values().map(|live| live.record.session.clone()).collect();
+        all.sort_by_key(|session| session.created_at);
+        all
+    }
+
+    /// Also one that ended too long ago to be listed.
+    fn live(&mut self, id: &SessionId) -> Result<&mut Live> {
+        if !self.sessions.contains_key(id) {
+            let record = self.db.session(id).with_context(|| format!("unknown session {:?}", id.as_str()))?;
+            self.sessions.insert(id.clone(), Live::new(record, &self.db)?);
+        }
+        self.sessions.get_mut(id).context("the session has gone")
+    }
+
+    fn running(&mut self, id: &SessionId) -> Result<&mut Live> {
+        let live = self.live(id)?;
+        anyhow::ensure!(live.record.session.status != Status::Ended, "the session {id} has ended");
+        Ok(live)
+    }
+
+    fn announce(&self, news: News) {
+        let _ = self.news.send(news);
+    }
+
+    /// Runs `then` under the lock, once `first` is done.
+    fn after<T>(
+        &self,
+        first: impl Future<Output = T> + Send + 'static,
+        then: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        let this = self.this.clone();
+        tokio::spawn(async move {
+            let output = first.await;
+            if let Some(state) = this.upgrade() {
+                then(&mut state.lock(), output);
+            }
+        });
+    }
+
+    fn later(&self, delay: Duration, then: impl FnOnce(&mut Self) + Send + 'static) {
+        self.after(tokio::time::sleep(delay), |state, ()| then(state));
+    }
+}
+
+/// For a failure that nobody asked for the cause of, and that must not stop a session.
+fn log<T>(result: Result<T>) -> Option<T> {
+    result.inspect_err(|error| tracing::error!("{error:#}")).ok()
 }

@@ -1,10 +1,16 @@
 //! SQLite: the connection and its migrations.
 
+mod items;
+mod prompts;
+mod sessions;
+
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use rusqlite::{Connection, Transaction};
+use rusqlite::{Connection, Params, Transaction};
+use serde::de::DeserializeOwned;
+pub use sessions::{ENDED_LISTED, SessionRecord};
 
 /// The format of a database is how many of these it has had. Released ones never change.
 const MIGRATIONS: &[&str] = &[
@@ -12,7 +18,6 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/2_access.sql"),
     include_str!("migrations/3_push.sql"),
     include_str!("migrations/4_network.sql"),
-    include_str!("migrations/5_snapshots.sql"),
 ];
 
 /// The database's name in the data folder.
@@ -35,14 +40,18 @@ impl Db {
         Self::migrate(Connection::open_in_memory()?)
     }
 
+    /// Whether this version could open the folder's database, if there is one. It changes nothing.
+    pub fn check(home: &Path) -> Result<()> {
+        match home.join(FILE_NAME) {
+            path if path.exists() => format_of(&Connection::open(path)?).map(drop),
+            _ => Ok(()),
+        }
+    }
+
     fn migrate(mut connection: Connection) -> Result<Self> {
-        let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(
-            format as usize <= MIGRATIONS.len(),
-            "it was written by a newer Beckon (format {format}; this one reads up to {}): upgrade Beckon",
-            MIGRATIONS.len()
-        );
+        let format = format_of(&connection)?;
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+        connection.set_prepared_statement_cache_capacity(32);
         let db = connection.transaction()?;
         for (done, migration) in (1u32..).zip(MIGRATIONS).skip(format as usize) {
             db.execute_batch(migration)?;
@@ -54,6 +63,14 @@ impl Db {
 
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         query(&self.0.lock())
+    }
+
+    /// The JSON in the first column of each row.
+    pub fn select<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.read(|db| {
+            let mut query = db.prepare_cached(sql)?;
+            query.query_and_then(params, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))?.collect()
+        })
     }
 
     /// One transaction that survives a crash of the server, but perhaps not a power cut.
@@ -69,6 +86,16 @@ impl Db {
         connection.pragma_update(None, "synchronous", "NORMAL")?;
         result
     }
+}
+
+fn format_of(connection: &Connection) -> Result<u32> {
+    let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    ensure!(
+        format as usize <= MIGRATIONS.len(),
+        "it was written by a newer Beckon (format {format}; this one reads up to {}): upgrade Beckon",
+        MIGRATIONS.len()
+    );
+    Ok(format)
 }
 
 fn transact<T>(connection: &mut Connection, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {

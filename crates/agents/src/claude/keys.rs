@@ -1,0 +1,305 @@
+//! What Claude Code takes only by keys: messages, modes, rewinds, and answers whose hook is gone.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use beckon_web::ws_types::{Answer, Effect, Key, PromptContent};
+
+use super::{
+    prompts,
+    requests::Request,
+    screen::{self, Composer, Kind, Request as Shown},
+};
+use crate::{
+    Message, RewindPoint,
+    support::{
+        self, Json,
+        screen::{contains, lines, shows},
+    },
+    tmux::{Guard, Pane, pasteable},
+};
+
+/// A paste of more lines or characters reaches the model wrapped in `<pasted_content>`.
+const PASTE_LINES: usize = 3;
+const PASTE_CHARS: usize = 700;
+/// Typing more than this in pieces would hold the terminal too long, so it goes as one paste.
+const MAX_PIECES: usize = 400;
+
+const ECHO: Duration = Duration::from_millis(500);
+
+fn composer(screen: &str) -> Option<Composer> {
+    screen::read(screen).composer()
+}
+
+/// Locks the terminal if it shows an idle composer.
+pub async fn lock_idle(pane: &Pane) -> Result<Option<(Guard, Composer)>> {
+    pane.guard(|screen| composer(&screen.text).filter(|it| !it.working && !it.shell)).await
+}
+
+/// Claude Code puts a stashed draft back after the next message.
+async fn stash_draft(pane: &Pane, guard: &mut Guard, composer_before: &Composer) -> Result<()> {
+    if screen::has_draft(&pane.capture_styled().await?) {
+        guard.control('s').await?;
+        guard.expect("the draft put aside", |it| composer(it).filter(|now| now.text != composer_before.text)).await?;
+    }
+    Ok(())
+}
+
+fn pieces(text: &str) -> Vec<&str> {
+    let (mut all, mut start, mut lines, mut chars) = (Vec::new(), 0, 1, 0);
+    for (at, c) in text.char_indices() {
+        if chars >= PASTE_CHARS || (c == '\n' && lines == PASTE_LINES) {
+            all.push(&text[start..at]);
+            (start, lines, chars) = (at, 1, 0);
+        }
+        lines += usize::from(c == '\n');
+        chars += c.len_utf16();
+    }
+    all.push(&text[start..]);
+    if all.len() > MAX_PIECES { vec![text] } else { all }
+}
+
+async fn paste_and_see(pane: &Pane, guard: &mut Guard, text: &str) -> Result<()> {
+    let before = composer(&pane.capture().await?.text).context("a dialog opened while the message was being typed")?;
+    guard.paste(text).await?;
+    // White space, or a repeated line, can leave the screen as it was.
+    guard.wait_for(ECHO, |it| composer(&it.text).filter(|now| now.text != before.text)).await.map(drop)
+}
+
+/// Types a message and presses Enter. Returns the composer as it was just before.
+pub async fn submit(pane: &Pane, guard: &mut Guard, idle: &Composer, message: &Message) -> Result<Composer> {
+    stash_draft(pane, guard, idle).await?;
+    for (count, image) in (1..).zip(&message.images) {
+        guard.paste(&image.to_string_lossy()).await?;
+        guard.expect("the image", |it| composer(it).filter(|now| now.text.matches("[Image").count() >= count)).await?;
+    }
+    // A leading `!` would run a command. The last space closes completions, and keeps `\` from escaping Enter.
+    let text = pasteable(&message.text);
+    let text = format!("{}{text} ", if text.starts_with('!') { " " } else { "" });
+    for piece in pieces(&text) {
+        paste_and_see(pane, guard, piece).await?;
+    }
+    let tail: String = text.trim_end().chars().rev().take_while(char::is_ascii_alphanumeric).take(8).collect();
+    let tail: String = tail.chars().rev().collect();
+    let typed = |it: &Composer| !it.shell && (contains(&it.text, &tail) || it.text.contains("[Pasted text"));
+    let typed = guard.expect("the message", |it| composer(it).filter(typed)).await?;
+    guard.press(Key::Enter).await?;
+    Ok(typed)
+}
+
+pub async fn set_mode(pane: &Pane, mode: &str) -> Result<()> {
+    let (mut guard, start) = lock_idle(pane).await?.context("the agent is not idle")?;
+    let mut current = start.mode;
+    while current != Some(mode) {
+        guard.press(Key::BackTab).await?;
+        current = guard.expect("the next mode", |it| composer(it).filter(|now| now.mode != current)).await?.mode;
+        ensure!(current != start.mode, "this session does not offer that mode");
+    }
+    Ok(())
+}
+
+pub async fn rewind(pane: &Pane, to: &RewindPoint) -> Result<()> {
+    let (mut guard, idle) = lock_idle(pane).await?.context("the agent is not idle")?;
+    submit(pane, &mut guard, &idle, &Message { id: "".into(), text: "/rewind".into(), images: Vec::new() }).await?;
+    let chosen = choose_rewind(&mut guard, to).await;
+    if chosen.is_err() {
+        guard.press(Key::Escape).await?;
+    }
+    chosen?;
+    // The message comes back as a draft.
+    guard.expect("the rewound chat", |it| composer(it).filter(|now| !now.text.is_empty())).await?;
+    if screen::has_draft(&pane.capture_styled().await?) {
+        guard.control('c').await?;
+    }
+    Ok(())
+}
+
+async fn choose_rewind(guard: &mut Guard, to: &RewindPoint) -> Result<()> {
+    let list = |it: &str| {
+        let rows = lines(it);
+        let row = rows.iter().rev().find_map(|row| row.strip_prefix("  ❯ "))?.to_owned();
+        contains(rows.last()?, "enter to continue").then(|| (row, it.to_owned()))
+    };
+    let mut at = guard.expect("the list of messages", list).await?;
+    let start = to.text.lines().next().unwrap_or_default();
+    let is_target = |row: &str| shows(row, start) || shows(row, &to.text) || contains(row, start);
+    // Its list also has slash commands, which are no rows of the chat.
+    let mut steps = to.back;
+    while steps > 0 {
+        guard.press(Key::Up).await?;
+        at = guard.expect("an earlier message", |it| list(it).filter(|now| now.1 != at.1)).await?;
+        steps -= usize::from(!at.0.starts_with('/') || is_target(&at.0));
+    }
+    ensure!(is_target(&at.0), "Claude Code's list does not have that message where Beckon expects it");
+    guard.press(Key::Enter).await?;
+    let restore =
+        |it: &str| support::screen::choices(lines(it)).into_iter().find(|it| it.label() == "Restore conversation");
+    let digit = guard.expect("the way to restore", |it| restore(it)?.digit()).await?;
+    tokio::time::sleep(super::driver::WARM_UP).await;
+    guard.press(Key::Char(digit)).await
+}
+
+/// Works a request's dialog.
+pub struct Typist<'a> {
+    pub guard: &'a mut Guard,
+    pub request: &'a Request,
+}
+
+impl Typist<'_> {
+    async fn see(&mut self, what: &str, test: impl Fn(&Shown) -> bool + Send + Sync) -> Result<Shown> {
+        let request = self.request;
+        self.guard.expect(what, |it| screen::read(it).request().filter(|shown| request.is(shown) && test(shown))).await
+    }
+
+    async fn move_to(&mut self, row: usize) -> Result<()> {
+        let request = self.request;
+        self.guard.move_to(row, |it| screen::read(it).request().filter(|shown| request.is(shown))?.cursor()).await
+    }
+
+    /// A digit would be typed into a row that takes text, so the cursor goes to the first row before one is sent.
+    async fn pick(&mut self, shown: &Shown, row: usize) -> Result<()> {
+        let digit =
+            shown.choices.get(row).and_then(|choice| choice.digit()).context("the dialog has no such option")?;
+        self.move_to(0).await?;
+        self.guard.press(Key::Char(digit)).await
+    }
+
+    async fn write(&mut self, row: usize, text: &str) -> Result<()> {
+        let before = self.see("the text field", |shown| shown.cursor() == Some(row)).await?;
+        self.guard.paste(text).await?;
+        self.see("the text", |shown| shown.choices.get(row) != before.choices.get(row)).await.map(drop)
+    }
+
+    pub async fn answer(&mut self, mut shown: Shown, content: &PromptContent, answer: &Answer) -> Result<()> {
+        if shown.behind_draft {
+            self.guard.control('s').await?;
+            shown = self.see("the draft put aside", |shown| !shown.behind_draft).await?;
+            tokio::time::sleep(super::driver::WARM_UP).await;
+        }
+        match shown.kind {
+            Kind::Permission | Kind::Plan => self.decide(&shown, content, answer).await,
+            Kind::Question => self.answer_questions(content, answer).await,
+            Kind::Form => self.fill_form(content, answer).await,
+        }
+    }
+
+    async fn decide(&mut self, shown: &Shown, content: &PromptContent, answer: &Answer) -> Result<()> {
+        let grant = prompts::grant(&self.request.event).unwrap_or_default();
+        // The dialog's own grant can be wider than the one that the user was shown.
+        let same_grant = |label: &str| {
+            let patterns = grant["rules"].list().iter().map(|rule| rule["ruleContent"].text().trim_matches(['/', '*']));
+            !label.contains("switch to")
+                && patterns.clone().count() > 0
+                && patterns.into_iter().all(|it| contains(label, it))
+        };
+        let effect = content.effect_of(answer).unwrap_or(Effect::Deny);
+        let fits = |label: &str| match (effect, answer.selected_option.as_deref().unwrap_or_default()) {
+            (Effect::Deny, _) => label == "No" || label.starts_with("Tell Claude"),
+            (Effect::AllowAlways, _) => label.starts_with("Yes, ") && same_grant(label),
+            (_, "manual") => label.contains("manually approve"),
+            (_, "auto") => label.contains("use auto mode"),
+            (_, "acceptEdits") => label.contains("accept edits"),
+            _ => label == "Yes",
+        };
+        let row = shown.choices.iter().position(|choice| fits(&choice.label()));
+        let row = row.context("the terminal's dialog does not offer that: choose another option")?;
+        match answer.text_value.as_deref().filter(|_| effect == Effect::Deny) {
+            None if effect == Effect::Deny && shown.kind == Kind::Plan => self.guard.press(Key::Escape).await,
+            None => self.pick(shown, row).await,
+            Some(reason) => {
+                self.move_to(row).await?;
+                if shown.kind == Kind::Permission {
+                    self.guard.press(Key::Tab).await?;
+                    self.see("the field for a reason", |it| it.choices.get(row).is_some_and(|it| it.label() != "No"))
+                        .await?;
+                }
+                self.write(row, reason).await?;
+                self.guard.press(Key::Enter).await
+            }
+        }
+    }
+
+    async fn answer_questions(&mut self, content: &PromptContent, answer: &Answer) -> Result<()> {
+        let asked = self.request.event["tool_input"]["questions"].list();
+        for (question, given) in asked.iter().zip(support::prompts::answers(content, answer)) {
+            let title = question["question"].text();
+            let shown = self.see("the next question", |it| contains(&it.body.concat(), title)).await?;
+            let labels: Vec<_> = question["options"].list().iter().map(|option| option["label"].text()).collect();
+            let (own, many) = (labels.len(), question["multiSelect"] == true);
+            for (row, label) in labels.into_iter().enumerate() {
+                let wanted = given.selected.iter().any(|selected| selected == label);
+                let ticked = |it: &Shown| it.choices.get(row).is_some_and(|it| it.label().starts_with("[✔]"));
+                if wanted != ticked(&shown) {
+                    self.pick(&shown, row).await?;
+                    if many {
+                        self.see("the tick", |it| ticked(it) == wanted).await?;
+                    }
+                }
+            }
+            if let Some(text) = given.text.as_deref().filter(|_| many || given.selected.is_empty()) {
+                self.move_to(own).await?;
+                self.write(own, text).await?;
+                if many { self.move_to(0).await? } else { self.guard.press(Key::Enter).await? }
+            }
+            if many {
+                self.guard.press(Key::Right).await?;
+            }
+        }
+        if !content.questions.is_empty() {
+            let review =
+                self.see("the review", |it| it.choices.first().is_some_and(|it| it.label() == "Submit answers"));
+            let review = review.await?;
+            self.pick(&review, 0).await?;
+        }
+        Ok(())
+    }
+
+    async fn fill_form(&mut self, content: &PromptContent, answer: &Answer) -> Result<()> {
+        let focus = |it: &Shown| {
+            it.body.iter().find_map(|line| Some(line.split_once('❯')?.1.trim().to_owned())).unwrap_or_default()
+        };
+        let declines = content.effect_of(answer) == Some(Effect::Deny);
+        let mut shown = self.see("the form", |_| true).await?;
+        let mut left: Vec<_> = content.questions.iter().filter(|it| answer.answers.contains_key(&it.id)).collect();
+        for _ in 0..content.questions.len() {
+            if focus(&shown).starts_with("Accept") {
+                break;
+            }
+            let label = focus(&shown);
+            let label =
+                label.trim_start_matches(|c: char| !c.is_alphanumeric()).split([':', '*']).next().unwrap_or_default();
+            if let Some(index) = left.iter().position(|question| question.title == label) {
+                let question = left.remove(index);
+                let Some(text) = answer.answers[&question.id].text.as_deref() else {
+                    bail!("the form is open in the terminal, where “{}” has to be chosen", question.title)
+                };
+                self.guard.paste(text).await?;
+                shown = self.see("the text", |it| it.body != shown.body).await?;
+            }
+            self.guard.press(Key::Down).await?;
+            shown = self.see("the next field", |it| focus(it) != focus(&shown)).await?;
+        }
+        ensure!(
+            left.is_empty() && focus(&shown).starts_with("Accept"),
+            "the form was begun in the terminal: finish it there"
+        );
+        if declines {
+            self.guard.press(Key::Right).await?;
+            self.see("Decline", |it| focus(it).starts_with("Decline")).await?;
+        }
+        self.guard.press(Key::Enter).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_are_small_and_make_the_whole() {
+        let text = format!("{}\n\n\n\n{}", "line\n".repeat(9), "😀".repeat(900));
+        let pieces = pieces(&text);
+        assert_eq!(pieces.concat(), text);
+        assert!(pieces.iter().all(|it| it.split('\n').count() <= PASTE_LINES && it.encode_utf16().count() < 790));
+    }
+}

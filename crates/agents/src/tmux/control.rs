@@ -1,0 +1,144 @@
+//! One control-mode client: commands in, replies and news out.
+
+use std::{collections::VecDeque, process::Stdio};
+
+use anyhow::{Context, Result, anyhow};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::Child,
+    sync::{mpsc, oneshot, watch},
+};
+
+use super::Tmux;
+
+const GONE: &str = "the agent's terminal has closed";
+
+/// Clones share the client, which detaches when the last is dropped.
+#[derive(Clone)]
+pub struct Control {
+    requests: mpsc::UnboundedSender<Request>,
+    /// Changes whenever tmux reports anything, and closes with the client.
+    pub news: watch::Receiver<()>,
+}
+
+struct Request {
+    line: String,
+    /// How many of its commands have not replied.
+    remaining: usize,
+    output: Vec<u8>,
+    reply: oneshot::Sender<Result<String>>,
+}
+
+impl Control {
+    pub fn attach(tmux: &Tmux, session: &str) -> Result<Self> {
+        let mut command = tmux.command();
+        command.args(["-C", "attach-session", "-f", "ignore-size", "-t", &format!("={session}")]);
+        let child = command.stderr(Stdio::null()).spawn().context("cannot run tmux")?;
+        let ((requests, queue), (announce, news)) = (mpsc::unbounded_channel(), watch::channel(()));
+        tokio::spawn(converse(child, queue, announce));
+        Ok(Self { requests, news })
+    }
+
+    /// Queues commands as one list, between which tmux lets nothing else in. They run even if the reply is dropped.
+    pub fn run(&self, commands: &[&str]) -> impl Future<Output = Result<String>> + use<> {
+        let (reply, replied) = oneshot::channel();
+        let line = commands.join(" ; ") + "\n";
+        let _ = self.requests.send(Request { line, remaining: commands.len(), output: Vec::new(), reply });
+        async { replied.await.context(GONE)? }
+    }
+}
+
+async fn converse(mut child: Child, mut queue: mpsc::UnboundedReceiver<Request>, announce: watch::Sender<()>) {
+    let mut input = child.stdin.take().expect("stdin is piped");
+    let mut lines = BufReader::new(child.stdout.take().expect("stdout is piped")).split(b'\n');
+    let mut replies = Replies::default();
+    loop {
+        tokio::select! {
+            // A command sent sooner could run before the client has its session.
+            request = queue.recv(), if replies.attached => {
+                let Some(request) = request else { break };
+                if input.write_all(request.line.as_bytes()).await.is_err() {
+                    break;
+                }
+                replies.waiting.push_back(request);
+            }
+            line = lines.next_segment() => {
+                let Ok(Some(line)) = line else { break };
+                if replies.read(&line) == Line::News {
+                    announce.send_replace(());
+                }
+            }
+        }
+    }
+    drop((input, lines, replies, queue, announce));
+    let _ = child.wait().await;
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Line {
+    Reply,
+    News,
+}
+
+#[derive(Default)]
+struct Replies {
+    attached: bool,
+    waiting: VecDeque<Request>,
+    /// The time, number and flag of the open block. Only a line that repeats them ends it, so a pane's text cannot.
+    block: Option<Vec<u8>>,
+}
+
+impl Replies {
+    fn read(&mut self, line: &[u8]) -> Line {
+        let Some(stamp) = &self.block else {
+            self.block = line.strip_prefix(b"%begin ").map(<[u8]>::to_vec);
+            self.attached |= line.starts_with(b"%session-changed");
+            return if self.block.is_some() { Line::Reply } else { Line::News };
+        };
+        let ends = |word: &[u8]| line.strip_prefix(word) == Some(stamp);
+        let (done, failed) = (ends(b"%end "), ends(b"%error "));
+        // The flag is 0 on the blocks of commands that this client did not send.
+        let request = self.waiting.front_mut().filter(|_| stamp.ends_with(b" 1"));
+        if done || failed {
+            self.block = None;
+        }
+        let Some(request) = request else { return Line::Reply };
+        if done || failed {
+            // tmux drops the rest of a list after an error.
+            request.remaining = if failed { 0 } else { request.remaining - 1 };
+        } else {
+            request.output.extend_from_slice(line);
+            request.output.push(b'\n');
+        }
+        if let Some(request) = self.waiting.pop_front_if(|request| request.remaining == 0) {
+            let output = String::from_utf8_lossy(&request.output).into_owned();
+            let _ = request.reply.send(if failed { Err(anyhow!("tmux: {}", output.trim())) } else { Ok(output) });
+        }
+        Line::Reply
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reply_to(commands: usize, lines: &str) -> Result<String> {
+        let (reply, mut replied) = oneshot::channel();
+        let request = Request { line: String::new(), remaining: commands, output: Vec::new(), reply };
+        let mut replies = Replies { waiting: [request].into(), ..Replies::default() };
+        lines.lines().for_each(|line| _ = replies.read(line.as_bytes()));
+        replied.try_recv().expect("the reply is complete")
+    }
+
+    #[test]
+    fn a_screen_that_imitates_the_protocol_stays_text() {
+        let lines = "%begin 5 1 0\n%end 5 1 0\n%begin 5 7 1\n%end 5 6 1\n%output %1 x\n%end 5 7 1";
+        assert_eq!(reply_to(1, lines).unwrap(), "%end 5 6 1\n%output %1 x\n");
+    }
+
+    #[test]
+    fn an_error_ends_its_whole_list() {
+        let error = reply_to(3, "%begin 5 7 1\n%end 5 7 1\n%begin 5 8 1\nno pane\n%error 5 8 1").unwrap_err();
+        assert_eq!(error.to_string(), "tmux: no pane");
+    }
+}

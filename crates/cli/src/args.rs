@@ -1,0 +1,260 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use beckon_server::config::{Listen, PublicUrl};
+use clap::{Args, Parser, Subcommand};
+
+/// Answer your coding agents' questions from any tab, phone or terminal.
+#[derive(Parser)]
+#[command(
+    name = "beckon",
+    version,
+    after_help = "BECKON_HOME names the data folder. Ctrl+\\ detaches from an agent's terminal."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the server in the foreground
+    Serve(Serve),
+    /// Start an agent and attach to it
+    New(New),
+    /// Short for `new claude -- ARGS`
+    #[command(disable_help_flag = true)]
+    Claude(AgentArgs),
+    /// Short for `new codex -- ARGS`
+    #[command(disable_help_flag = true)]
+    Codex(AgentArgs),
+    /// Short for `new gemini -- ARGS`
+    #[command(disable_help_flag = true)]
+    Gemini(AgentArgs),
+    /// Show a session's terminal here
+    Attach { id: String },
+    /// End a session
+    End { id: String },
+    /// List the sessions
+    Sessions(Format),
+    /// Queue a message, which is delivered once, when that is safe
+    Send {
+        id: String,
+        /// The message, or - to read it from stdin
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// List the open prompts
+    Prompts(Format),
+    /// Answer a prompt. Exits 0 only if this answer was delivered
+    Answer(AnswerArgs),
+    /// Show who decided what
+    Log {
+        #[command(flatten)]
+        format: Format,
+        /// Only this session's decisions
+        #[arg(long)]
+        session: Option<String>,
+        /// How many of the newest to show
+        #[arg(long, default_value_t = 1000)]
+        limit: usize,
+    },
+    /// Read a captured pane on stdin, and print the prompt that it shows as JSON, or null
+    Detect { agent: String },
+    /// Print a link and a QR code that log one browser in
+    Pair(Format),
+    /// Print a new bearer token, for a script
+    Token { name: String },
+    /// List the paired devices and tokens
+    Devices {
+        #[command(flatten)]
+        format: Format,
+        #[command(subcommand)]
+        action: Option<DeviceAction>,
+    },
+    /// List the hosts that held sessions may reach unasked
+    Rules {
+        #[command(flatten)]
+        format: Format,
+        #[command(subcommand)]
+        action: Option<RuleAction>,
+    },
+    /// Run a headless worker whose permissions come to Beckon. Exits 3 if anything was denied, 1 if it failed
+    Run(Run),
+    /// Serve MCP on stdio, with a tool that delegates a task to a headless worker
+    Mcp(Mcp),
+    /// Open the terminal client
+    Chat {
+        id: Option<String>,
+        /// Use this machine's server, even after `beckon login`
+        #[arg(long)]
+        local: bool,
+    },
+    /// Log the terminal client in to a server, with a pairing link, or its address and then a code
+    Login { url: String },
+    /// Forget that login
+    Logout,
+    /// Check what Beckon needs, and say how to fix what is missing
+    Doctor,
+    /// Run the server as a systemd user unit or a launchd agent
+    Service {
+        #[command(subcommand)]
+        action: ServiceAction,
+    },
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Hook { dir: PathBuf },
+    #[command(hide = true)]
+    Exec { file: PathBuf },
+}
+
+impl Command {
+    /// Whether it would let an agent approve its own requests, or get round them.
+    pub fn needs_a_person(&self) -> bool {
+        use Command::*;
+        match self {
+            Devices { action, .. } => action.is_some(),
+            Rules { action, .. } => action.is_some(),
+            Sessions(_) | Prompts(_) | Log { .. } | Detect { .. } | Doctor | Completions { .. } => false,
+            Run(_) | Mcp(_) | Hook { .. } | Exec { .. } => false,
+            _ => true,
+        }
+    }
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The host and port to listen on [default: 127.0.0.1:7373]
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<Listen>,
+    /// The address at which browsers reach Beckon, which may have a path
+    #[arg(long, value_name = "URL")]
+    pub public_url: Option<PublicUrl>,
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    /// Print a pairing link even when the output is not a terminal
+    #[arg(long)]
+    pub pair: bool,
+}
+
+#[derive(Args, Default)]
+pub struct New {
+    /// claude, codex or gemini
+    pub agent: String,
+    /// The folder to work in [default: this one]
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// Accept the agent's folder-trust dialogs
+    #[arg(long)]
+    pub trust: bool,
+    /// Print the session's id, and do not attach
+    #[arg(long)]
+    pub detach: bool,
+    /// The mode to start in, such as plan or ask
+    #[arg(long)]
+    pub mode: Option<String>,
+    /// A launch profile from config.toml
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The agent's own id of a conversation to resume
+    #[arg(long, value_name = "ID")]
+    pub resume: Option<String>,
+    /// Hold the network requests of the agent's commands for approval
+    #[arg(long)]
+    pub hold_network: bool,
+    /// Arguments for the agent
+    #[arg(last = true)]
+    pub args: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct AgentArgs {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    pub args: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct AnswerArgs {
+    pub request: String,
+    /// An option's value
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    pub option: Option<String>,
+    /// An answer in words, a plan's feedback, or the reason for Deny
+    #[arg(long, allow_hyphen_values = true)]
+    pub text: Option<String>,
+    /// For several questions: {"ID": {"selected": ["VALUE"], "text": "…"}}
+    #[arg(long, value_name = "JSON")]
+    pub answers: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[arg(value_parser = ["claude"])]
+    pub agent: String,
+    /// The task, or - to read it from stdin
+    pub task: String,
+    /// The folder to work in [default: this one]
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    #[command(flatten)]
+    pub worker: WorkerArgs,
+}
+
+#[derive(Args, Clone)]
+pub struct WorkerArgs {
+    /// Deny a request that has no answer after this long [default: 120]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..=2_000_000))]
+    pub timeout: Option<u32>,
+    /// Hold the network requests of the worker's commands for approval
+    #[arg(long)]
+    pub hold_network: bool,
+    /// Arguments for the worker
+    #[arg(last = true)]
+    pub args: Vec<String>,
+}
+
+#[derive(Args, Clone)]
+pub struct Mcp {
+    /// If the client cannot elicit, send requests to Beckon's inbox and do not deny them
+    #[arg(long)]
+    pub inbox: bool,
+    #[command(flatten)]
+    pub worker: WorkerArgs,
+}
+
+#[derive(Subcommand)]
+pub enum DeviceAction {
+    /// End a device's login, by its id or name
+    Revoke { device: String },
+}
+
+#[derive(Subcommand)]
+pub enum RuleAction {
+    /// Remove a rule
+    Remove { id: i64 },
+}
+
+#[derive(Subcommand)]
+pub enum ServiceAction {
+    /// Write the service, and start it now and at each login
+    Install {
+        /// Print it, and change nothing
+        #[arg(long)]
+        print: bool,
+    },
+    /// Stop and remove it. The agents keep running
+    Uninstall,
+}

@@ -1,0 +1,62 @@
+//! `chat`, `login` and `logout`: which server the terminal client talks to.
+
+use std::{
+    fs,
+    io::{self, IsTerminal},
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+use beckon_client::Client;
+use beckon_web::ws_types::access::{GetServer, Pair};
+use serde::{Deserialize, Serialize};
+
+use crate::{output, server, sessions};
+
+/// In the data folder, which only the user can read.
+const LOGIN_FILE: &str = "login.json";
+
+#[derive(Serialize, Deserialize)]
+struct Login {
+    url: String,
+    token: String,
+}
+
+pub async fn login(home: &Path, url: &str) -> Result<()> {
+    let client = Client::remote(url, "")?;
+    let mut code = url.split_once("#pair=").map(|(_, code)| code.to_owned()).unwrap_or_default();
+    if code.is_empty() {
+        eprint!("Run `beckon pair` on the server, and type its code: ");
+        io::stdin().read_line(&mut code)?;
+    }
+    let name = format!("Terminal on {}", rustix::system::uname().nodename().to_string_lossy());
+    let token = client.call(&Pair { code, name }).await?.token;
+    beckon_server::home::prepare(home)?;
+    fs::write(home.join(LOGIN_FILE), serde_json::to_vec(&Login { url: client.address().into(), token })?)?;
+    output::line(format!("Logged in. `beckon chat` now uses {}.", client.address()))
+}
+
+pub fn logout(home: &Path) -> Result<()> {
+    fs::remove_file(home.join(LOGIN_FILE)).context("there is no login to forget")
+}
+
+pub async fn open(home: &Path, id: Option<String>, local: bool) -> Result<()> {
+    ensure!(io::stdin().is_terminal() && io::stdout().is_terminal(), "the terminal client needs a terminal");
+    let again =
+        "run `beckon pair` on the server, and `beckon login LINK` here. `beckon chat --local` uses this machine";
+    let (client, host) = match fs::read(home.join(LOGIN_FILE)).ok().filter(|_| !local) {
+        Some(file) => {
+            let Login { url, token } =
+                serde_json::from_slice(&file).with_context(|| format!("the login is damaged: {again}"))?;
+            let client = Client::remote(&url, &token)?;
+            client.call(&GetServer {}).await.with_context(|| format!("cannot log in to {url}: {again}"))?;
+            (client, None)
+        }
+        None => (server::started(home).await?, Some(crate::profiles::Local::new(home))),
+    };
+    let session = match id {
+        Some(id) => Some(sessions::find(&client, &id).await?.session_id),
+        None => None,
+    };
+    beckon_tui::run(beckon_tui::Server::new(client, host.map(|host| Box::new(host) as _)), session).await
+}

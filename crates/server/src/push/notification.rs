@@ -1,0 +1,92 @@
+//! What a notification says, and which buttons it may have.
+
+use beckon_web::{
+    state::text::{command, excerpt, folder_name, is_hidden, subject},
+    ws_types::{Effect, PromptContent, PromptOption, PromptType, RequestId},
+};
+use serde::Serialize;
+
+use crate::{app::App, hub::News};
+
+/// A longer command may be cut on a lock screen, so it cannot be allowed from there.
+const FITS_CHARS: usize = 40;
+/// A push holds about 4 kB, so only this many open prompts are named in it.
+const MAX_LISTED: usize = 50;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Notification {
+    pub title: String,
+    pub body: String,
+    pub url: String,
+    /// A later notification with the same tag replaces this one.
+    pub tag: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<RequestId>,
+    pub actions: Vec<Action>,
+    /// How many prompts are open, for the app's badge.
+    pub count: usize,
+    /// Which, so that the notifications of others can be closed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open: Option<Vec<RequestId>>,
+}
+
+/// `action` is the option's value.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Action {
+    action: String,
+    title: String,
+}
+
+impl Notification {
+    pub fn of(app: &App, news: &News) -> Option<Self> {
+        let (session, prompt, verb) = match news {
+            News::Opened(prompt) => (&prompt.session_id, Some(prompt), "asks"),
+            News::Overdue(prompt) => (&prompt.session_id, Some(prompt), "is still waiting"),
+            News::TurnFinished(session) => (session, None, "has finished"),
+            _ => return None,
+        };
+        let session = app.hub.session(session).ok()?;
+        let open: Vec<_> = app.hub.prompts().into_iter().map(|prompt| prompt.request_id).collect();
+        let request_id = prompt.map(|prompt| prompt.request_id.clone());
+        let fragment = request_id.as_ref().map(|id| format!("#prompt={id}")).unwrap_or_default();
+        Some(Self {
+            title: format!("{} {verb} in {}", session.agent_label, excerpt(folder_name(&session.cwd), 60)),
+            body: prompt.map_or(session.last_message, |prompt| subject(&prompt.content)),
+            url: format!("{}s/{}{fragment}", app.public_url, session.session_id),
+            tag: request_id.as_ref().map_or(session.session_id.0, |id| id.0.clone()),
+            actions: prompt.map(|prompt| actions(&prompt.content)).unwrap_or_default(),
+            request_id,
+            count: open.len(),
+            open: (open.len() <= MAX_LISTED).then_some(open),
+        })
+    }
+}
+
+fn actions(content: &PromptContent) -> Vec<Action> {
+    let shown_whole = |text: &str| text.chars().count() <= FITS_CHARS && !text.contains(|c| c == '\n' || is_hidden(c));
+    let fits = command(content).is_some_and(shown_whole) && content.warnings.is_empty();
+    let offered = |option: &&PromptOption| option.effect == Effect::Deny || (option.effect == Effect::Allow && fits);
+    let options = content.options.iter().filter(|_| content.prompt_type == PromptType::Permission).filter(offered);
+    options.map(|option| Action { action: option.value.clone(), title: option.label.clone() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use beckon_agents::support::prompts::permission;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn allow_is_offered_only_when_the_whole_command_is_shown() {
+        let titles = |input| -> Vec<_> {
+            actions(&permission("", "", input, Some("all".into()))).into_iter().map(|it| it.title).collect()
+        };
+        assert_eq!(titles(json!({"command": "cargo test"})), ["Allow", "Deny"]);
+        for command in ["a\nrm b", "ls \u{202e}txt", &"x".repeat(41)] {
+            assert_eq!(titles(json!({"command": command})), ["Deny"], "{command}");
+        }
+        assert_eq!(titles(json!({"file_path": "a"})), ["Deny"]);
+    }
+}

@@ -1,0 +1,312 @@
+//! A user's machine in a temporary folder: a fresh home, a project, the scripted model and a Beckon server.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::{Child, Command, Output, Stdio},
+};
+
+use beckon_client::Client;
+use beckon_web::ws_types::{Call, access::GetServer, calls::StartSession};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Session, eventually, model::Model};
+
+pub const AGENTS: [&str; 3] = ["claude", "codex", "gemini"];
+
+const KEY: &str = "dummy-key-for-the-scripted-model";
+
+fn built(name: &str) -> PathBuf {
+    let here = std::env::current_exe().unwrap();
+    let found = here.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|file| file.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not built: use scripts/test"))
+}
+
+pub fn kit_binary() -> PathBuf {
+    built("kit")
+}
+
+pub struct World {
+    pub model: Model,
+    /// The whole environment of the server, the command line and the agents.
+    pub env: BTreeMap<String, String>,
+    pub binary: PathBuf,
+    pub root: PathBuf,
+    /// Zero until the server has first started.
+    pub port: u16,
+    pub client: Client,
+    server: Option<Child>,
+    _folder: TempDir,
+}
+
+impl World {
+    pub async fn start() -> Self {
+        let mut world = Self::prepare().await;
+        world.serve(&[]).await;
+        world
+    }
+
+    /// A world whose server has not started. It must be in a network namespace that has only loopback.
+    pub async fn prepare() -> Self {
+        let devices = fs::read_to_string("/proc/self/net/route").unwrap_or_default();
+        assert!(
+            devices.lines().skip(1).all(|route| route.starts_with("lo\t")),
+            "the agents could reach outside hosts: use scripts/test"
+        );
+        // Short, since it is part of the paths of sockets.
+        let folder = tempfile::Builder::new().prefix("bk").tempdir_in("/tmp").unwrap();
+        let (root, model) = (folder.path().canonicalize().unwrap(), Model::start().await);
+        let at = |path: &str| root.join(path).display().to_string();
+        let needed = AGENTS
+            .into_iter()
+            .chain(["node", "tmux"])
+            .map(|name| which::which(name).unwrap_or_else(|_| panic!("{name} is missing")));
+        let folders = needed.map(|program| program.parent().unwrap().display().to_string());
+        let path = [at("bin")].into_iter().chain(folders).chain(["/usr/bin:/bin".into()]).collect::<Vec<_>>().join(":");
+        let env = [
+            ("PATH", &*path),
+            ("HOME", &at("home")),
+            ("TMPDIR", &at("tmp")),
+            ("BECKON_HOME", &at("data")),
+            ("LANG", "C.UTF-8"),
+            ("SHELL", "/bin/bash"),
+            ("COLORTERM", "truecolor"),
+            ("ANTHROPIC_API_KEY", KEY),
+            ("ANTHROPIC_BASE_URL", &model.url),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("CODEX_HOME", &at("home/.codex")),
+            ("MOCK_KEY", KEY),
+            ("GEMINI_API_KEY", KEY),
+            ("GOOGLE_GEMINI_BASE_URL", &model.url),
+            ("METADATA_SERVER_DETECTION", "none"),
+        ];
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let binary = std::env::var_os("BECKON_BIN").map_or_else(|| built("beckon"), PathBuf::from);
+        let world = Self {
+            client: Client::local(root.join("data")),
+            model,
+            env,
+            binary,
+            root,
+            port: 0,
+            server: None,
+            _folder: folder,
+        };
+        world.furnish();
+        world
+    }
+
+    /// The agents' settings keep them from reaching for outside hosts, and skip their first-run dialogs.
+    fn furnish(&self) {
+        self.write("../tmp/.keep", "");
+        self.write(
+            "../home/.gitconfig",
+            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
+        );
+        self.write("notes.txt", "alpha\nbeta\ngamma\n");
+        for git in ["init -q", "add .", "commit -qm Start"] {
+            assert!(self.command("git").args(git.split(' ')).status().unwrap().success());
+        }
+        let (project, url) = (self.path("").display().to_string(), &self.model.url);
+        let project = project.trim_end_matches('/');
+        let claude = json!({"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": [&KEY[KEY.len() - 20..]], "rejected": []},
+            "projects": {project: {"hasTrustDialogAccepted": true}}});
+        self.write("../home/.claude.json", &claude.to_string());
+        let codex = format!(
+            "model_provider = 'mock'\ndefault_permissions = ':read-only'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n\
+             features.plugins = false\nfeatures.request_permissions_tool = true\nfeatures.network_proxy = true\n\
+             [model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\nenv_key = 'MOCK_KEY'\n[projects.'{project}']\ntrust_level = 'trusted'\n"
+        );
+        self.write("../home/.codex/config.toml", &codex);
+        let gemini = json!({"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+            "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false}, "ide": {"hasSeenNudge": true},
+            "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": false}}});
+        self.write("../home/.gemini/settings.json", &gemini.to_string());
+    }
+
+    /// Gives all three agents an MCP server.
+    pub fn add_mcp_server(&self, name: &str, program: &Path, args: &[&str]) {
+        let server = json!({"command": program, "args": args});
+        self.edit_json("../home/.claude.json", |settings| settings["mcpServers"][name] = server.clone());
+        self.edit_json("../home/.gemini/settings.json", |settings| settings["mcpServers"][name] = server.clone());
+        let codex = self.read("../home/.codex/config.toml");
+        self.write(
+            "../home/.codex/config.toml",
+            &format!("{codex}[mcp_servers.{name}]\ncommand = {program:?}\nargs = {args:?}\n"),
+        );
+    }
+
+    /// A path from the project's folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        name.strip_prefix("../").map_or_else(|| self.root.join("project").join(name), |above| self.root.join(above))
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn write_script(&self, name: &str, body: &str) {
+        self.write(name, &format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(self.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
+    /// Empty if there is no such file.
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    pub fn edit_json(&self, name: &str, change: impl FnOnce(&mut Value)) {
+        let mut value = serde_json::from_str(&self.read(name)).unwrap_or_default();
+        change(&mut value);
+        self.write(name, &value.to_string());
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.path(name).exists()
+    }
+
+    pub async fn gains(&self, name: &str) {
+        crate::until(&format!("{name} exists"), || self.has(name)).await;
+    }
+
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(self.path("")).stdin(Stdio::null());
+        command
+    }
+
+    /// Starts `beckon`, with its output piped.
+    pub fn spawn(&self, args: &[&str]) -> tokio::process::Child {
+        let mut command = tokio::process::Command::from(self.command(&self.binary));
+        command
+            .args(args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap()
+    }
+
+    pub async fn try_cli(&self, args: &[&str]) -> Output {
+        self.spawn(args).wait_with_output().await.unwrap()
+    }
+
+    /// The output of a `beckon` command that must succeed.
+    pub async fn cli(&self, args: &[&str]) -> String {
+        let output = self.try_cli(args).await;
+        assert!(output.status.success(), "beckon {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    /// The error of a `beckon` command that must fail.
+    pub async fn cli_error(&self, args: &[&str]) -> String {
+        let output = self.try_cli(args).await;
+        assert!(!output.status.success(), "beckon {args:?} succeeded");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// Starts the server, on the port that it had before.
+    pub async fn serve(&mut self, args: &[&str]) {
+        self.serve_with(self.command(&self.binary), args).await;
+    }
+
+    /// The same, through a command that ends in the binary.
+    pub async fn serve_with(&mut self, mut command: Command, args: &[&str]) {
+        let log = File::options().create(true).append(true).open(self.path("../server.log")).unwrap();
+        let said = self.read("../server.log").len();
+        command.args(["serve", "--listen", &format!("127.0.0.1:{}", self.port)]).args(args);
+        self.server = Some(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+        let announced =
+            async || self.read("../server.log")[said..].split_once("127.0.0.1:")?.1.split_once('\n')?.0.parse().ok();
+        self.port = eventually("the server listens", announced).await;
+        eventually("the server answers", async || self.client.call(&GetServer {}).await.ok()).await;
+    }
+
+    /// `kill -9`.
+    pub fn kill_server(&mut self) {
+        if let Some(mut server) = self.server.take() {
+            let _ = server.kill();
+            server.wait().unwrap();
+        }
+    }
+
+    pub async fn restart(&mut self) {
+        self.kill_server();
+        self.serve(&[]).await;
+    }
+
+    pub fn server_id(&self) -> u32 {
+        self.server.as_ref().expect("the server is running").id()
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/", self.port)
+    }
+
+    pub async fn call<C: Call>(&self, call: &C) -> C::Reply {
+        self.client.call(call).await.unwrap_or_else(|error| panic!("{}: {error}", C::NAME))
+    }
+
+    /// What starts an agent in the project, in a mode in which it asks.
+    pub fn request(&self, agent: &str) -> StartSession {
+        let mode = (agent == "claude").then(|| "manual".into());
+        StartSession { agent: agent.into(), cwd: self.path("").display().to_string(), mode, ..StartSession::default() }
+    }
+
+    pub async fn launch(&self, request: &StartSession) -> Session {
+        Session::new(self, self.call(request).await)
+    }
+
+    /// An agent that is ready for its first message.
+    pub async fn session(&self, agent: &str) -> Session {
+        let session = self.launch(&self.request(agent)).await;
+        session.idle().await;
+        session
+    }
+
+    fn show_state(&self) {
+        let socket = self.path("../data/tmux.sock");
+        for pane in tmux(&socket, &["list-panes", "-a", "-F", "#{pane_id}"]).lines() {
+            eprintln!("--- pane {pane}\n{}", tmux(&socket, &["capture-pane", "-p", "-t", pane]).trim_end());
+        }
+        let said =
+            |args: &[&str]| self.command(&self.binary).args(args).output().map(|it| it.stdout).unwrap_or_default();
+        eprintln!(
+            "--- prompts\n{}{}",
+            String::from_utf8_lossy(&said(&["prompts"])),
+            String::from_utf8_lossy(&said(&["sessions"]))
+        );
+        eprintln!(
+            "--- model\n{:.1500}\n--- server\n{}",
+            format!("{:?}", self.model.heard().last()),
+            self.read("../server.log")
+        );
+    }
+}
+
+pub(crate) fn tmux(socket: &Path, args: &[&str]) -> String {
+    let output = Command::new("tmux").env_remove("TMUX").arg("-u").arg("-S").arg(socket).args(args).output().unwrap();
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.show_state();
+            self._folder.disable_cleanup(std::env::var_os("BECKON_KEEP").is_some());
+        }
+        self.kill_server();
+        let socket = self.path("../data/tmux.sock");
+        // Each pane leads a group of its own.
+        for leader in tmux(&socket, &["list-panes", "-a", "-f", "#{!=:#{pane_dead},1}", "-F", "#{pane_pid}"]).lines() {
+            let group = leader.parse().ok().and_then(rustix::process::Pid::from_raw);
+            group.map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+        }
+        tmux(&socket, &["kill-server"]);
+    }
+}

@@ -1,0 +1,82 @@
+//! This device's login, and HTTP requests made with it. Every error is a sentence for the user.
+
+use gloo_net::http::{Request, RequestBuilder, Response};
+use leptos::prelude::*;
+use wasm_bindgen::JsValue;
+
+use super::storage;
+use crate::ws_types::{ApiError, Call, access::Pair};
+
+const TOKEN_KEY: &str = "token";
+const UNREACHABLE: &str = "Beckon's server cannot be reached.";
+
+thread_local! {
+    static TOKEN: ArcRwSignal<Option<String>> = ArcRwSignal::new(storage::get(TOKEN_KEY));
+}
+
+/// The device's token. Tracked.
+pub fn token() -> Option<String> {
+    TOKEN.with(ArcRwSignal::get)
+}
+
+pub fn set_token(token: Option<String>) {
+    match &token {
+        Some(token) => _ = storage::set(TOKEN_KEY, token),
+        None => storage::remove(TOKEN_KEY),
+    }
+    TOKEN.with(|signal| signal.set(token));
+}
+
+/// Logs in and out along with this browser's other tabs.
+pub fn follow_other_tabs() {
+    super::listen(&window(), "storage", |event| {
+        if storage::changed_key(&event).as_deref() == Some(TOKEN_KEY) {
+            TOKEN.with(|signal| signal.set(storage::get(TOKEN_KEY)));
+        }
+    });
+}
+
+pub async fn call<C: Call>(request: &C) -> Result<C::Reply, String> {
+    let reply = call_by_name(C::NAME, serde_json::to_string(request).unwrap_or_default()).await?;
+    serde_json::from_str(&reply).map_err(|_| "The server's reply could not be read. Reload the page.".into())
+}
+
+/// Makes a call whose request is already JSON, and returns the reply's JSON.
+pub async fn call_by_name(name: &str, json: String) -> Result<String, String> {
+    let request = Request::post(&super::url(&format!("api/{name}"))).header("Content-Type", "application/json");
+    text_of(send(request, &json.into()).await?).await
+}
+
+/// Posts any body, such as a file, to a path under the app's root.
+pub async fn post(path: &str, body: &JsValue) -> Result<String, String> {
+    text_of(send(Request::post(&super::url(path)), body).await?).await
+}
+
+pub async fn get(path: &str) -> Result<Response, String> {
+    send(Request::get(&super::url(path)), &JsValue::NULL).await
+}
+
+async fn text_of(response: Response) -> Result<String, String> {
+    response.text().await.map_err(|_| UNREACHABLE.into())
+}
+
+async fn send(mut request: RequestBuilder, body: &JsValue) -> Result<Response, String> {
+    let sent_token = untrack(token);
+    if let Some(token) = &sent_token {
+        request = request.header("Authorization", &format!("Bearer {token}"));
+    }
+    let response = request.body(body).map_err(|_| UNREACHABLE)?.send().await.map_err(|_| UNREACHABLE)?;
+    if response.ok() {
+        return Ok(response);
+    }
+    let status = response.status();
+    let refuses_login = status == 401 && !response.url().ends_with(Pair::NAME);
+    let Ok(ApiError { message }) = serde_json::from_str(&text_of(response).await?) else {
+        return Err(format!("{UNREACHABLE} Something in between answered with status {status}."));
+    };
+    // Only Beckon's own refusal ends the login: not a proxy's, and not a mistyped pairing code.
+    if refuses_login && sent_token == untrack(token) {
+        set_token(None);
+    }
+    Err(message)
+}

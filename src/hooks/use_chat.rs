@@ -1,0 +1,88 @@
+//! One session as signals: its prompts, its transcript and the ways to talk to it.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+
+use super::{Connection, use_connection};
+use crate::{
+    browser,
+    state::{PendingMessage, Transcript},
+    ws_types::{Answer, InteractivePrompt, Item, ItemId, MessageId, RequestId, SendMessage, Session, SessionId},
+};
+
+#[derive(Clone, Copy)]
+pub struct Chat {
+    pub connection: Connection,
+    /// `None` while the list of sessions is loading, or if there is no such session.
+    pub session: Memo<Option<Arc<Session>>>,
+    /// What the agent is asking, oldest first. `INTERACTIVE_PROMPT` adds one; `PROMPT_DISMISSED` and
+    /// [`Chat::respond_prompt`] take one away.
+    pub prompts: Memo<Vec<Arc<InteractivePrompt>>>,
+    /// Messages that the server has not acknowledged.
+    pub unsent: Memo<Vec<PendingMessage>>,
+    id: StoredValue<SessionId>,
+}
+
+/// Follows a session for as long as the caller is mounted. Every chat in a tab shares one socket.
+pub fn use_chat(session_id: SessionId) -> Chat {
+    let connection = use_connection();
+    let id = StoredValue::new(session_id.clone());
+    connection.change(|view| view.subscribe(&session_id));
+    on_cleanup(move || connection.unsubscribe(&session_id));
+    Chat {
+        connection,
+        id,
+        session: Memo::new(move |_| connection.session(&id.read_value())),
+        prompts: Memo::new(move |_| {
+            let mut prompts = connection.inbox();
+            prompts.retain(|prompt| prompt.session_id == *id.read_value());
+            prompts
+        }),
+        unsent: Memo::new(move |_| {
+            let is_ours = |pending: &&PendingMessage| pending.message.session_id == *id.read_value();
+            connection.with_outbox(|view| view.pending_messages().filter(is_ours).cloned().collect())
+        }),
+    }
+}
+
+impl Chat {
+    pub fn session_id(self) -> SessionId {
+        self.id.get_value()
+    }
+
+    /// Sends `PROMPT_RESPONSE` and clears the prompt. If the agent does not take the answer, the prompt comes back.
+    pub fn respond_prompt(self, request_id: RequestId, answer: Answer) {
+        self.connection.respond_prompt(request_id, answer);
+    }
+
+    /// Reads the transcript, tracking which rows it has but not what they say.
+    pub fn with_transcript<T>(self, read: impl FnOnce(&Transcript) -> T) -> T {
+        let id = self.id.read_value();
+        self.connection.track_transcript(&id, None);
+        self.connection.peek(|view| read(view.transcript(&id).unwrap_or(&Transcript::default())))
+    }
+
+    /// One row, tracking only that row.
+    pub fn row(self, row: &ItemId) -> Option<Arc<Item>> {
+        let id = self.id.read_value();
+        self.connection.track_transcript(&id, Some(row));
+        self.connection.peek(|view| view.transcript(&id)?.row(row).cloned())
+    }
+
+    pub fn load_older(self) {
+        self.connection.change(|view| view.load_older(&self.id.read_value()));
+    }
+
+    /// Sends a message, now or on reconnecting. It is delivered once.
+    pub fn send(self, text: String, attachments: Vec<String>) {
+        let message =
+            SendMessage { session_id: self.session_id(), message_id: browser::new_id().into(), text, attachments };
+        self.connection.change(|view| view.send_message(message));
+    }
+
+    /// Drops an [unsent](Chat::unsent) message, unless the server may have it.
+    pub fn discard(self, message_id: &MessageId) {
+        self.connection.change(|view| view.discard_message(message_id));
+    }
+}

@@ -1,0 +1,22 @@
+//! Signals for time passing and for the tab being looked at.
+
+use leptos::prelude::*;
+
+use crate::{
+    browser::{self, Timer},
+    ws_types::Millis,
+};
+
+/// This device's time, renewed every `period` milliseconds while the caller is mounted.
+pub fn use_clock(period: u32) -> ReadSignal<Millis> {
+    let (now, set_now) = signal(browser::now());
+    Timer::every(period, move || set_now.set(browser::now())).until_cleanup();
+    now
+}
+
+/// Whether the tab is visible.
+pub fn use_visible() -> ReadSignal<bool> {
+    let (visible, set_visible) = signal(!document().hidden());
+    browser::listen(&document(), "visibilitychange", move |_| set_visible.set(!document().hidden()));
+    visible
+}
