@@ -2,9 +2,6 @@
 
 #[cfg(target_arch = "wasm32")]
 fn main() {
-    if let Some(splash) = leptos::prelude::document().get_element_by_id("splash") {
-        splash.remove();
-    }
     leptos::mount::mount_to_body(beckon_web::components::App);
 }
 

@@ -1,6 +1,7 @@
 //! The browser's own APIs, as the app needs them. Whatever plain HTTP withholds is optional here.
 
 pub mod api;
+pub mod push;
 pub mod storage;
 
 use leptos::prelude::*;
@@ -56,6 +57,26 @@ pub fn matches_media(query: &str) -> bool {
 /// A property of a JavaScript object, or `undefined`.
 pub fn property(object: &JsValue, name: &str) -> JsValue {
     js_sys::Reflect::get(object, &name.into()).unwrap_or_default()
+}
+
+/// Calls a method, if the browser has it. A rejection is of no interest.
+pub fn invoke(object: &JsValue, method: &str, argument: &JsValue) {
+    let result = property(object, method).dyn_ref::<js_sys::Function>().and_then(|it| it.call1(object, argument).ok());
+    if let Some(promise) = result.and_then(|result| result.dyn_into::<js_sys::Promise>().ok()) {
+        spawn(async { _ = wasm_bindgen_futures::JsFuture::from(promise).await });
+    }
+}
+
+pub fn object(fields: &[(&str, JsValue)]) -> js_sys::Object {
+    let object = js_sys::Object::new();
+    fields.iter().for_each(|(name, value)| _ = js_sys::Reflect::set(&object, &(*name).into(), value));
+    object
+}
+
+/// Whether this key sends what was typed. On a touch keyboard, Enter is a new line.
+pub fn is_send_key(event: &KeyboardEvent) -> bool {
+    let modified = event.ctrl_key() || event.meta_key();
+    event.key() == "Enter" && !event.shift_key() && !is_composing(event) && (modified || !is_touch())
 }
 
 /// The words of a JavaScript exception.

@@ -20,13 +20,12 @@ pub mod icons {
     pub const DEVICE: &str = "M8 3h8a2 2 0 0 1 2 2v14a2 2 0 0 1-2 2H8a2 2 0 0 1-2-2V5a2 2 0 0 1 2-2M11 18h2";
     pub const DOWN: &str = "m6 9 6 6 6-6";
     pub const EDIT: &str = "m4 20 1-4L16.5 4.5l3 3L8 19zM14 7l3 3";
-    pub const FILE: &str = "M6 3h8l5 5v13H6zM14 3v5h5";
     pub const FOLDER: &str = "M3 7a2 2 0 0 1 2-2h4l2 2.5h8a2 2 0 0 1 2 2V17a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2z";
     pub const FORWARD: &str = "m14 6 6 6-6 6M20 12H10a6 6 0 0 0-6 6";
     pub const IMAGE: &str = "M4 5h16v14H4zM4 16l5-5 4 4 2-2 5 5M15.5 9h.1";
     pub const INBOX: &str = "M3 13 6 5h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5";
     pub const LOGO: &str =
-        "M7 15.5a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3M7 10.5a6.5 6.5 0 0 1 6.5 6.5M7 5.5A11.5 11.5 0 0 1 18.5 17";
+        "M6 4h12a3 3 0 0 1 3 3v7a3 3 0 0 1-3 3h-6l-5 4v-4H6a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3M8.5 10.5l2.5 2.5 4.5-5";
     pub const MIC: &str = "M9 6a3 3 0 0 1 6 0v5a3 3 0 0 1-6 0zM5.5 11a6.5 6.5 0 0 0 13 0M12 17.5V21";
     pub const MORE: &str = "M5 11.5v1M12 11.5v1M19 11.5v1";
     pub const NEXT: &str = "m9 5 7 7-7 7";

@@ -1,14 +1,23 @@
 //! What the page draws.
 
+mod app;
+mod bottom_sheet;
+mod chat;
+mod code;
+mod controls;
 mod icon;
+mod inbox;
+mod new_session;
+mod overlay;
+mod pairing;
 mod revealed;
+mod review;
+mod session_list;
+mod settings;
+mod toasts;
 
-pub use icon::{icon, icons};
-pub use revealed::revealed;
-
-/// The whole page.
-#[leptos::component]
-pub fn App() -> impl leptos::IntoView {
-    let connection = crate::hooks::Connection::provide();
-    crate::hooks::keep_connected(connection, crate::browser::api::token().unwrap_or_default());
-}
+pub use app::App;
+pub use bottom_sheet::BottomSheet;
+pub use chat::ChatView;
+pub use overlay::InteractivePromptOverlay;
+pub use review::{FloatingReviewPanel, ReviewTab};

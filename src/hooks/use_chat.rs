@@ -21,6 +21,8 @@ pub struct Chat {
     pub prompts: Memo<Vec<Arc<InteractivePrompt>>>,
     /// Messages that the server has not acknowledged.
     pub unsent: Memo<Vec<PendingMessage>>,
+    /// Each row that has a parent, after that parent.
+    nested: Memo<Vec<(ItemId, ItemId)>>,
     id: StoredValue<SessionId>,
 }
 
@@ -38,6 +40,13 @@ pub fn use_chat(session_id: SessionId) -> Chat {
             let mut prompts = connection.inbox();
             prompts.retain(|prompt| prompt.session_id == *id.read_value());
             prompts
+        }),
+        nested: Memo::new(move |_| {
+            connection.track_transcript(&id.read_value(), None);
+            let with_parent = |row: &Arc<Item>| Some((row.parent.clone()?, row.id.clone()));
+            connection.peek(|view| {
+                view.transcript(&id.read_value()).iter().flat_map(|it| it.rows()).filter_map(with_parent).collect()
+            })
         }),
         unsent: Memo::new(move |_| {
             let is_ours = |pending: &&PendingMessage| pending.message.session_id == *id.read_value();
@@ -68,6 +77,12 @@ impl Chat {
         let id = self.id.read_value();
         self.connection.track_transcript(&id, Some(row));
         self.connection.peek(|view| view.transcript(&id)?.row(row).cloned())
+    }
+
+    /// The ids of a sub-agent's rows, tracking only those.
+    pub fn children_of(self, parent: &ItemId) -> Vec<String> {
+        let nested = self.nested.read();
+        nested.iter().filter(|(of, _)| of == parent).map(|(_, id)| id.0.clone()).collect()
     }
 
     pub fn load_older(self) {

@@ -237,13 +237,20 @@ impl Connection {
 
     /// Makes a call whose reply does not matter. A failure becomes a notice.
     pub fn run<C: Call>(self, request: C) {
-        self.run_by_name(C::NAME, serde_json::to_string(&request).unwrap_or_default());
+        self.run_then(request, "");
     }
 
-    fn run_by_name(self, name: &'static str, json: String) {
+    /// The same, with a notice of success too.
+    pub fn run_then<C: Call>(self, request: C, success: &'static str) {
+        self.run_by_name(C::NAME, serde_json::to_string(&request).unwrap_or_default(), success);
+    }
+
+    fn run_by_name(self, name: &'static str, json: String, success: &'static str) {
         browser::spawn(async move {
-            if let Err(message) = api::call_by_name(name, json).await {
-                self.notify(Tone::Problem, message);
+            match api::call_by_name(name, json).await {
+                Err(message) => self.notify(Tone::Problem, message),
+                Ok(_) if !success.is_empty() => self.notify(Tone::Info, success),
+                Ok(_) => {}
             }
         });
     }

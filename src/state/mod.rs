@@ -7,6 +7,7 @@
 //! An answer or a message goes into the outbox first. It is sent at once if the link is up, and again
 //! under the same id after every `HELLO`, until the server says what became of it.
 
+pub mod diff;
 mod notice;
 mod outbox;
 mod receive;

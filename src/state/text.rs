@@ -1,6 +1,6 @@
 //! Words that every client shows the same way.
 
-use crate::ws_types::{Millis, PromptContent, Session, Status};
+use crate::ws_types::{Millis, NoticeKind, PromptContent, PromptType, Session, Status};
 
 /// Whether a character draws nothing, passes for a plain space, or changes how its neighbours are drawn.
 /// Such characters can make a command read differently from how it runs.
@@ -71,6 +71,31 @@ pub fn status_label(status: Status) -> &'static str {
         Status::Idle => "Idle",
         Status::Ended => "Ended",
         Status::Unknown => "Running",
+    }
+}
+
+pub fn prompt_label(kind: PromptType) -> &'static str {
+    match kind {
+        PromptType::Permission => "Permission",
+        PromptType::Question => "Question",
+        PromptType::Plan => "Plan",
+        PromptType::LoopDetected => "Loop detected",
+        PromptType::Screen => "Terminal",
+        PromptType::Unknown => "Request",
+    }
+}
+
+/// A notice's own words, or those that its kind stands for.
+pub fn notice_text(kind: NoticeKind, text: &str) -> &str {
+    match kind {
+        _ if !text.is_empty() => text,
+        NoticeKind::Error => "Something went wrong",
+        NoticeKind::Interrupted => "Interrupted",
+        NoticeKind::Cleared => "A new conversation begins here",
+        NoticeKind::Compacted => "The conversation above was summarised",
+        NoticeKind::Rewound => "Went back to this point",
+        NoticeKind::NoReply => "The turn ended with no reply",
+        NoticeKind::Info => "Something happened that cannot be shown here",
     }
 }
 

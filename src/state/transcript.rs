@@ -70,8 +70,11 @@ impl Transcript {
         if !page.removed.is_empty() {
             self.rows.retain(|row| !page.removed.contains(&row.id));
         }
+        let oldest = self.rows.first().map_or(i64::MAX, |row| row.seq);
         for item in page.items {
-            let old = self.position(&item.id).map(|place| self.rows.remove(place));
+            // A row from above all that are held cannot be one of them, which spares a long search.
+            let is_older = page.has_older.is_some() && item.seq < oldest;
+            let old = (!is_older).then(|| self.position(&item.id)).flatten().map(|place| self.rows.remove(place));
             if old.is_none() && item.seq < floor {
                 continue;
             }

@@ -107,6 +107,8 @@ pub enum Command {
     #[command(hide = true)]
     Hook { dir: PathBuf },
     #[command(hide = true)]
+    ReadOnlyHook,
+    #[command(hide = true)]
     Exec { file: PathBuf },
 }
 
@@ -118,7 +120,7 @@ impl Command {
             Devices { action, .. } => action.is_some(),
             Rules { action, .. } => action.is_some(),
             Sessions(_) | Prompts(_) | Log { .. } | Detect { .. } | Doctor | Completions { .. } => false,
-            Run(_) | Mcp(_) | Hook { .. } | Exec { .. } => false,
+            Run(_) | Mcp(_) | Hook { .. } | ReadOnlyHook | Exec { .. } => false,
             _ => true,
         }
     }

@@ -51,9 +51,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
         !command.needs_a_person() || std::env::var_os(SESSION_VARIABLE).is_none(),
         "this command is refused inside a session that Beckon started, so that an agent cannot answer for you"
     );
-    // An agent waits for these two, so they start no runtime.
+    // An agent waits for these, so they start no runtime.
     match command {
         Command::Hook { dir } => beckon_agents::claude::hook::run(&dir).map(|()| ExitCode::SUCCESS),
+        Command::ReadOnlyHook => beckon_agents::codex::ask::run_hook().map(|()| ExitCode::SUCCESS),
         Command::Exec { file } => match beckon_agents::runtime::exec(&file)? {},
         command => {
             let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
@@ -96,7 +97,9 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "beckon", &mut script);
             output::line(String::from_utf8(script)?)?;
         }
-        Command::Hook { .. } | Command::Exec { .. } => unreachable!("they run before the runtime starts"),
+        Command::Hook { .. } | Command::ReadOnlyHook | Command::Exec { .. } => {
+            unreachable!("they run before the runtime starts")
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

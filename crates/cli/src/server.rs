@@ -32,7 +32,12 @@ fn asset(path: &str) -> Option<Asset> {
 
 pub async fn serve(home: &Path, args: Serve) -> Result<()> {
     let ours = tracing_subscriber::filter::Targets::new().with_target("beckon", tracing::Level::INFO);
-    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).finish();
+    // Otherwise a log on a full disk is a panic.
+    let log = tracing_subscriber::fmt()
+        .log_internal_errors(false)
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .finish();
     tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(log, ours))?;
     let mut config = Config::load(home)?;
     config.listen = args.listen.or(config.listen);

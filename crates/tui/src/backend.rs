@@ -32,6 +32,9 @@ pub trait Backend: Send + Sync + 'static {
 
     async fn call(&self, name: &str, request: Value) -> Result<Value>;
 
+    /// Gives the image's id.
+    async fn upload(&self, image: Vec<u8>) -> Result<String>;
+
     /// Present when the server is on this machine.
     fn host(&self) -> Option<&dyn Host>;
 }
@@ -120,6 +123,11 @@ impl Backend for Server {
 
     async fn call(&self, name: &str, request: Value) -> Result<Value> {
         Ok(self.client.call_by_name(name, &request).await?)
+    }
+
+    async fn upload(&self, image: Vec<u8>) -> Result<String> {
+        let request = self.client.request("POST".parse()?, beckon_web::ws_types::content::UPLOAD_PATH).body(image);
+        Ok(self.client.send(request).await?.json().await?)
     }
 
     fn host(&self) -> Option<&dyn Host> {

@@ -1,5 +1,85 @@
+//! Beckon's full-screen terminal client. It knows only the wire, through a [`Backend`], and runs no agent.
+
+mod app;
 mod backend;
-pub use backend::*;
-pub async fn run(_: impl Backend, _: Option<beckon_web::ws_types::SessionId>) -> anyhow::Result<()> {
-    anyhow::bail!("not built")
+mod commands;
+mod editor;
+mod render;
+
+use std::{io::stdout, sync::Arc, time::Duration};
+
+use anyhow::Result;
+pub use backend::{Backend, Host, Incoming, Profile, Server};
+use beckon_web::ws_types::{Millis, SessionId};
+use crossterm::{
+    event::{DisableBracketedPaste, EnableBracketedPaste, EventStream},
+    execute,
+};
+use futures_util::StreamExt;
+use ratatui::DefaultTerminal;
+use tokio::sync::mpsc;
+
+use crate::{
+    app::{App, Exit},
+    render::Theme,
+};
+
+/// How often the countdown is drawn while a prompt is up.
+const TICK: Duration = Duration::from_millis(250);
+
+fn now() -> Millis {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+}
+
+/// The terminal in full-screen mode. Dropping it, as a panic does, gives the terminal back as it was.
+struct Screen(DefaultTerminal);
+
+impl Screen {
+    fn enter() -> Result<Self> {
+        let screen = Self(ratatui::try_init()?);
+        execute!(stdout(), EnableBracketedPaste)?;
+        Ok(screen)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        let _ = execute!(stdout(), DisableBracketedPaste);
+        ratatui::restore();
+    }
+}
+
+pub async fn run(backend: impl Backend, session: Option<SessionId>) -> Result<()> {
+    let backend: Arc<dyn Backend> = Arc::new(backend);
+    let ((frames, outgoing), (incoming, mut news)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    let (replies, mut replied) = mpsc::unbounded_channel();
+    let (mut app, theme) = (App::new(backend.clone(), frames, replies, session), Theme::from_environment());
+    tokio::spawn(async move { backend.stay_connected(outgoing, incoming).await });
+    loop {
+        let (mut screen, mut keys) = (Screen::enter()?, EventStream::new());
+        let exit = loop {
+            if let Some(exit) = app.exit.take() {
+                break exit;
+            }
+            if news.is_empty() {
+                screen.0.draw(|frame| render::draw(frame, &mut app, &theme))?;
+            }
+            tokio::select! {
+                event = keys.next() => match event {
+                    Some(event) => app.input(event?),
+                    None => return Ok(()),
+                },
+                Some(news) = news.recv() => app.receive(news),
+                Some(then) = replied.recv() => then(&mut app),
+                () = tokio::time::sleep(TICK), if app.overlay.is_some() => {}
+            }
+            app.settle();
+        };
+        drop((screen, keys));
+        match exit {
+            Exit::Quit => return Ok(()),
+            Exit::Refused(why) => anyhow::bail!("{why}, and then `beckon login LINK` here"),
+            Exit::Attach(mut command) => drop(command.status()?),
+        }
+    }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
-    MODES, hook,
+    MODES,
     keys::{self, Typist},
     prompts,
     requests::{Request, Requests},
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     Activity, Decider, Delivery, Launch, Message, RequestKey, Resolution, RewindPoint, SendResult,
     runtime::{Driver, Link, Reading},
-    support::{Dialogs, Reporter, mode, modes, until},
+    support::{Dialogs, Reporter, mode, modes, read_only, until},
     tmux::{Pane, Screen},
 };
 
@@ -155,7 +155,7 @@ impl ClaudeDriver {
         let started_in = self.sources.started_in(current).to_owned();
         let extra = [current, &started_in].into_iter().find(|id| MODES.iter().all(|(known, _)| known != id));
         let all = MODES.into_iter().chain(extra.map(|id| (id, id))).chain([("ask", "Ask")]);
-        let current = if hook::is_read_only(&self.launch.dir) { "ask" } else { current };
+        let current = if read_only::is_on(&self.launch.dir) { "ask" } else { current };
         self.report.modes(current, modes(all.map(|(id, label)| mode(id, label)), &started_in));
     }
 
@@ -189,28 +189,33 @@ impl ClaudeDriver {
         screen::read(&screen.text).request().is_some_and(|shown| self.requests.on_screen(&shown) == Some(key))
     }
 
+    /// How a request ended that was gone before Beckon's answer went in.
+    fn beaten(&self) -> Delivery {
+        Delivery::Gone(Resolution::in_terminal(self.evidence().map_or(Outcome::Unknown, |it| it.outcome)))
+    }
+
     async fn deliver(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
+        let lock = self.pane.exclude_person().await?;
+        let screen = self.pane.capture().await?;
         self.catch_up();
-        let Some(request) = self.requests.get(key) else {
-            return Ok(Delivery::Gone(
-                self.evidence().map_or(Resolution::UNKNOWN, |it| Resolution::in_terminal(it.outcome)),
-            ));
-        };
+        let Some(request) = self.requests.get(key) else { return Ok(self.beaten()) };
         let (hook_id, reply) = (request.hook_id().to_owned(), prompts::reply(&request.event, content, answer)?);
-        let answered_already = request.missing.is_some();
-        let contested = self.pane.capture().await?.typing || answered_already;
+        // The hook is not told when the terminal answers, and the transcript can be late.
+        let contested = screen.typing && !self.shows(key, &screen) || request.missing.is_some();
         if !self.switchboard.reply(&hook_id, &reply).await {
+            drop(lock);
             return self.deliver_by_keys(key, content, answer).await;
         }
         let stopped_waiting = |this: &Self, screen: &Screen| this.evidence().is_some() || !this.shows(key, screen);
         if !self.follow(PATIENCE, stopped_waiting).await? {
             bail!("Claude Code still shows the dialog");
         }
-        if !contested && !self.pane.capture().await?.typing {
+        drop(lock);
+        let decided = |this: &Self, _: &Screen| this.evidence().is_some_and(|it| it.by != Decider::Unknown);
+        if !contested && !decided(self, &screen) {
             return Ok(Delivery::Taken);
         }
-        self.follow(Duration::from_secs(3), |this, _| this.evidence().is_some_and(|it| it.by != Decider::Unknown))
-            .await?;
+        self.follow(Duration::from_secs(3), decided).await?;
         Ok(Delivery::after_race(self.evidence().unwrap_or(Resolution::UNKNOWN), content.outcome_of(answer)))
     }
 
@@ -230,11 +235,7 @@ impl ClaudeDriver {
             self.follow(EVIDENCE_DELAY, |this, _| this.evidence().is_some()).await?;
         }
         self.catch_up();
-        let Some(request) = self.requests.get(key) else {
-            return Ok(Delivery::Gone(Resolution::in_terminal(
-                self.evidence().map_or(Outcome::Unknown, |it| it.outcome),
-            )));
-        };
+        let Some(request) = self.requests.get(key) else { return Ok(self.beaten()) };
         let shown = shown.filter(|shown| self.requests.on_screen(shown) == Some(key));
         let shown = shown.context("the terminal shows another dialog, which has to be answered first")?;
         let stashes = shown.behind_draft;
@@ -344,7 +345,7 @@ impl Driver for ClaudeDriver {
         if mode != "ask" {
             keys::set_mode(&self.pane, mode).await?;
         }
-        hook::set_read_only(&self.launch.dir, mode == "ask")?;
+        read_only::set(&self.launch.dir, mode == "ask")?;
         self.mode = screen::read(&self.pane.capture().await?.text).composer().and_then(|it| it.mode).or(self.mode);
         self.report_mode();
         Ok(())

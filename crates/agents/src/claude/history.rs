@@ -22,26 +22,28 @@ const MAX_BRANCH_LINES: usize = 20_000;
 
 pub fn describe(file: &Path) -> Option<Conversation> {
     files::head(file).find_map(|record| {
-        Some(files::conversation("claude", file, &files::stem(file), record["cwd"].as_str()?, &typed_text(&record)?))
+        Some(files::conversation("claude", &files::stem(file), record["cwd"].as_str()?, &typed_text(&record)?))
     })
 }
 
 /// The turns that a rewind dropped just above a message: where they start, and their first message.
 pub fn abandoned(file: &Path, message: &Value, offset: u64) -> Option<(u64, ItemId)> {
-    let mut first = None;
+    let (mut ancestor, mut first) = (message["parentUuid"].clone(), None);
     for line in LinesBack::open(file, Some(offset)).ok()?.take(MAX_BRANCH_LINES) {
-        let Some(record) = line.json::<Value>() else { continue };
-        if record["uuid"].is_string() && record["uuid"] == message["parentUuid"] {
-            return first;
-        }
-        if typed_text(&record).is_some() {
-            first = Some((line.offset, record["uuid"].text().into()));
-            if record["parentUuid"] == message["parentUuid"] {
+        let Some(mut record) = line.json::<Value>() else { continue };
+        let is_typed = typed_text(&record).is_some();
+        if record["uuid"].is_string() && record["uuid"] == ancestor {
+            if is_typed || record["type"] == "assistant" || record["subtype"] == "compact_boundary" {
                 return first;
             }
+            // Bookkeeping, which may have been written after the rewind.
+            ancestor = record["parentUuid"].take();
+        } else if is_typed {
+            first = Some((line.offset, record["uuid"].text().into()));
         }
     }
-    None
+    // An ancestor that was never found is a damaged line, and no sign of a rewind.
+    first.filter(|_| ancestor.is_null())
 }
 
 pub fn page(file: &Path, cursor: &Cursor) -> Result<HistoryPage> {

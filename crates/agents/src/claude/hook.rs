@@ -16,14 +16,12 @@ use serde_json::{Value, json};
 
 use crate::{
     Launch,
-    support::{Json, files},
+    support::{Json, files, read_only},
 };
 
 pub(super) const LOG: &str = "hooks.jsonl";
 pub(super) const SOCKET: &str = "hook.sock";
 pub(super) const TOKEN: &str = "hook.token";
-/// While this file exists, the session is in Ask mode. The hook needs no server to enforce that.
-const READ_ONLY: &str = "read-only";
 
 const EVENTS: [&str; 8] = [
     "SessionStart",
@@ -76,8 +74,11 @@ pub(super) fn install(launch: &Launch, mut settings: Value) -> Result<PathBuf> {
     let mut hooks = settings["hooks"].as_object().cloned().unwrap_or_default();
     for event in EVENTS {
         // Only exit code 2 blocks a tool, so in Ask mode any failure of the hook becomes that.
-        let strict =
-            if event == "PreToolUse" { format!(" || test ! -e {dir}/{READ_ONLY} || exit 2") } else { String::new() };
+        let strict = if event == "PreToolUse" {
+            format!(" || {} || exit 2", read_only::shell_test(&launch.dir)?)
+        } else {
+            String::new()
+        };
         let ours = json!({"hooks": [{"type": "command", "command": format!("{beckon} hook {dir}{strict}"), "timeout": timeout}]});
         let theirs = hooks.get(event).map(Json::list).unwrap_or_default();
         hooks.insert(event.into(), [theirs, &[ours]].concat().into());
@@ -88,26 +89,12 @@ pub(super) fn install(launch: &Launch, mut settings: Value) -> Result<PathBuf> {
     Ok(file)
 }
 
-pub(super) fn is_read_only(dir: &Path) -> bool {
-    dir.join(READ_ONLY).exists()
-}
-
-pub(super) fn set_read_only(dir: &Path, on: bool) -> io::Result<()> {
-    match (on, is_read_only(dir)) {
-        (true, false) => fs::write(dir.join(READ_ONLY), ""),
-        (false, true) => fs::remove_file(dir.join(READ_ONLY)),
-        _ => Ok(()),
-    }
-}
-
 /// Takes an event on stdin, and prints the reply if there is one.
 pub fn run(dir: &Path) -> Result<()> {
     let mut event = Value::Object(serde_json::from_reader(io::stdin().lock())?);
     let (name, id) = (event["hook_event_name"].text().to_owned(), uuid::Uuid::new_v4().to_string());
-    if name == "PreToolUse" && is_read_only(dir) && !READING_TOOLS.contains(&event["tool_name"].text()) {
-        let reason = "This session is in Ask mode, which is read-only. Answer with the reading tools alone.";
-        let denial = json!({"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason});
-        println!("{}", json!({"hookSpecificOutput": denial}));
+    if name == "PreToolUse" && read_only::is_on(dir) && !READING_TOOLS.contains(&event["tool_name"].text()) {
+        println!("{}", read_only::denial());
         return Ok(());
     }
     event["hook_id"] = id.as_str().into();

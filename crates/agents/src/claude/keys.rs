@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use beckon_web::ws_types::{Answer, Effect, Key, PromptContent};
+use anyhow::{Context, Result, ensure};
+use beckon_web::ws_types::{Answer, Effect, Key, PromptContent, Question, QuestionAnswer};
 
 use super::{
     prompts,
@@ -117,8 +117,10 @@ pub async fn rewind(pane: &Pane, to: &RewindPoint) -> Result<()> {
 async fn choose_rewind(guard: &mut Guard, to: &RewindPoint) -> Result<()> {
     let list = |it: &str| {
         let rows = lines(it);
-        let row = rows.iter().rev().find_map(|row| row.strip_prefix("  ❯ "))?.to_owned();
-        contains(rows.last()?, "enter to continue").then(|| (row, it.to_owned()))
+        let place = rows.iter().rposition(|row| row.starts_with("  ❯ "))?;
+        // What is below the cursor tells two identical messages apart.
+        contains(rows.last()?, "enter to continue")
+            .then(|| (rows[place].replacen("  ❯ ", "", 1), rows[place..].concat()))
     };
     let mut at = guard.expect("the list of messages", list).await?;
     let start = to.text.lines().next().unwrap_or_default();
@@ -127,7 +129,9 @@ async fn choose_rewind(guard: &mut Guard, to: &RewindPoint) -> Result<()> {
     let mut steps = to.back;
     while steps > 0 {
         guard.press(Key::Up).await?;
-        at = guard.expect("an earlier message", |it| list(it).filter(|now| now.1 != at.1)).await?;
+        at = guard
+            .expect("an earlier message", |it| list(it).filter(|now| now.1 != at.1 && now.0 != "(current)"))
+            .await?;
         steps -= usize::from(!at.0.starts_with('/') || is_target(&at.0));
     }
     ensure!(is_target(&at.0), "Claude Code's list does not have that message where Beckon expects it");
@@ -245,50 +249,74 @@ impl Typist<'_> {
                 self.guard.press(Key::Right).await?;
             }
         }
-        if !content.questions.is_empty() {
-            let review =
-                self.see("the review", |it| it.choices.first().is_some_and(|it| it.label() == "Submit answers"));
-            let review = review.await?;
+        if content.questions.len() == 1 {
+            self.see("Submit", |it| it.cursor().is_none()).await?;
+            self.guard.press(Key::Enter).await?;
+        } else if !content.questions.is_empty() {
+            let is_review = |it: &Shown| it.choices.first().is_some_and(|it| it.label() == "Submit answers");
+            let review = self.see("the review", is_review).await?;
             self.pick(&review, 0).await?;
         }
         Ok(())
     }
 
     async fn fill_form(&mut self, content: &PromptContent, answer: &Answer) -> Result<()> {
-        let focus = |it: &Shown| {
-            it.body.iter().find_map(|line| Some(line.split_once('❯')?.1.trim().to_owned())).unwrap_or_default()
-        };
-        let declines = content.effect_of(answer) == Some(Effect::Deny);
         let mut shown = self.see("the form", |_| true).await?;
-        let mut left: Vec<_> = content.questions.iter().filter(|it| answer.answers.contains_key(&it.id)).collect();
-        for _ in 0..content.questions.len() {
-            if focus(&shown).starts_with("Accept") {
-                break;
-            }
-            let label = focus(&shown);
-            let label =
-                label.trim_start_matches(|c: char| !c.is_alphanumeric()).split([':', '*']).next().unwrap_or_default();
-            if let Some(index) = left.iter().position(|question| question.title == label) {
-                let question = left.remove(index);
-                let Some(text) = answer.answers[&question.id].text.as_deref() else {
-                    bail!("the form is open in the terminal, where “{}” has to be chosen", question.title)
-                };
-                self.guard.paste(text).await?;
-                shown = self.see("the text", |it| it.body != shown.body).await?;
+        let declines = content.effect_of(answer) == Some(Effect::Deny);
+        // Its fields may be in another order than the schema's.
+        let mut left: Vec<_> = content.questions.iter().collect();
+        while let Some(place) = left.iter().position(|it| focus(&shown).split([':', '*']).next() == Some(&it.title)) {
+            let question = left.remove(place);
+            if let Some(given) = answer.answers.get(&question.id).filter(|_| !declines) {
+                shown = self.fill_field(shown, question, given).await?;
             }
             self.guard.press(Key::Down).await?;
             shown = self.see("the next field", |it| focus(it) != focus(&shown)).await?;
         }
-        ensure!(
-            left.is_empty() && focus(&shown).starts_with("Accept"),
-            "the form was begun in the terminal: finish it there"
-        );
+        let complete = (left.is_empty() || declines) && focus(&shown).starts_with("Accept");
+        ensure!(complete, "the form was begun in the terminal: finish it there");
         if declines {
             self.guard.press(Key::Right).await?;
             self.see("Decline", |it| focus(it).starts_with("Decline")).await?;
         }
         self.guard.press(Key::Enter).await
     }
+
+    /// Presses a key, and waits for the form to change.
+    async fn change(&mut self, before: &Shown, key: Key) -> Result<Shown> {
+        self.guard.press(key).await?;
+        self.see("the field changing", |it| it.body != before.body).await
+    }
+
+    async fn fill_field(&mut self, mut shown: Shown, question: &Question, given: &QuestionAnswer) -> Result<Shown> {
+        let is_blank = ["not set", "Type something"]
+            .iter()
+            .any(|blank| shown.body.iter().skip_while(|it| !it.contains('❯')).take(2).any(|it| it.contains(blank)));
+        ensure!(is_blank, "“{}” already has a value in the terminal: finish the form there", question.title);
+        if let Some(text) = &given.text {
+            self.guard.paste(text).await?;
+            return self.see("the text", |it| it.body != shown.body).await;
+        }
+        if question.options.iter().map(|option| option.value.as_str()).eq(["true", "false"]) {
+            shown = self.change(&shown, Key::Char(' ')).await?;
+            return if given.selected == ["true"] { Ok(shown) } else { self.change(&shown, Key::Char(' ')).await };
+        }
+        shown = self.change(&shown, Key::Right).await?;
+        let mut at = 0;
+        for row in (0..question.options.len()).filter(|row| given.selected.contains(&question.options[*row].value)) {
+            for _ in std::mem::replace(&mut at, row)..row {
+                shown = self.change(&shown, Key::Down).await?;
+            }
+            shown = self.change(&shown, Key::Char(' ')).await?;
+        }
+        // A list that takes several stays open.
+        if question.multi_select { self.change(&shown, Key::Left).await } else { Ok(shown) }
+    }
+}
+
+/// The form's row that has the cursor, from its label on.
+fn focus(form: &Shown) -> &str {
+    form.body.iter().find_map(|line| Some(line.split_once('❯')?.1.trim())).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand
 use crate::{
     About, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Plan, Process,
     runtime::{Driver, Link},
-    support::{files, mode, proxy_env},
+    support::{files, mode, proxy_env, read_only},
 };
 
 /// The modes that Shift+Tab cycles through: the id that `--permission-mode` takes, and the footer's name.
@@ -64,7 +64,7 @@ impl Agent for Claude {
         let (own_settings, args) = hook::take_settings(&launch.args, &launch.cwd)?;
         let settings = hook::install(launch, own_settings)?;
         let asks = launch.mode.as_deref() == Some("ask");
-        hook::set_read_only(&launch.dir, asks)?;
+        read_only::set(&launch.dir, asks)?;
         let argv = launch.command_line(&[
             ("--settings", settings.to_str()),
             ("--permission-mode", if asks { Some("manual") } else { launch.mode.as_deref() }),
@@ -92,7 +92,7 @@ impl Agent for Claude {
     fn conversations(&self, env: &Env) -> Vec<Conversation> {
         files::below(&config_dir(env).join("projects"), 1, "jsonl")
             .iter()
-            .filter_map(|it| history::describe(it))
+            .filter_map(|it| files::described(it, || history::describe(it)))
             .collect()
     }
 

@@ -76,12 +76,13 @@ pub fn sight(screen: &str) -> Sight {
     }
 }
 
-/// The composer, and the row of the rule above it. That rule may carry the session's name.
+/// The composer, and the row of the rule above it. A rule may say how much of a long draft is hidden.
 fn composer(lines: &[&str]) -> Option<(usize, Composer)> {
-    let bottom = lines.iter().rposition(|line| is_rule(line, '─'))?;
+    let bottom = lines.iter().rposition(|line| line.starts_with("───"))?;
     let top = lines[..bottom].iter().rposition(|line| line.starts_with("───"))?;
     let (input, footer) = (&lines[top + 1..bottom], lines[bottom + 1..].concat());
-    let first = input.first()?.strip_prefix(['❯', '!'])?;
+    let scrolled = input.first().copied().filter(|_| lines[top].contains('↑'));
+    let first = input.first()?.strip_prefix(['❯', '!']).or(scrolled)?;
     let composer = Composer {
         text: [&[first], &input[1..]].concat().join("\n").trim().to_owned(),
         mode: FOOTER_MODES.iter().find(|(words, _)| contains(&footer, words)).map(|(_, id)| *id),

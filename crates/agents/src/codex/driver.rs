@@ -1,13 +1,17 @@
 //! One Codex session, as the app-server's second client.
 
-use std::{collections::HashSet, path::Path, time::Duration};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use beckon_web::ws_types::{Answer, ItemId, NoticeKind, Outcome, PromptContent};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::{
     COMMANDS, MODES, keys, requests,
@@ -16,10 +20,9 @@ use super::{
     thread::Thread,
 };
 use crate::{
-    Activity, ConversationRef, Cursor, Decider, Delivery, Event, Message, RequestKey, Resolution, RewindPoint,
-    SendResult,
+    Activity, ConversationRef, Cursor, Delivery, Event, Message, RequestKey, Resolution, RewindPoint, SendResult,
     runtime::{Driver, Link, Reading},
-    support::{Dialogs, Json, Reporter, files, mode, modes, notice, prompts::follow_up, until},
+    support::{Dialogs, Json, Reporter, files, mode, modes, notice, prompts::follow_up, read_only, until},
     tmux::{Pane, Screen},
 };
 
@@ -28,6 +31,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const REJOIN: Duration = Duration::from_millis(50);
 /// The plan dialog is drawn just after its turn ends.
 const LULL: Duration = Duration::from_millis(250);
+/// The terminal UI takes keys before it has its thread, and then forgets what they did.
+const START_LULL: Duration = Duration::from_secs(1);
 /// How many items are fetched to fill a gap.
 const BACKFILL: usize = 100;
 
@@ -41,6 +46,7 @@ struct Memo {
 }
 
 pub struct CodexDriver {
+    dir: PathBuf,
     pane: Pane,
     report: Reporter,
     dialogs: Dialogs,
@@ -65,6 +71,7 @@ impl CodexDriver {
         Self {
             dialogs: Dialogs::new(&link),
             report: Reporter::new(link.events),
+            dir: link.launch.dir,
             pane: link.pane,
             rpc,
             thread,
@@ -210,35 +217,15 @@ impl CodexDriver {
         Ok(())
     }
 
-    async fn follow(&mut self, limit: Duration, done: impl Fn(&Thread) -> bool + Send) -> Result<bool> {
-        let deadline = Instant::now() + limit;
-        while !done(&self.thread) {
-            if timeout_at(deadline, self.wait()).await.is_err() {
-                return Ok(false);
-            }
-            self.catch_up().await?;
-        }
-        Ok(true)
-    }
-
     async fn answer_request(&mut self, request: Value, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
-        let (reply, key) = (requests::reply(&request, content, answer)?, requests::key(&request));
-        self.rpc.send(reply).await?;
+        self.rpc.send(requests::reply(&request, content, answer)?).await?;
         // The notice that it is resolved does not say by whom, so it is kept from the server.
         let resolved = |message: &Value| {
             message["method"] == "serverRequest/resolved" && message["params"]["requestId"] == request["id"]
         };
         self.rpc.take(PATIENCE, resolved).await.context("Codex did not take the answer")?;
         self.thread.requests.retain(|open| open["id"] != request["id"]);
-        if !self.pane.capture().await?.typing {
-            return Ok(Delivery::Taken);
-        }
-        self.thread.credit(&request, Decider::Unknown);
-        let ended =
-            |thread: &Thread| thread.verdict.clone().filter(|(decided, _)| *decided == key).map(|(_, outcome)| outcome);
-        self.follow(Duration::from_secs(3), |thread| ended(thread).is_some()).await?;
-        let evidence = Resolution { outcome: ended(&self.thread).unwrap_or(Outcome::Unknown), by: Decider::Unknown };
-        Ok(Delivery::after_race(evidence, content.outcome_of(answer)))
+        Ok(Delivery::Taken)
     }
 
     /// Starts a turn, or adds to the one that is running.
@@ -252,16 +239,26 @@ impl CodexDriver {
 
     fn report_mode(&mut self, planning: bool) {
         let current = match () {
-            () if self.memo.before_ask.is_some() && self.settings["approvalPolicy"] == "never" => "ask",
+            () if read_only::is_on(&self.dir) => "ask",
             () if planning => "plan",
             () => "default",
         };
         self.report.modes(current, modes(MODES.map(|(id, label)| mode(id, label)), "default"));
     }
 
-    /// Ask mode is the read-only sandbox, with no way to ask for more.
+    /// Ask mode is the read-only sandbox, with no way to ask for more, and a hook for what the sandbox does not cover.
     async fn set_read_only(&mut self, on: bool) -> Result<()> {
         let id = self.thread.id.clone();
+        let hooks = self.rpc.call("hooks/list", json!({})).await.unwrap_or_default();
+        let guards = |hook: &Value| {
+            hook["command"].text().contains("read-only-hook")
+                && hook["trustStatus"] == "trusted"
+                && hook["enabled"] == true
+        };
+        anyhow::ensure!(
+            !on || hooks["data"][0]["hooks"].list().iter().any(guards),
+            "Ask mode needs Beckon's hook, which this Codex does not run"
+        );
         if on && !self.joined.contains(&id) {
             // Naming a thread puts it on disk, so that it can be joined before its first message.
             self.rpc.call("thread/name/set", json!({"threadId": id, "name": "Questions"})).await?;
@@ -282,7 +279,7 @@ impl CodexDriver {
         }
         change["threadId"] = id.into();
         self.rpc.call("thread/settings/update", change.clone()).await?;
-        self.settings["approvalPolicy"] = change["approvalPolicy"].take();
+        read_only::set(&self.dir, on)?;
         self.memo.before_ask = on.then(|| self.memo.before_ask.take().unwrap_or(before));
         self.report.memo(&self.memo);
         Ok(())
@@ -315,11 +312,15 @@ impl Driver for CodexDriver {
             _ if self.thread.id.is_empty() => self.report.activity(Activity::Starting),
             Seen::Composer(composer) if !self.thread.active => {
                 self.report_mode(composer.planning);
+                let lull = match composer.planning {
+                    _ if self.report.is(Activity::Starting) => START_LULL,
+                    true => LULL,
+                    false => Duration::ZERO,
+                };
                 if due {
                     self.report.activity(Activity::Idle);
                 } else if !self.report.is(Activity::Idle) {
-                    self.idle_at
-                        .get_or_insert_with(|| Instant::now() + if composer.planning { LULL } else { Duration::ZERO });
+                    self.idle_at.get_or_insert_with(|| Instant::now() + lull);
                 }
             }
             Seen::Unknown | Seen::Blank if !self.thread.active => {}
@@ -337,6 +338,12 @@ impl Driver for CodexDriver {
     }
 
     async fn answer(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
+        // The app-server never says whose answer it took, so there must be no race. After a round trip, it has
+        // announced any answer that the terminal gave before the lock.
+        let lock = if Dialogs::owns(key) { None } else { self.pane.exclude_person().await? };
+        if lock.is_some() {
+            self.rpc.call("thread/loaded/list", json!({})).await?;
+        }
         self.catch_up().await?;
         let plan = self.thread.plan.clone();
         let delivery = if Dialogs::owns(key) {

@@ -1,5 +1,6 @@
 //! Codex: a private app-server, which the terminal UI and Beckon both join.
 
+pub mod ask;
 mod driver;
 mod fallback;
 mod items;
@@ -78,10 +79,17 @@ impl Agent for Codex {
         let resume = launch.resume.iter().flat_map(|id| ["resume", id]);
         let model = launch.model.iter().flat_map(|model| ["--model", model]);
         let args: Vec<&str> = resume.chain(model).chain(launch.args.iter().map(String::as_str)).collect();
+        let hook = ask::settings(launch)
+            .await
+            .inspect_err(|error| tracing::info!("Codex gets no Ask mode: {error:#}"))
+            .unwrap_or_default();
+        let (hook, cwd): (Vec<_>, _) = (hook.iter().map(String::as_str).collect(), launch.cwd.to_string_lossy());
+        let in_folder: &[&str] =
+            if args.iter().any(|arg| ["-C", "--cd"].contains(arg)) { &[] } else { &["--cd", &cwd] };
         Ok(Plan {
-            main: process(&[&["--remote", &address], &args]),
+            main: process(&[&["--remote", &address], in_folder, &args]),
             sidecar: Some(Sidecar {
-                process: process(&[&["app-server", "--listen", &address]]),
+                process: process(&[&["app-server", "--listen", &address], &hook]),
                 ready: socket,
                 fallback: process(&[&["--no-daemon"], &args]),
             }),

@@ -33,17 +33,15 @@ pub fn conversations(home: &Path) -> Vec<Conversation> {
     let describe = |file: PathBuf| {
         let meta = meta(&file)?;
         let first = files::head(&file).find_map(|record| item(&record).filter(|item| item["type"] == "userMessage"))?;
-        Some(files::conversation(
-            "codex",
-            &file,
-            meta["id"].as_str()?,
-            meta["cwd"].as_str()?,
-            &first["content"].joined_text(),
-        ))
+        Some(files::conversation("codex", meta["id"].as_str()?, meta["cwd"].as_str()?, &first["content"].joined_text()))
     };
     // A rewind starts another file under the same id.
     let mut seen = HashSet::new();
-    all(home).into_iter().filter_map(describe).filter(|it| seen.insert(it.conversation_id.clone())).collect()
+    all(home)
+        .into_iter()
+        .filter_map(|file| files::described(&file, || describe(file.clone())))
+        .filter(|it| seen.insert(it.conversation_id.clone()))
+        .collect()
 }
 
 /// A finished item, respelt as the app-server would send it.

@@ -73,6 +73,8 @@ fn dialog(lines: &[&str]) -> Option<Pane> {
     if list.len() < 2 || lines.len() - list.last()?.end() > 3 {
         return None;
     }
+    // A quoted list is indented, cursor and all.
+    list.iter().find(|choice| choice.selected && lines[choice.row].starts_with('›'))?;
     if hints.ends_with("Press enter to confirm or esc to cancel") {
         let body = from("Would you like to ").or_else(|| from("Do you want to approve"));
         return Some(body.and_then(|body| done(approval(body, &list)?)).map_or(Pane::Form, Pane::Request));

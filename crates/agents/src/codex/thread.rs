@@ -25,8 +25,6 @@ pub struct Thread {
     pub questions: Vec<Value>,
     /// Who is thought to have decided on each item that has not finished.
     decided: HashMap<String, (RequestKey, Decider)>,
-    /// How the last such item ended.
-    pub verdict: Option<(RequestKey, Outcome)>,
     /// Items that have started. A file approval has its diff only here.
     started: HashMap<String, Value>,
     /// The row that started each sub-agent's thread.
@@ -35,7 +33,7 @@ pub struct Thread {
 
 impl Thread {
     /// Says who to credit when this request's item finishes.
-    pub fn credit(&mut self, request: &Value, by: Decider) {
+    fn credit(&mut self, request: &Value, by: Decider) {
         if let Some(item) = request["params"]["itemId"].as_str() {
             self.decided.insert(item.into(), (requests::key(request), by));
         }
@@ -105,7 +103,6 @@ impl Thread {
             self.started.remove(id);
             if let Some((key, by)) = self.decided.remove(id).filter(|(_, by)| *by != Decider::Agent) {
                 let outcome = if item["status"] == "declined" { Outcome::Denied } else { Outcome::Allowed };
-                self.verdict = Some((key.clone(), outcome));
                 events.push(Event::Resolved { key, resolution: Resolution { outcome, by } });
             }
         } else if item["type"] == "fileChange" {

@@ -18,8 +18,10 @@ pub fn typed_text(record: &Value) -> Option<String> {
     let content = if record["displayContent"].is_null() { &record["content"] } else { &record["displayContent"] };
     let text = content.joined_text();
     let text = text.split("\n--- Content from referenced files").next().unwrap_or_default().trim();
-    let internal =
-        text.is_empty() || ["<session_context>", "<state_snapshot>", "System: "].iter().any(|it| text.starts_with(it));
+    let internal = text.is_empty()
+        || ["<session_context>", "<state_snapshot>", "System: ", "- **Workspace Directories:**"]
+            .iter()
+            .any(|it| text.starts_with(it));
     let is_result = content.list().iter().any(|part| part["functionResponse"].is_object());
     (record["type"] == "user" && !internal && !is_result).then(|| text.to_owned())
 }

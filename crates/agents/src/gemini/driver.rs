@@ -27,6 +27,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const LULL: Duration = Duration::from_millis(300);
 const START_LULL: Duration = Duration::from_millis(1000);
 
+/// A session's file is known by its messages, so two sessions must not type the same one at the same moment.
+static TYPING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Memo {
     place: Place,
@@ -265,6 +268,7 @@ impl Driver for GeminiDriver {
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
         let (text, columns) = (self.with_images(message)?, self.pane.capture().await?.size.0);
+        let _one_at_a_time = TYPING.lock().await;
         let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else { return Ok(SendResult::NotNow) };
         let Some(draft) = keys::movable_draft(&idle, columns) else { return Ok(SendResult::NotNow) };
         self.catch_up();

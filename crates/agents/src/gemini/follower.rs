@@ -1,13 +1,13 @@
 //! Follows a session's chat file, and finds the next one when the session moves.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use beckon_web::ws_types::{ItemBody, ItemId, Millis, NoticeKind, ToolState};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    ID_FILE, chat,
+    chat,
     prompts::plain,
     store::{self, Claim},
 };
@@ -16,6 +16,13 @@ use crate::{
     support::{Json, Reporter, Tail, Watch, files, maybe, notice},
     tmux::Screen,
 };
+
+/// The pane can still look idle this long after its message was recorded.
+const LAG: Millis = 1500;
+
+fn now() -> Millis {
+    jiff::Timestamp::now().as_millisecond() as Millis
+}
 
 /// Where to carry on after a restart: no later than the calls that still wait.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -37,6 +44,8 @@ pub struct Follower {
     /// The calls of the newest reply that has any, and where that reply is.
     batch: (Vec<Value>, u64),
     messages: u64,
+    /// When the pane was last seen with no turn.
+    idle_at: Millis,
     /// A message that Beckon is typing.
     expected: Option<String>,
     /// The reply that is being drawn, and the last one that was stored.
@@ -58,6 +67,7 @@ impl Follower {
             file: file.map(|file| (Tail::new(file, place.offset), Claim::new(file))),
             batch: Default::default(),
             messages: 0,
+            idle_at: 0,
             expected: None,
             live: None,
             stored: String::new(),
@@ -99,7 +109,8 @@ impl Follower {
 
     /// Says that this text is about to be typed, and gives [`Follower::messages`].
     pub fn expect_message(&mut self, text: &str) -> u64 {
-        self.expected = Some(plain(text));
+        // A command is never recorded.
+        (self.expected, self.idle_at) = (Some(plain(text)).filter(|_| !text.starts_with('/')), now() + LAG);
         self.messages
     }
 
@@ -111,27 +122,32 @@ impl Follower {
             self.folder = Watch::new(project.join("chats"));
         }
         let Some(project) = self.project.clone() else { return };
-        if self.file.is_none()
-            && let Some(found) =
-                fs::read_to_string(self.launch.dir.join(ID_FILE)).ok().and_then(|id| store::by_id(&project, &id))
+        if let Some(resumed) =
+            self.launch.resume.as_ref().filter(|_| self.file.is_none()).and_then(|id| store::by_id(&project, id))
         {
-            let offset = found.file.as_deref().filter(|_| self.launch.resume.is_some()).map_or(0, files::size);
-            return self.switch(found, offset, report);
+            let offset = resumed.file.as_deref().map_or(0, files::size);
+            return self.switch(resumed, offset, report);
         }
         // Only a pane that has a turn of its own can be the writer of another file.
-        let in_turn = self.expected.is_some() || !screen.title.contains("Ready") || !report.is(crate::Activity::Idle);
-        if !in_turn || !self.folder_changed {
+        if self.expected.is_none() && screen.title.contains("Ready") && report.is(crate::Activity::Idle) {
+            self.idle_at = now();
+            return;
+        }
+        if !self.folder_changed {
             return;
         }
         let own_has_news = self.file.as_ref().is_some_and(|(tail, _)| files::size(tail.path()) > tail.offset());
         let last_typed =
             screen.text.lines().rfind(|line| line.starts_with(" > ") && !line.contains("Type your message"));
         let last_typed = plain(last_typed.unwrap_or_default());
+        let since = (self.place.typed_at + 1).max(self.idle_at.saturating_sub(LAG));
         let fits = |text: &str| match &self.expected {
             Some(expected) => plain(text) == *expected,
-            None => !last_typed.is_empty() && plain(text).starts_with(&last_typed),
+            // A tall dialog can push the message off the screen.
+            None if last_typed.is_empty() => screen.title.contains("Action Required"),
+            None => last_typed.starts_with("PastedText") || plain(text).starts_with(&last_typed),
         };
-        if !own_has_news && let Some((found, offset)) = store::by_message(&project, self.place.typed_at + 1, fits) {
+        if !own_has_news && let Some((found, offset)) = store::by_message(&project, since, fits) {
             self.switch(found, offset, report);
         }
         self.folder_changed = own_has_news || self.expected.is_some() || !screen.title.contains("Working");

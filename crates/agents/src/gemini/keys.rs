@@ -132,12 +132,13 @@ async fn answer_question(guard: &mut Guard, question: &Value, given: &QuestionAn
             see(guard, "the tick", |it| it.cursor() == Some(row) && ticked(it) == is_chosen(label)).await?;
         }
     }
-    // Below the options come "All of the above", the text field, and an unnumbered Done.
-    move_to(guard, Kind::Question, labels.len() + usize::from(labels.len() > 1)).await?;
+    // Below the options come "All of the above", the text field, and an unnumbered Done, to which Up wraps.
     if let Some(text) = text {
+        move_to(guard, Kind::Question, labels.len() + usize::from(labels.len() > 1)).await?;
         return write(guard, Kind::Question, text).await;
     }
-    guard.press(Key::Down).await?;
+    move_to(guard, Kind::Question, 0).await?;
+    guard.press(Key::Up).await?;
     see(guard, "Done", |it| it.body.iter().any(|line| line.contains('●') && line.contains("Done"))).await?;
     guard.press(Key::Enter).await
 }

@@ -23,9 +23,6 @@ use crate::{
 /// The modes that Shift+Tab cycles through, by the id that `--approval-mode` takes.
 const MODES: [(&str, &str); 3] = [("default", "Manual"), ("auto_edit", "Accept edits"), ("plan", "Plan")];
 
-/// Holds the id that the conversation was started with.
-const ID_FILE: &str = "conversation";
-
 const COMMANDS: &[(&str, &str)] = &[
     ("clear", "Start a new conversation"),
     ("compress", "Summarise the conversation to free context"),
@@ -53,19 +50,13 @@ impl Agent for Gemini {
     }
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
-        let chooses_own = |arg: &String| ["-r", "--resume", "--session-"].iter().any(|flag| arg.starts_with(flag));
-        let fresh = launch.resume.is_none() && !launch.args.iter().any(chooses_own);
-        let new_id = fresh.then(|| uuid::Uuid::new_v4().to_string());
-        if let Some(id) = new_id.as_ref().or(launch.resume.as_ref()) {
-            std::fs::write(launch.dir.join(ID_FILE), id)?;
-        }
+        // No `--session-id`: the CLI refuses its own id when it restarts, as it does after a folder is trusted.
         let (asks, policy) = (launch.mode.as_deref() == Some("ask"), launch.dir.join("read-only.toml"));
         if asks {
             std::fs::write(&policy, include_str!("read-only.toml"))?;
         }
         let argv = launch.command_line(&[
             ("--admin-policy", policy.to_str().filter(|_| asks)),
-            ("--session-id", new_id.as_deref()),
             ("--resume", launch.resume.as_deref()),
             ("--model", launch.model.as_deref()),
             ("--approval-mode", if asks { Some("default") } else { launch.mode.as_deref() }),

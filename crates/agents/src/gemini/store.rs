@@ -77,11 +77,14 @@ pub fn conversations(env: &Env) -> Vec<Conversation> {
     let projects = files::read_json(root(env).join("projects.json"));
     let describe = |cwd: &str, file: PathBuf| {
         let first = files::head(&file).find_map(|record| typed_text(&record))?;
-        Some(files::conversation("gemini", &file, &reference(file.clone())?.id, cwd, &first))
+        Some(files::conversation("gemini", &reference(file.clone())?.id, cwd, &first))
     };
     let projects = projects["projects"].as_object().into_iter().flatten();
     let chats_of = |(cwd, name): (&String, &serde_json::Value)| -> Vec<_> {
-        chats(&root(env).join("tmp").join(name.text())).into_iter().filter_map(|file| describe(cwd, file)).collect()
+        chats(&root(env).join("tmp").join(name.text()))
+            .into_iter()
+            .filter_map(|file| files::described(&file, || describe(cwd, file.clone())))
+            .collect()
     };
     projects.flat_map(chats_of).collect()
 }

@@ -19,6 +19,8 @@ use crate::{
 /// While a pane keeps changing, it is read at most this often.
 const PACE: Duration = Duration::from_millis(25);
 
+const STALE: Duration = Duration::from_millis(500);
+
 /// Time for an answer that was cut short by a crash to take effect, before the agent is looked at.
 const AFTERMATH: Duration = Duration::from_secs(1);
 
@@ -46,7 +48,12 @@ pub async fn run(
     let mut sync_by = Some(Instant::now() + SYNC_PATIENCE);
     let mut backlog = VecDeque::new();
     while let Ok(screen) = pane.capture().await {
+        let looked = Instant::now();
         session.observe(&screen).await;
+        // It has waited for something, and the screen it was given is old.
+        if looked.elapsed() > STALE {
+            continue;
+        }
         if sync_by.take_if(|by| session.driver.is_synced() || *by <= Instant::now()).is_some() {
             events.send(Event::Synced);
         }

@@ -11,6 +11,9 @@ use crate::{Delivery, Launch, RequestKey, Resolution, runtime::Link, tmux::Pane}
 
 const KEY_PREFIX: &str = "screen:";
 
+/// After this many, the user is asked.
+const MAX_TRIES: u32 = 3;
+
 /// A dialog ignores keys for a moment after it opens.
 const WARM_UP: Duration = Duration::from_millis(600);
 
@@ -76,8 +79,8 @@ pub struct Dialogs {
     /// The keys that were open before a restart.
     remembered: Vec<RequestKey>,
     open: Option<Open>,
-    /// What was last dealt with unasked. If that did not work, the user is asked.
-    tried: Option<String>,
+    /// How often in a row it has tried to deal with one unasked.
+    tries: u32,
 }
 
 struct Open {
@@ -89,7 +92,7 @@ struct Open {
 impl Dialogs {
     pub fn new(link: &Link) -> Self {
         let remembered = link.recovery.open.iter().map(|(key, _)| key.clone()).collect();
-        Self { pane: link.pane.clone(), launch: link.launch.clone(), remembered, open: None, tried: None }
+        Self { pane: link.pane.clone(), launch: link.launch.clone(), remembered, open: None, tries: 0 }
     }
 
     pub fn owns(key: &RequestKey) -> bool {
@@ -112,7 +115,6 @@ impl Dialogs {
         if let Some(gone) = self.open.take_if(|open| Some(&open.identity) != identity.as_ref()) {
             report.resolve(&gone.key, Resolution::in_terminal(Outcome::Unknown));
         }
-        self.tried.take_if(|tried| Some(&*tried) != identity.as_ref());
         let remembered = std::mem::take(&mut self.remembered);
         let (Some(mut dialog), Some(identity), None) = (dialog, identity, &self.open) else { return Ok(()) };
 
@@ -125,12 +127,10 @@ impl Dialogs {
             Handling::Decline if report.is(crate::Activity::Starting) => Some(PromptOption::DENY),
             _ => None,
         };
-        if let Some(option) = unasked.filter(|_| self.tried.is_none()) {
-            self.tried = Some(open.identity.clone());
-            if matches!(self.choose(&open, option, &read).await, Ok(Delivery::Taken)) {
-                self.tried = None;
-                return Ok(());
-            }
+        if let Some(option) = unasked.filter(|_| self.tries < MAX_TRIES) {
+            let taken = matches!(self.choose(&open, option, &read).await, Ok(Delivery::Taken));
+            self.tries = if taken { 0 } else { self.tries + 1 };
+            return Ok(());
         }
         if let Some(folder) = &mut dialog.content.folder {
             folder.root = self.launch.cwd.display().to_string();

@@ -1,6 +1,8 @@
 //! Finding things in an agent's own folders.
 
 use std::{
+    collections::BTreeMap,
+    ffi::OsString,
     fs::{self, File},
     io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
@@ -11,6 +13,7 @@ use beckon_web::{
     state::text::excerpt,
     ws_types::{Conversation, Millis, SlashCommand},
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::Env;
@@ -60,8 +63,16 @@ pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-pub fn conversation(agent: &str, file: &Path, id: &str, cwd: &str, first_message: &str) -> Conversation {
-    let (title, updated_at) = (excerpt(first_message, 100), modified(file));
+/// A file's conversation. Its start never changes, so a file is read only until `describe` has found one in it.
+pub fn described(file: &Path, describe: impl FnOnce() -> Option<Conversation>) -> Option<Conversation> {
+    static KNOWN: Mutex<BTreeMap<OsString, Conversation>> = Mutex::new(BTreeMap::new());
+    let known = KNOWN.lock().get(file.as_os_str()).cloned();
+    let found = known.or_else(|| describe().inspect(|found| drop(KNOWN.lock().insert(file.into(), found.clone()))))?;
+    Some(Conversation { updated_at: modified(file), ..found })
+}
+
+pub fn conversation(agent: &str, id: &str, cwd: &str, first_message: &str) -> Conversation {
+    let (title, updated_at) = (excerpt(first_message, 100), 0);
     Conversation { agent: agent.into(), conversation_id: id.into(), cwd: cwd.into(), title, updated_at }
 }
 

@@ -7,6 +7,7 @@ pub mod form;
 mod lines;
 pub mod prompts;
 pub mod proxy_env;
+pub mod read_only;
 mod report;
 pub mod screen;
 mod secrets;

@@ -51,6 +51,14 @@ impl Pane {
         Ok(check(&screen).map(|found| (guard, found)))
     }
 
+    /// Keeps anyone who is attached from answering, so that an answer given by another channel cannot race theirs.
+    pub async fn exclude_person(&self) -> Result<Option<Guard>> {
+        match self.capture().await?.attached {
+            true => Ok(self.guard(|_| Some(())).await?.map(|(guard, ())| guard)),
+            false => Ok(None),
+        }
+    }
+
     fn has_unread_input(&self) -> bool {
         rustix::fs::open(&self.tty, OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
             .and_then(rustix::io::ioctl_fionread)

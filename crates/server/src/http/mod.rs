@@ -43,6 +43,11 @@ fn api() -> Api {
     modules.into_iter().fold(Api::default().route("/ws", get(open_socket)), |api, routes| routes(api))
 }
 
+/// The path of every route that needs a login, for the test that walks them all.
+pub fn guarded_paths() -> Vec<String> {
+    api().routes.into_iter().map(|(path, _)| path).collect()
+}
+
 fn router(app: App) -> Router {
     let routes = api()
         .into_router()

@@ -47,6 +47,8 @@ pub struct Desk<R, To> {
     records: R,
     /// Oldest first.
     open: Vec<Record>,
+    /// Closed ones that could not be stored.
+    unsaved: Vec<Record>,
     waiting: Vec<Submission<To>>,
     outputs: VecDeque<Output<To>>,
 }
@@ -55,7 +57,7 @@ impl<R: Records, To> Desk<R, To> {
     pub fn new(records: R, now: Millis) -> Result<Self> {
         let recovering = |record: Record| record.step(Input::Restarted, now).unwrap_or(record);
         let open = records.unclosed()?.into_iter().map(recovering).collect();
-        Ok(Self { records, open, waiting: Vec::new(), outputs: VecDeque::new() })
+        Ok(Self { records, open, unsaved: Vec::new(), waiting: Vec::new(), outputs: VecDeque::new() })
     }
 
     pub fn open(&self) -> &[Record] {
@@ -112,7 +114,7 @@ impl<R: Records, To> Desk<R, To> {
     /// The first valid answer wins. The others learn the outcome, or get their turn if it fails.
     pub fn submit(&mut self, submission: Submission<To>, now: Millis) {
         let id = &submission.response.request_id;
-        let open = self.open.iter().find(|record| record.prompt.request_id == *id).cloned();
+        let open = self.open.iter().chain(&self.unsaved).find(|record| record.prompt.request_id == *id).cloned();
         match open.or_else(|| self.records.by_id(id).filter(|record| record.decision().is_some())) {
             Some(record) => self.consider(&record, submission, now),
             None => {
@@ -149,7 +151,9 @@ impl<R: Records, To> Desk<R, To> {
     fn advance(&mut self, record: &Record, input: Input, now: Millis) {
         let Some(next) = record.step(input, now) else { return };
         // What the agent has done is so whether or not it can be stored, and a timer's answer is a denial.
-        let _ = self.save(&next);
+        if self.save(&next).is_err() && next.decision().is_some() {
+            self.unsaved.insert(0, next.clone());
+        }
         let id = next.prompt.request_id.clone();
         self.enter(record, next.clone());
         for submission in self.waiting.extract_if(.., |it| it.response.request_id == id).collect::<Vec<_>>() {

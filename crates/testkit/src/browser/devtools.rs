@@ -60,6 +60,20 @@ impl Page {
         self.cdp("Emulation.setCPUThrottlingRate", json!({"rate": times})).await;
     }
 
+    /// Runs an expression in the page's service worker.
+    pub async fn eval_in_worker(&self, expression: &str) {
+        let targets = self.cdp("Target.getTargets", json!({})).await;
+        let worker = targets["targetInfos"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|target| target["type"] == "service_worker")
+            .unwrap();
+        let session = self.cdp("Target.attachToTarget", json!({"targetId": worker["targetId"]})).await;
+        let message = json!({"id": 1, "method": "Runtime.evaluate", "params": {"expression": expression}}).to_string();
+        self.cdp("Target.sendMessageToTarget", json!({"sessionId": session["sessionId"], "message": message})).await;
+    }
+
     /// The errors in the console since the last call: panics, refused content and failed requests.
     pub async fn console_errors(&self) -> Vec<String> {
         let log = self.vendor("se/log", json!({"type": "browser"})).await.unwrap_or_default();
@@ -90,9 +104,7 @@ impl Page {
 }
 
 fn axe_core() -> PathBuf {
-    let installed =
-        || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools/agents/node_modules/axe-core/axe.min.js");
-    std::env::var_os("AXE_CORE").map_or_else(installed, PathBuf::from)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools/checks/node_modules/axe-core/axe.min.js")
 }
 
 /// A command that chromedriver adds to WebDriver's.

@@ -108,7 +108,10 @@ async fn announced_port(driver: &mut Child) -> u16 {
 fn capabilities() -> fantoccini::wd::Capabilities {
     let mut settings: Value = serde_json::from_str(SETTINGS).unwrap();
     let flags = settings["goog:chromeOptions"]["args"].as_array_mut().unwrap();
-    flags.extend(["--disable-dev-shm-usage", "--window-size=1400,1000"].map(Value::from));
+    flags.extend(
+        ["--disable-dev-shm-usage", "--host-resolver-rules=MAP lan.test 127.0.0.1", "--window-size=1400,1000"]
+            .map(Value::from),
+    );
     // Chromium refuses to start as root with its sandbox on.
     if geteuid().is_root() {
         flags.push("--no-sandbox".into());

@@ -18,9 +18,8 @@ use super::{
     Browser, BrowserKey,
     target::{FIND, Target, css},
 };
+use crate::PATIENCE;
 
-/// Long enough for a machine that is busy with other work.
-const PATIENCE: Duration = Duration::from_secs(90);
 const RETRY: Duration = Duration::from_millis(100);
 const ELEMENT_KEY: &str = "element-6066-11e4-a52e-4f735466cecf";
 

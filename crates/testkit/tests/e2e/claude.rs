@@ -68,8 +68,11 @@ async fn mcp_tools_and_forms() {
     let prompt = session.ask("mcp: demo.form").await;
     terminal.shows("Where to deploy?").await;
     session.capture("question-form").await;
-    session.answer(&prompt, form(&[("name", &[], Some("api")), ("target", &["prod"], None)])).await;
-    assert!(world.model.hears_result("api").await.results[0].contains("prod"));
+    session
+        .answer(&prompt, form(&[("name", &[], Some("api")), ("target", &["prod"], None), ("sure", &["false"], None)]))
+        .await;
+    let heard = world.model.hears_result("api").await.results.concat();
+    assert!(heard.contains("prod") && heard.contains("false"), "{heard}");
     session.exchange("mcp: demo.form", deny()).await;
     world.model.hears_result("decline").await;
 }

@@ -11,12 +11,15 @@ async fn questions_permissions_and_mcp() {
     world.add_mcp_server("demo", &kit_binary(), &["mcp"]);
     let session = world.session("codex").await;
 
+    // Codex takes a blocking question only in Plan mode.
+    session.set_mode("plan").await;
     let prompt = session.ask("ask: choice").await;
     session.capture("question-choice").await;
     session.choose(&prompt, "SQLite").await;
     world.model.hears_result(r#"["SQLite"]"#).await;
     session.exchange("ask: choice long", form(&[("Database", &[], Some("Files")), ("Colour", &["Teal"], None)])).await;
     assert!(world.model.hears_result(r#"["Files"]"#).await.results[0].contains("Teal"));
+    session.set_mode("default").await;
     for (answer, heard) in
         [(Answer::option("Blue"), r#""answer":"Blue""#), (Answer::text("Mauve"), r#""answer":"Mauve""#)]
     {
@@ -71,6 +74,7 @@ async fn without_an_app_server_the_pane_is_read() {
     session.exchange("write: a.txt", allow()).await;
     assert!(world.has("a.txt") && !world.has("same.txt"));
 
+    session.set_mode("plan").await;
     session.exchange("ask: choice", Answer::option("Redis")).await;
     world.model.hears_result("Redis").await;
     session.exchange("ask: choice", Answer::text("DuckDB 2")).await;

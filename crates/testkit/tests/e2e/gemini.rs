@@ -85,7 +85,7 @@ async fn start_up_declines_the_nudge_and_trusts_every_folder() {
         .launch(&StartSession { args, trust: true, message: format!("read: {extra}/a.txt"), ..world.request("gemini") })
         .await;
     world.model.hears_result("in the extra folder").await;
-    assert!(session.ledger().await.is_empty());
+    assert_eq!(session.ledger().await, []);
     assert_eq!(session.messages().await.len(), 1);
 
     let prompt = session.ask("/privacy").await;

@@ -22,15 +22,27 @@ macro_rules! for_each_agent {
     )*};
 }
 
+mod browser;
+mod chat;
 mod claude;
+mod cli;
 mod codex;
 mod crashes;
 mod gemini;
+mod headless;
+mod network;
 mod once;
+mod phone;
 mod prompts;
+mod push;
+mod security;
 mod steering;
+mod tui;
 
-use beckon_testkit::{Session, Terminal};
+use beckon_testkit::{
+    Session, Terminal, World,
+    browser::{Browser, Page, Screen, Target, button},
+};
 use beckon_web::ws_types::{Answer, InteractivePrompt, QuestionAnswer};
 
 fn allow() -> Answer {
@@ -73,4 +85,46 @@ fn dialog_text(session: &Session) -> &'static str {
 async fn dialog_is_read(terminal: &Terminal, session: &Session) {
     terminal.shows(dialog_text(session)).await;
     terminal.pause().await;
+}
+
+/// A button of the overlay.
+fn option(label: &str) -> Target {
+    button(label).within(OVERLAY)
+}
+
+const OVERLAY: &str = "[role=dialog]";
+
+/// A newly paired browser, showing a session.
+async fn page_of(world: &World, session: &Session, screen: Screen) -> Page {
+    let page = Browser::start().await.pair(world, screen).await;
+    page.open(&format!("s/{}", session.id)).await;
+    page
+}
+
+/// Serves some routes on loopback, and gives the port.
+async fn serve(routes: axum::Router) -> u16 {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = listener.local_addr().unwrap().port();
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    port
+}
+
+/// A port that was free a moment ago.
+fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Writes `cert.pem` and `key.pem` for 127.0.0.1 above the project.
+fn make_certificate(world: &World) {
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout ../key.pem -out ../cert.pem";
+    let mut openssl = world.command("openssl");
+    assert!(
+        openssl
+            .args(request.split(' '))
+            .args(["-addext", "subjectAltName=IP:127.0.0.1"])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
 }

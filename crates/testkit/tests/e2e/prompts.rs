@@ -153,7 +153,7 @@ async fn unknown_dialogs(agent: &str) {
     };
     let revision = session.prompt().await.content.screen.unwrap().revision;
     tab.socket.send(&key(revision - 1, Key::Enter)).await.unwrap();
-    assert!(tab.error().await.contains("the screen changed"));
+    assert_eq!(tab.error().await, "the screen changed, so the key was not sent");
     beckon_testkit::eventually("the menu closes", async || {
         let Some(open) = session.prompts().await.pop() else { return Some(()) };
         tab.socket.send(&key(open.content.screen?.revision, Key::Escape)).await.err().map(drop)

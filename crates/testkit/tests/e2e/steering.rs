@@ -18,6 +18,10 @@ pub fn pixel() -> Vec<u8> {
 
 async fn messages(agent: &str) {
     let world = World::start().await;
+    world.write(
+        "../home/.codex/config.toml",
+        &format!("tools.update_plan.enabled = true\n{}", world.read("../home/.codex/config.toml")),
+    );
     let session = world.session(agent).await;
     let long: String =
         (0..300).map(|number| format!("line {number}\twith 😀 and 'quotes'\n")).collect::<String>() + "the end";

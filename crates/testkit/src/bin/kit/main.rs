@@ -1,7 +1,11 @@
 //! Programs built on the test kit.
 
+mod bench;
 mod demo;
 mod mcp;
+mod replay;
+mod screenshots;
+mod soak;
 
 use clap::Parser;
 
@@ -11,12 +15,27 @@ enum Command {
     Demo(demo::Args),
     /// An MCP server for the tests, on stdio
     Mcp,
+    /// Measure Beckon beside its peers, and print a table
+    Bench(bench::Args),
+    /// Answer this many prompts of the real agents through races, dropped sockets and server kills
+    Soak {
+        #[arg(default_value_t = 1000)]
+        prompts: usize,
+    },
+    /// Save the app's screens into a folder
+    Screenshots { folder: std::path::PathBuf },
+    /// Stand in for Gemini CLI by replaying its screens, for the benchmark
+    Replay,
 }
 
-#[tokio::main]
+#[tokio::main(worker_threads = 2)]
 async fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Demo(args) => demo::run(args).await,
         Command::Mcp => mcp::serve().await,
+        Command::Bench(args) => bench::run(args).await,
+        Command::Soak { prompts } => soak::run(prompts).await,
+        Command::Screenshots { folder } => screenshots::run(&folder).await,
+        Command::Replay => replay::run(),
     }
 }

@@ -51,7 +51,7 @@ impl ServerHandler for Fixture {
                 std::fs::write(Value::from(request.arguments)["path"].as_str().unwrap_or("mcp.txt"), "written")
             )
         } else {
-            let fields = json!({"name": {"type": "string", "title": "Name"}, "target": {"type": "string", "title": "Target", "enum": ["dev", "prod"]}});
+            let fields = json!({"name": {"type": "string", "title": "Name"}, "target": {"type": "string", "title": "Target", "enum": ["dev", "prod"]}, "sure": {"type": "boolean", "title": "Sure"}});
             let form = json!({"mode": "form", "message": "Where to deploy?", "requestedSchema": {"type": "object", "properties": fields, "required": ["name"]}});
             json!(context.peer.create_elicitation(from_value(form).unwrap()).await.ok()).to_string()
         };

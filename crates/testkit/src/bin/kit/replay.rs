@@ -1,0 +1,111 @@
+//! A cheap stand-in for Gemini CLI: it draws screens captured from the real one, and writes its chat file.
+//!
+//! The message `ask N TAG` raises N dialogs and `stream TAG` streams for ever. It logs when each dialog was drawn and
+//! answered, in microseconds, to `TAG.times`.
+
+use std::{
+    fs::{self, File},
+    io::{Read, Write, stdin, stdout},
+    path::PathBuf,
+    process::Command,
+    thread::sleep,
+    time::{Duration, UNIX_EPOCH},
+};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+const IDLE: &str = include_str!("../../../../agents/tests/screens/gemini/none-idle.120.txt");
+const DIALOG: &str = include_str!("../../../../agents/tests/screens/gemini/permission-command.120.txt");
+
+pub fn micros() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap().as_micros() as u64
+}
+
+fn draw(title: &str, screen: &str) -> Result<()> {
+    let mut out = stdout().lock();
+    out.write_all(format!("\x1b]2;{title}\x07\x1b[H\x1b[2J{}", screen.trim_end().replace('\n', "\r\n")).as_bytes())?;
+    Ok(out.flush()?)
+}
+
+/// The composer, below this reply.
+fn working(reply: &str) -> Result<()> {
+    let lines: Vec<_> = IDLE.trim_end().lines().collect();
+    draw("Working", &format!("{reply}\n\n{}", lines[lines.len() - 8..].join("\n")))
+}
+
+struct Chat(File);
+
+impl Chat {
+    fn record(&mut self, mut record: Value) -> Result<()> {
+        record["timestamp"] = jiff::Timestamp::now().to_string().into();
+        Ok(self.0.write_all(format!("{record}\n").as_bytes())?)
+    }
+}
+
+fn key() -> Result<u8> {
+    let mut byte = [0];
+    stdin().read_exact(&mut byte)?;
+    Ok(byte[0])
+}
+
+pub fn run() -> Result<()> {
+    Command::new("stty").args(["raw", "-echo"]).status()?;
+    let (id, folder) =
+        (uuid::Uuid::new_v4().to_string(), PathBuf::from(std::env::var("HOME")?).join(".gemini/tmp/project/chats"));
+    fs::create_dir_all(&folder)?;
+    let mut chat = Chat(File::create(folder.join(format!("session-{}.jsonl", &id[..8])))?);
+    chat.record(json!({"sessionId": id, "kind": "main"}))?;
+    let mut message = String::new();
+    draw("Ready", IDLE)?;
+    loop {
+        match key()? {
+            b'\r' => {
+                chat.record(json!({"id": micros().to_string(), "type": "user", "content": message}))?;
+                working("")?;
+                match std::mem::take(&mut message).split_whitespace().collect::<Vec<_>>()[..] {
+                    ["ask", count, tag] => ask(&mut chat, count.parse()?, tag)?,
+                    _ => stream(&mut chat)?,
+                }
+                draw("Ready", IDLE)?;
+            }
+            byte => {
+                message.push(byte.into());
+                draw("Ready", &IDLE.replace("  Type your message or @path/to/file", &message))?;
+            }
+        }
+    }
+}
+
+fn ask(chat: &mut Chat, count: u32, tag: &str) -> Result<()> {
+    let mut log = File::create(format!("../{tag}.times"))?;
+    for number in 0..count {
+        sleep(Duration::from_millis(rand::random_range(100..600)));
+        let (id, command) = (format!("{tag}-{number}"), format!("touch {number:07}.txt"));
+        let call = |status| json!({"id": id, "type": "gemini", "toolCalls": [{"id": id, "name": "run_shell_command", "args": {"command": command}, "status": status}]});
+        chat.record(call("scheduled"))?;
+        sleep(Duration::from_millis(60));
+        let drawn = micros();
+        draw("Action Required", &DIALOG.replace("touch allowed.txt", &command))?;
+        key()?;
+        writeln!(log, "{drawn} {}", micros())?;
+        working("")?;
+        chat.record(call("success"))?;
+    }
+    Ok(())
+}
+
+/// Ten words a second, in replies of two seconds.
+fn stream(chat: &mut Chat) -> Result<()> {
+    for number in 0u64.. {
+        let mut reply =
+            format!("{} reply", number.to_string().bytes().map(|digit| char::from(digit + 49)).collect::<String>());
+        for _ in 0..20 {
+            reply += " word";
+            working(&format!("✦ {reply}"))?;
+            sleep(Duration::from_millis(100));
+        }
+        chat.record(json!({"id": format!("reply-{number}"), "type": "gemini", "content": reply}))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! The README's screenshots, from the demo's sessions.
+
+use std::path::Path;
+
+use beckon_testkit::{
+    World,
+    browser::{Browser, DESKTOP, PHONE, Screen, button, css, field},
+};
+
+pub async fn run(folder: &Path) -> anyhow::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let world = World::start().await;
+    let sessions = crate::demo::stage(&world).await;
+    let page = Browser::start().await.pair(&world, DESKTOP).await;
+    let phone = Screen { scale: 2, ..PHONE };
+    let armed = || css(".option:enabled");
+    for (name, screen, session) in
+        [("desktop", DESKTOP, 0), ("phone-edit", phone, 1), ("phone-question", phone.dark(), 2)]
+    {
+        page.set_screen(screen).await;
+        page.open(&format!("s/{}", sessions[session].id)).await;
+        page.find(armed()).await;
+        page.screenshot(folder.join(format!("{name}.png"))).await;
+    }
+    for session in &sessions {
+        let prompt = session.prompt().await;
+        session.choose(&prompt, &prompt.content.options[0].value).await;
+        session.idle().await;
+    }
+    page.set_screen(phone).await;
+    page.open(&format!("s/{}", sessions[0].id)).await;
+    page.find(".highlighted").await;
+    page.screenshot(folder.join("phone-chat.png")).await;
+
+    page.set_screen(DESKTOP.dark()).await;
+    page.click(button("Send to…")).await;
+    page.fill(field("Instruction"), "run: cargo test").await;
+    page.click(button("Start review")).await;
+    page.find(armed()).await;
+    page.screenshot(folder.join("desktop-review.png")).await;
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! Writing a message: completions, commands, and the files that it mentions.
+
+use anyhow::{Context, Result, ensure};
+use beckon_client::new_id;
+use beckon_web::{
+    state::Tone,
+    ws_types::{
+        MAX_ATTACHMENT_BYTES, MAX_TEXT_BYTES, ModeKind, SendMessage,
+        content::{CompleteFile, FileText, ReadFile},
+    },
+};
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::{App, Exit};
+use crate::commands::Command;
+
+/// How many files one message can inline. The server cuts each at 100 kB.
+const MAX_MENTIONS: usize = 8;
+
+/// The paths after each `@` that starts a word, with `\ ` for a space.
+fn mentions(text: &str) -> Vec<String> {
+    let spaced = text.replace("\\ ", "\0");
+    let paths = spaced.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+    paths
+        .map(|path| path.trim_end_matches([',', '.', '?', '!', ':', ';', ')']).replace('\0', " "))
+        .filter(|it| !it.is_empty())
+        .collect()
+}
+
+pub fn mention(path: &str) -> String {
+    format!("@{}", path.replace(' ', "\\ "))
+}
+
+/// The message with its files above it, and what the user should know of them. The `@` goes, or the agent would
+/// inline the file again.
+fn inline(mut text: String, files: Vec<(String, FileText)>) -> (String, Vec<String>) {
+    let (mut above, mut notes) = (String::new(), Vec::new());
+    for (path, file) in files {
+        text = text.replacen(&mention(&path), &format!("`{path}`"), 1);
+        let note = if file.binary {
+            "is binary, and was left out"
+        } else if file.cut {
+            "was cut at 100 kB"
+        } else {
+            ""
+        };
+        notes.extend((!note.is_empty()).then(|| format!("{path} {note}.")));
+        above += &match file.binary {
+            true => format!("The file {path} {note}.\n\n"),
+            false => format!(
+                "{}:\n````\n{}\n````\n\n",
+                format!("The file {path} {note}").trim_end(),
+                file.text.trim_end_matches('\n')
+            ),
+        };
+    }
+    (above + &text, notes)
+}
+
+impl App {
+    pub(super) fn complete(&mut self) {
+        let word = self.editor.word_before_cursor();
+        let commands = self
+            .context()
+            .available()
+            .filter(|it| word.starts_with('/') && word == self.editor.text() && it.name.starts_with(&word));
+        self.offers = (commands.map(|entry| (entry.name.to_owned(), entry.about.to_owned())).collect(), 0);
+        if let (Some(query), Some(session_id)) = (word.strip_prefix('@'), self.current.clone()) {
+            self.call(&CompleteFile { session_id, query: query.into() }, move |app, paths| {
+                if app.editor.word_before_cursor() == word {
+                    app.offers = (paths.iter().map(|path| (mention(path), String::new())).collect(), 0);
+                }
+            });
+        }
+    }
+
+    /// Returns whether the key was the palette's.
+    pub(super) fn completion_key(&mut self, key: KeyEvent) -> bool {
+        let (offers, cursor) = &mut self.offers;
+        match key.code {
+            _ if offers.is_empty() => return false,
+            KeyCode::Down => *cursor = (*cursor + 1) % offers.len(),
+            KeyCode::Up => *cursor = (*cursor + offers.len() - 1) % offers.len(),
+            KeyCode::Esc => offers.clear(),
+            KeyCode::Tab | KeyCode::Enter => {
+                let (chosen, _) = std::mem::take(offers).swap_remove(*cursor);
+                self.editor.replace_word(&format!("{chosen} "));
+                if key.code == KeyCode::Enter && chosen.starts_with('/') {
+                    self.submit();
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    pub(super) fn submit(&mut self) {
+        let text = self.editor.text();
+        let (word, rest) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
+        let problem = match (self.context().find(word), self.current.clone()) {
+            _ if text.trim().is_empty() => return,
+            (Some(Err(why)), _) => why,
+            (Some(Ok(command)), _) => {
+                self.editor.set("");
+                return self.obey(command, rest.trim());
+            }
+            (None, None) => "There is no session yet: pick one with /sessions.".into(),
+            _ if text.len() > MAX_TEXT_BYTES => "The message is longer than 1 MiB.".into(),
+            (None, Some(session_id)) => {
+                let attachments = std::mem::take(&mut self.attachments);
+                return self.send(SendMessage { session_id, message_id: new_id(), text, attachments });
+            }
+        };
+        self.tell(Tone::Problem, problem);
+    }
+
+    fn send(&mut self, message: SendMessage) {
+        self.history.0.push(message.text.clone());
+        (self.history.1, self.scroll) = (0, None);
+        self.editor.set("");
+        let read = |path: String| {
+            let reply = self.request(&ReadFile { session_id: message.session_id.clone(), path: path.clone() });
+            // A word that names no file, such as a handle, stays as it is.
+            async { Some((path, reply.await.ok()?)) }
+        };
+        let reads: Vec<_> = mentions(&message.text).into_iter().take(MAX_MENTIONS).map(read).collect();
+        if reads.is_empty() {
+            return self.change(|view| view.send_message(message));
+        }
+        self.after(async { Ok(futures_util::future::join_all(reads).await) }, move |app, files| {
+            let (text, notes) = inline(message.text, files.into_iter().flatten().collect());
+            notes.into_iter().for_each(|note| app.tell(Tone::Info, note));
+            app.change(|view| view.send_message(SendMessage { text, ..message }));
+        });
+    }
+
+    fn obey(&mut self, command: Command, argument: &str) {
+        match command {
+            Command::Help => self.show_help(),
+            Command::Plan => self.next_mode(&[ModeKind::Plan, ModeKind::Normal]),
+            Command::Files => self.pick_file(argument),
+            Command::Sessions => self.pick_session(),
+            Command::Provider => self.pick_profile(),
+            Command::Rollback => self.pick_rollback(),
+            Command::Quit => self.exit = Some(Exit::Quit),
+            Command::Attach => {
+                self.attach(argument).unwrap_or_else(|error| self.tell(Tone::Problem, format!("{error:#}")))
+            }
+        }
+    }
+
+    fn attach(&mut self, path: &str) -> Result<()> {
+        if path.is_empty() {
+            let host = self
+                .backend
+                .host()
+                .context("The agent's terminal is on another machine. For an image, use /attach PATH.")?;
+            self.exit = Some(Exit::Attach(Box::new(host.attach_command(&self.current.clone().unwrap_or_default())?)));
+            return Ok(());
+        }
+        let size = std::fs::metadata(path).with_context(|| format!("Cannot read {path}"))?.len();
+        ensure!(size <= MAX_ATTACHMENT_BYTES as u64, "{path} is larger than 20 MB.");
+        let (backend, image, refused) =
+            (self.backend.clone(), std::fs::read(path)?, format!("{path} was not attached"));
+        self.after(async move { backend.upload(image).await.context(refused) }, |app, id| app.attachments.push(id));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_or_binary_file_says_so() {
+        let text = "see @a\\ b.txt, @logo.png and me@example.com";
+        assert_eq!(mentions(text), ["a b.txt", "logo.png"]);
+        let cut = FileText { text: "start".into(), cut: true, binary: false };
+        let (message, notes) = inline(
+            text.into(),
+            vec![("a b.txt".into(), cut), ("logo.png".into(), FileText { binary: true, ..Default::default() })],
+        );
+        assert!(message.starts_with("The file a b.txt was cut at 100 kB:\n````\nstart\n````"));
+        assert!(message.ends_with("see `a b.txt`, `logo.png` and me@example.com"));
+        assert_eq!(notes, ["a b.txt was cut at 100 kB.", "logo.png is binary, and was left out."]);
+    }
+}

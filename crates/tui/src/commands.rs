@@ -1,0 +1,112 @@
+//! The one table of slash commands. The palette, the help and the handler all read it.
+
+use beckon_web::ws_types::{Capability, ModeKind, Session};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    Help,
+    Plan,
+    Files,
+    Sessions,
+    Attach,
+    Provider,
+    Rollback,
+    Quit,
+}
+
+#[derive(Clone, Copy)]
+enum Needs {
+    Nothing,
+    Session,
+    PlanMode,
+    Rollback,
+    LocalServer,
+}
+
+pub struct Entry {
+    pub command: Command,
+    pub name: &'static str,
+    pub about: &'static str,
+    needs: Needs,
+}
+
+const TABLE: [Entry; 8] = [
+    Entry { command: Command::Help, name: "/help", about: "Show the keys and commands", needs: Needs::Nothing },
+    Entry { command: Command::Plan, name: "/plan", about: "Turn Plan mode on or off", needs: Needs::PlanMode },
+    Entry { command: Command::Files, name: "/files", about: "Pick a file to mention", needs: Needs::Session },
+    Entry {
+        command: Command::Sessions,
+        name: "/sessions",
+        about: "Pick, resume or start a session",
+        needs: Needs::Nothing,
+    },
+    Entry {
+        command: Command::Attach,
+        name: "/attach",
+        about: "Attach the image at a path, or with none open the agent's terminal",
+        needs: Needs::Session,
+    },
+    Entry {
+        command: Command::Provider,
+        name: "/provider",
+        about: "Pick or edit a launch profile",
+        needs: Needs::LocalServer,
+    },
+    Entry {
+        command: Command::Rollback,
+        name: "/rollback",
+        about: "Return the chat and the files to an earlier message",
+        needs: Needs::Rollback,
+    },
+    Entry { command: Command::Quit, name: "/quit", about: "Leave. The agents keep running", needs: Needs::Nothing },
+];
+
+/// What decides which commands exist.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub session: Option<&'a Session>,
+    pub is_local: bool,
+}
+
+impl Context<'_> {
+    fn has(self, needs: Needs) -> bool {
+        match needs {
+            Needs::Nothing => true,
+            Needs::Session => self.session.is_some(),
+            Needs::PlanMode => self.session.is_some_and(|it| it.modes.iter().any(|mode| mode.kind == ModeKind::Plan)),
+            Needs::Rollback => self.session.is_some_and(|it| it.can(Capability::Rollback)),
+            Needs::LocalServer => self.is_local,
+        }
+    }
+
+    pub fn available(self) -> impl Iterator<Item = &'static Entry> {
+        TABLE.iter().filter(move |entry| self.has(entry.needs))
+    }
+
+    /// `None` for a word that is not in the table, which is the agent's to deal with.
+    pub fn find(self, word: &str) -> Option<Result<Command, String>> {
+        let entry = TABLE.iter().find(|entry| entry.name == word)?;
+        Some(if self.has(entry.needs) { Ok(entry.command) } else { Err(format!("{word} is not available here.")) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_handled_exactly_when_it_is_listed() {
+        let able = Session { capabilities: vec![Capability::Rollback], ..Session::default() };
+        for (session, is_local) in [(None, true), (Some(&able), false), (Some(&Session::default()), true)] {
+            let context = Context { session, is_local };
+            let listed: Vec<_> = context.available().map(|entry| entry.name).collect();
+            assert!(
+                TABLE.iter().all(|entry| context.find(entry.name).unwrap().is_ok() == listed.contains(&entry.name))
+            );
+            assert_eq!(
+                (listed.contains(&"/provider"), listed.contains(&"/rollback")),
+                (is_local, session == Some(&able))
+            );
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The whole page: two panes on a desktop, one on a phone.
+
+use leptos::prelude::*;
+
+use super::{
+    ChatView, FloatingReviewPanel,
+    controls::{button, empty, keyed, live, modal, nothing},
+    icon::icons,
+    new_session::new_session,
+    overlay::prompt_host,
+    pairing::{pair_from_address, pairing},
+    session_list::session_list,
+    toasts::toasts,
+};
+use crate::{
+    browser::api,
+    hooks::{Connection, Route, keep_connected, use_install, use_viewport},
+    state::Link,
+};
+
+#[component]
+pub fn App() -> impl IntoView {
+    api::follow_other_tabs();
+    use_viewport();
+    let action = pair_from_address();
+    keyed(
+        || vec![api::token().unwrap_or_default()],
+        move |token| if token.is_empty() { pairing(action) } else { shell(token) },
+    )
+}
+
+fn shell(token: String) -> AnyView {
+    let (connection, route, starting) = (Connection::provide(), Route::provide(), RwSignal::new(false));
+    keep_connected(connection, token);
+    use_install(connection, route);
+    let offline = move || {
+        match connection.link() {
+        Link::Offline => view! { <p class="banner" role="status"><span class="spinner" />"Offline. What you do is sent when Beckon is back."</p> }.into_any(),
+        _ => nothing(),
+    }
+    };
+    let pane = move |id: String| match id.is_empty() {
+        true => home(connection, starting),
+        false => view! { <ChatView session_id=id.into() /><FloatingReviewPanel /> }.into_any(),
+    };
+    view! {
+        {live(offline)}
+        <div class="shell" class:in-chat=move || route.session.read().is_some()>
+            {session_list(starting)}
+            <main>{keyed(move || vec![route.session.get().unwrap_or_default().0], pane)}</main>
+        </div>
+        {modal("New session", starting, move || new_session(starting))}
+        {toasts()}
+    }
+    .into_any()
+}
+
+fn home(connection: Connection, starting: RwSignal<bool>) -> AnyView {
+    let start = button("button primary", icons::PLUS, "Start a session", move || starting.set(true));
+    let prompts = Memo::new(move |_| {
+        connection.inbox().into_iter().filter(|it| it.content.screen.as_ref().is_none_or(|it| !it.quiet)).collect()
+    });
+    view! {
+        {empty(icons::LOGO, "When an agent asks, it shows up here", "Pick a session to follow it, or start one.", start)}
+        {prompt_host(prompts, Callback::new(move |(request, answer)| connection.respond_prompt(request, answer)), true)}
+    }
+    .into_any()
+}

@@ -1,0 +1,101 @@
+//! Images for the next message. Each is uploaded as soon as it is chosen.
+
+use leptos::{html, prelude::*};
+use web_sys::FileList;
+
+use crate::{
+    browser::{self, api, storage},
+    components::{
+        controls::{group, icon_button, live, nothing, text},
+        icon::{icon, icons},
+    },
+    hooks::Chat,
+    state::Tone,
+    ws_types::{MAX_ATTACHMENT_BYTES, content::UPLOAD_PATH},
+};
+
+#[derive(Clone, Copy)]
+pub struct Attachments {
+    chat: Chat,
+    /// Each is an upload's id, a space, and the file's name.
+    ready: RwSignal<Vec<String>>,
+    pub uploading: RwSignal<u32>,
+}
+
+impl Attachments {
+    /// With those that were kept from before a reload.
+    pub fn new(chat: Chat) -> Self {
+        let key = format!("attached:{}", chat.session_id());
+        let ready: RwSignal<Vec<String>> =
+            RwSignal::new(storage::get(&key).unwrap_or_default().lines().map(Into::into).collect());
+        Effect::new(move || {
+            if ready.read().is_empty() {
+                storage::remove(&key)
+            } else {
+                _ = storage::set(&key, &ready.read().join("\n"))
+            }
+        });
+        Self { chat, ready, uploading: RwSignal::new(0) }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.ready.read().is_empty()
+    }
+
+    pub fn take(self) -> Vec<String> {
+        self.ready.write().drain(..).filter_map(|entry| Some(entry.split_once(' ')?.0.to_owned())).collect()
+    }
+
+    pub fn add(self, files: Option<FileList>) {
+        for file in files.iter().flat_map(|files| (0..files.length()).filter_map(|index| files.get(index))) {
+            self.uploading.update(|count| *count += 1);
+            browser::spawn(async move {
+                let too_large = file.size() > MAX_ATTACHMENT_BYTES as f64;
+                let uploaded =
+                    if too_large { Err("it is larger than 20 MB".into()) } else { api::post(UPLOAD_PATH, &file).await };
+                self.uploading.try_update(|count| *count -= 1);
+                match uploaded {
+                    Ok(id) => {
+                        _ = self.ready.try_update(|all| all.push(format!("{} {}", id.trim_matches('"'), file.name())))
+                    }
+                    Err(why) => {
+                        self.chat.connection.notify(Tone::Problem, format!("{} was not attached: {why}", file.name()))
+                    }
+                }
+            });
+        }
+    }
+
+    pub fn chips(self) -> AnyView {
+        let chip = move |(index, entry): (usize, String)| {
+            let remove = icon_button(icons::CLOSE, "Remove the image", move || drop(self.ready.write().remove(index)));
+            group(
+                "chip",
+                vec![icon(icons::IMAGE), text("truncate", entry.split_once(' ').unwrap_or_default().1), remove],
+            )
+        };
+        live(move || {
+            let busy = (self.uploading.get() > 0).then(|| text("spinner", ""));
+            group("chips", self.ready.get().into_iter().enumerate().map(chip).chain(busy).collect())
+        })
+    }
+
+    pub fn buttons(self) -> AnyView {
+        let picker = |path, label, capture: Option<&'static str>| {
+            let input = NodeRef::<html::Input>::new();
+            let chosen = move |event: web_sys::Event| {
+                let input: web_sys::HtmlInputElement = event_target(&event);
+                self.add(input.files());
+                input.set_value("");
+            };
+            view! {
+                <input type="file" accept="image/*" multiple hidden capture=capture node_ref=input on:change=chosen />
+                {icon_button(path, label, move || _ = input.get_untracked().map(|input| input.click()))}
+            }
+            .into_any()
+        };
+        let camera =
+            if browser::is_touch() { picker(icons::CAMERA, "Take a photo", Some("environment")) } else { nothing() };
+        vec![picker(icons::IMAGE, "Attach an image", None), camera].into_any()
+    }
+}

@@ -1,0 +1,163 @@
+//! Where a message is written. Its draft is kept for each session, across reloads.
+
+use leptos::{html, prelude::*};
+use web_sys::{ClipboardEvent, HtmlTextAreaElement, KeyboardEvent};
+
+use super::{attachments::Attachments, completion::Completion, dictation::dictation};
+use crate::{
+    browser::{self, storage},
+    components::{
+        controls::{button, group, icon_button, keyed, live, nothing, problem, text},
+        icon::{icon, icons},
+    },
+    hooks::{Action, Chat, use_route},
+    state::Tone,
+    ws_types::{
+        Capability, MAX_TEXT_BYTES, Mode, ModeKind, Status,
+        calls::{Interrupt, SetMode, StartSession},
+    },
+};
+
+pub fn composer(chat: Chat) -> AnyView {
+    let state = move || match chat.session.get() {
+        Some(session) if session.status == Status::Ended => vec!["ended".into()],
+        Some(session) if session.can(Capability::Chat) => vec!["open".into()],
+        _ => Vec::new(),
+    };
+    keyed(state, move |state| if state == "open" { editor(chat) } else { ended(chat) })
+}
+
+fn ended(chat: Chat) -> AnyView {
+    let (route, action, Some(session)) = (use_route(), Action::default(), chat.session.get_untracked()) else {
+        return nothing();
+    };
+    let request = StartSession {
+        agent: session.agent.clone(),
+        cwd: session.cwd.clone(),
+        resume: session.conversation_id.clone(),
+        title: session.title.clone(),
+        mode: session.modes.first().map(|mode| mode.id.clone()),
+        ..Default::default()
+    };
+    let can_resume = request.resume.is_some() && !session.last_message.is_empty();
+    let resume = move || action.run(request.clone(), move |resumed| route.go(Some(&resumed.session_id)));
+    group(
+        "ended",
+        vec![
+            text("muted", "This session has ended."),
+            if can_resume { button("button", icons::FORWARD, "Resume", resume) } else { nothing() },
+            live(move || action.error.get().map_or_else(nothing, problem)),
+        ],
+    )
+}
+
+/// The text before the caret and after it. A browser counts in UTF-16.
+fn around_caret(area: &HtmlTextAreaElement) -> (String, String) {
+    let (whole, caret) = (js_sys::JsString::from(area.value()), area.selection_start().ok().flatten().unwrap_or(0));
+    (whole.slice(0, caret).into(), whole.slice(caret, whole.length()).into())
+}
+
+fn editor(chat: Chat) -> AnyView {
+    let (area, attachments, key) =
+        (NodeRef::<html::Textarea>::new(), Attachments::new(chat), format!("draft:{}", chat.session_id()));
+    let draft = RwSignal::new(storage::get(&key).unwrap_or_default());
+    Effect::new(
+        move || if draft.read().is_empty() { storage::remove(&key) } else { _ = storage::set(&key, &draft.read()) },
+    );
+    let replace = Callback::new(move |(word, with): (String, String)| {
+        let Some(area) = area.get_untracked() else { return };
+        let (before, after) = around_caret(&area);
+        let before = [before.strip_suffix(&word).unwrap_or(&before), &with].concat();
+        let caret = before.encode_utf16().count() as u32;
+        area.set_value(&(before + &after));
+        let _ = area
+            .set_selection_range(caret, caret)
+            .and(web_sys::Event::new("input"))
+            .map(|event| area.dispatch_event(&event));
+    });
+    let completion = Completion::new(chat, replace);
+    let cannot_send =
+        move || (draft.read().trim().is_empty() && attachments.is_empty()) || attachments.uploading.get() > 0;
+    let send = move || {
+        if draft.read_untracked().len() > MAX_TEXT_BYTES {
+            chat.connection.notify(Tone::Problem, "The message was not sent: it is longer than 1 MiB.");
+        } else if !untrack(cannot_send) {
+            chat.send(draft.get_untracked(), attachments.take());
+            draft.set(String::new());
+            completion.follow("");
+            area.get_untracked().map(|area| area.set_value(""));
+        }
+    };
+    let on_key = move |event: KeyboardEvent| {
+        if completion.key(&event) {
+            event.prevent_default();
+        } else if browser::is_send_key(&event) {
+            event.prevent_default();
+            send();
+        }
+    };
+    let on_input = move |event: web_sys::Event| {
+        draft.set(event_target_value(&event));
+        completion.follow(&around_caret(&event_target(&event)).0);
+    };
+    let takes_images = chat.session.get_untracked().is_some_and(|session| session.can(Capability::Images));
+    let on_paste = move |event: ClipboardEvent| {
+        attachments.add(event.clipboard_data().and_then(|it| it.files()).filter(|_| takes_images))
+    };
+    let running = Memo::new(move |_| {
+        chat.session
+            .get()
+            .is_some_and(|it| matches!(it.status, Status::Working | Status::Waiting) && it.can(Capability::Interrupt))
+    });
+    let stop = move || {
+        if running.get() {
+            icon_button(icons::STOP, "Stop", move || chat.connection.run(Interrupt { session_id: chat.session_id() }))
+        } else {
+            nothing()
+        }
+    };
+    view! {
+        <div class="composer">
+            {completion.list()}
+            {attachments.chips()}
+            <textarea node_ref=area rows=move || draft.read().split('\n').take(8).count() aria-label="Message" placeholder="Message, @file or /command"
+                prop:value=draft.get_untracked() on:input=on_input on:keydown=on_key on:paste=on_paste />
+            <div class="line">
+                {takes_images.then(|| attachments.buttons())}
+                {dictation(Callback::new(move |words| replace.run((String::new(), words + " "))))}
+                {mode_picker(chat)}
+                {live(stop)}
+                <button type="button" class="icon-button primary" aria-label="Send" disabled=cannot_send on:click=move |_| send()>{icon(icons::SEND)}</button>
+            </div>
+        </div>
+    }
+    .into_any()
+}
+
+/// It always shows the mode in force. One that was asked for is named beside it until it is.
+fn mode_picker(chat: Chat) -> AnyView {
+    let state = Memo::new(move |_| {
+        chat.session.get().map(|it| (it.modes.clone(), it.mode.clone(), it.pending_mode.clone())).unwrap_or_default()
+    });
+    let picker = move || {
+        let (modes, current, pending) = state.get();
+        let name = |mode: &Mode| {
+            if mode.kind == ModeKind::Normal { format!("Normal · {}", mode.label) } else { mode.label.clone() }
+        };
+        let pending = modes
+            .iter()
+            .find(|mode| Some(&mode.id) == pending.as_ref())
+            .map(|mode| text("truncate muted", format!("→ {}", mode.label)));
+        let options = modes.iter().map(|mode| view! { <option value=mode.id.clone() prop:selected=Some(&mode.id) == current.as_ref()>{name(mode)}</option> }).collect_view();
+        let choose = move |event: web_sys::Event| {
+            chat.connection.run(SetMode { session_id: chat.session_id(), mode: event_target_value(&event) });
+            event_target::<web_sys::HtmlSelectElement>(&event).set_value(current.as_deref().unwrap_or_default());
+        };
+        view! { <select aria-label="Mode" hidden=modes.is_empty() on:change=choose>{options}</select>{pending} }
+            .into_any()
+    };
+    group(
+        "line mode",
+        vec![keyed(move || vec![format!("{:?}{:?}", state.read().1, state.read().2)], move |_| picker())],
+    )
+}

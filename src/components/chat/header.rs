@@ -1,0 +1,69 @@
+//! A chat's title, and its menu.
+
+use leptos::prelude::*;
+
+use crate::{
+    components::{
+        code::verbatim,
+        controls::{button, field, form, group, icon_button, live, modal, nothing, status, text},
+        icon::icons,
+        inbox::inbox_button,
+        review::start_review,
+    },
+    hooks::{Action, Chat, use_route},
+    state::text::{agent_label, folder_name, session_title},
+    ws_types::{
+        Capability, Status,
+        calls::{EndSession, RenameSession},
+    },
+};
+
+pub fn header(chat: Chat) -> AnyView {
+    let (route, menu, reviewing) = (use_route(), RwSignal::new(false), RwSignal::new(false));
+    let title = move || {
+        let Some(session) = chat.session.get() else { return nothing() };
+        let about = text("truncate muted", [agent_label(&session), folder_name(&session.cwd)].join(" · "));
+        view! { <h2 class="truncate">{session_title(&session).to_owned()}</h2>{group("line", vec![about, status(session.status)])} }.into_any()
+    };
+    view! {
+        <header class="bar">
+            <span class="phone-only">{icon_button(icons::BACK, "All sessions", move || route.go(None))}</span>
+            <div class="title">{live(title)}</div>
+            <span class="phone-only">{inbox_button()}</span>
+            {icon_button(icons::MORE, "Session menu", move || menu.set(true))}
+        </header>
+        {modal("Session", menu, move || session_menu(chat, menu, reviewing))}
+        {modal("Send the changes to…", reviewing, move || start_review(chat, None, reviewing))}
+    }
+    .into_any()
+}
+
+fn session_menu(chat: Chat, open: RwSignal<bool>, reviewing: RwSignal<bool>) -> AnyView {
+    let Some(session) = chat.session.get_untracked() else { return nothing() };
+    let (action, title) = (Action::default(), RwSignal::new(session.title.clone()));
+    let rename = move || {
+        action.run(RenameSession { session_id: chat.session_id(), title: title.get() }, move |()| open.set(false))
+    };
+    let review = move || {
+        open.set(false);
+        reviewing.set(true);
+    };
+    let mut items = vec![
+        group("inline-form", vec![form(action, "Rename", vec![field("Title", "", title)], rename)]),
+        button("button", icons::REVIEW, "Send the changes to…", review),
+    ];
+    if session.status != Status::Ended {
+        if session.can(Capability::Terminal) {
+            items.push(group(
+                "labelled",
+                vec![
+                    text("", "In a terminal"),
+                    group("card", vec![verbatim(&format!("beckon attach {}", session.session_id))]),
+                ],
+            ));
+        }
+        let end = move || action.run(EndSession { session_id: chat.session_id() }, move |()| open.set(false));
+        items.push(button("button danger", icons::STOP, "End session", end));
+    }
+    group("stack", items)
+}

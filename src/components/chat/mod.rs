@@ -1,0 +1,72 @@
+//! One session's chat.
+
+mod attachments;
+mod completion;
+mod composer;
+mod dictation;
+mod header;
+mod queue;
+mod rollback;
+mod rows;
+mod transcript;
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+
+use super::{
+    controls::{button, empty, keyed, loading},
+    icon::icons,
+    overlay::prompt_host,
+};
+use crate::{
+    hooks::{Chat, use_chat, use_route, use_visible},
+    ws_types::{ClientMessage, InteractivePrompt, SessionId, Status},
+};
+
+/// The main pane. Its overlay shows this session's prompts first, and then those that no other pane does.
+#[component]
+pub fn ChatView(session_id: SessionId) -> impl IntoView {
+    let (chat, route) = (use_chat(session_id), use_route());
+    let prompts = Memo::new(move |_| {
+        let (own, review) = (Some(chat.session_id()), route.review.get());
+        let is_unclaimed = |prompt: &Arc<InteractivePrompt>| {
+            let session = Some(prompt.session_id.clone());
+            session != own && session != review && prompt.content.screen.as_ref().is_none_or(|screen| !screen.quiet)
+        };
+        chat.prompts.get().into_iter().chain(chat.connection.inbox().into_iter().filter(is_unclaimed)).collect()
+    });
+    let state = move || match (chat.session.read().is_some(), chat.connection.sessions().is_some()) {
+        (true, _) => "found",
+        (_, true) => "unknown",
+        _ => "loading",
+    };
+    let body = move |state: String| match state.as_str() {
+        "found" => conversation(chat, prompts),
+        "unknown" => {
+            let back = button("button", icons::BACK, "All sessions", move || route.go(None));
+            empty(icons::SEARCH, "No such session", "It ended long ago, or belongs to another server.", back)
+        }
+        _ => loading(),
+    };
+    view! { <div class="chat">{header::header(chat)}{keyed(move || vec![state().into()], body)}</div> }
+}
+
+/// Rows, overlay and composer: all that a review shares with the main pane.
+pub fn conversation(chat: Chat, prompts: Memo<Vec<Arc<InteractivePrompt>>>) -> AnyView {
+    let (visible, idle) =
+        (use_visible(), Memo::new(move |_| chat.session.read().as_ref().is_some_and(|it| it.status == Status::Idle)));
+    Effect::new(move || {
+        if idle.get() && visible.get() {
+            chat.connection.change(|view| view.send_now(ClientMessage::TurnSeen { session_id: chat.session_id() }));
+        }
+    });
+    let respond = Callback::new(move |(request, answer)| chat.respond_prompt(request, answer));
+    vec![
+        transcript::transcript(chat),
+        prompt_host(prompts, respond, false),
+        queue::queue(chat),
+        composer::composer(chat),
+    ]
+    .into_any()
+}

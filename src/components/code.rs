@@ -1,0 +1,90 @@
+//! Markdown, code and diffs.
+
+use leptos::prelude::*;
+
+use super::{
+    controls::{icon_button, keyed, live, nothing, text},
+    icon::icons,
+    revealed::revealed,
+};
+use crate::{
+    browser::{self, Timer, api},
+    state::diff::{self, Kind},
+    ws_types::{Block, content::Highlight},
+};
+
+/// Code that is still streaming is not sent to be highlighted.
+const STILL_MS: u32 = 250;
+const LATE_MS: u32 = 10_000;
+/// Beyond this many lines, a diff is drawn as plain text.
+const MAX_DRAWN_LINES: usize = 3_000;
+
+/// Only a block that changes is drawn again.
+pub fn markdown(blocks: Signal<Vec<Block>>) -> AnyView {
+    let block = move |index: String| {
+        let index: usize = index.parse().unwrap_or_default();
+        let block = Memo::new(move |_| blocks.read().get(index).cloned());
+        live(move || match block.get() {
+            Some(Block::Html { html }) => view! { <div inner_html=html /> }.into_any(),
+            Some(Block::Code { language, code }) => code_block(language, code),
+            _ => nothing(),
+        })
+    };
+    view! { <div class="markdown">{keyed(move || (0..blocks.read().len()).map(|index| index.to_string()).collect(), block)}</div> }.into_any()
+}
+
+/// Plain text at once. Highlighting takes its place only when it has arrived, and changes nothing but colours.
+fn code_block(language: String, code: String) -> AnyView {
+    let (highlighted, late, code) = (RwSignal::new(None::<String>), RwSignal::new(false), StoredValue::new(code));
+    if !language.is_empty() && !code.read_value().contains(crate::state::text::is_hidden) {
+        let language = language.clone();
+        let ask = move || {
+            let request = Highlight { language: language.clone(), code: code.get_value() };
+            browser::spawn(async move { _ = highlighted.try_set(api::call(&request).await.ok()) });
+        };
+        Timer::after(STILL_MS, ask).until_cleanup();
+        if cfg!(debug_assertions) {
+            Timer::after(LATE_MS, move || late.set(highlighted.read().is_none())).until_cleanup();
+        }
+    }
+    let clipboard = || browser::property(&window().navigator(), "clipboard");
+    let copy = move || browser::invoke(&clipboard(), "writeText", &code.get_value().into());
+    let body = move || match highlighted.get() {
+        Some(html) => view! { <code class="highlighted" inner_html=html /> }.into_any(),
+        None => view! { <code>{revealed(&code.read_value())}</code> }.into_any(),
+    };
+    view! {
+        <div class="code">
+            <div class="code-head">
+                {text("truncate", language)}
+                {live(move || if late.get() { text("badge yellow", "Highlighting is not ready") } else { nothing() })}
+                {clipboard().is_object().then(|| icon_button(icons::COPY, "Copy", copy))}
+            </div>
+            <pre tabindex="0">{live(body)}</pre>
+        </div>
+    }
+    .into_any()
+}
+
+/// Text in which nothing is hidden or cut.
+pub fn verbatim(text: &str) -> AnyView {
+    view! { <pre class="verbatim">{revealed(text)}</pre> }.into_any()
+}
+
+pub fn diff(diff: &str) -> AnyView {
+    let lines = diff::lines(diff);
+    if lines.len() > MAX_DRAWN_LINES {
+        return verbatim(diff);
+    }
+    let line = |diff::Line { kind, number, text }| {
+        let (class, sign) = match kind {
+            Kind::File => ("file", ""),
+            Kind::Gap => ("gap", "⋯"),
+            Kind::Same => ("same", ""),
+            Kind::Added => ("added", "+"),
+            Kind::Removed => ("removed", "−"),
+        };
+        view! { <div class=class><i>{number.map(|it| it.to_string())}</i><b>{sign}</b><span>{revealed(text.trim_end_matches('\r'))}</span></div> }
+    };
+    view! { <div class="diff">{lines.into_iter().map(line).collect_view()}</div> }.into_any()
+}

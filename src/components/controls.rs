@@ -1,0 +1,172 @@
+//! The small controls that every screen is made of. They are plain functions, since each component costs bytes.
+
+use leptos::{html, prelude::*};
+
+use super::icon::{icon, icons};
+use crate::{
+    hooks::{Action, Reply},
+    state::text::status_label,
+    ws_types::Status,
+};
+
+pub fn button(class: &'static str, path: &'static str, label: &str, on_click: impl Fn() + 'static) -> AnyView {
+    fn build(class: &'static str, path: &'static str, label: String, on_click: Box<dyn Fn()>) -> AnyView {
+        view! { <button type="button" class=class on:click=move |_| on_click()>{(!path.is_empty()).then(|| icon(path))}{label}</button> }.into_any()
+    }
+    build(class, path, label.to_owned(), Box::new(on_click))
+}
+
+pub fn icon_button(path: &'static str, label: &'static str, on_click: impl Fn() + 'static) -> AnyView {
+    fn build(path: &'static str, label: &'static str, on_click: Box<dyn Fn()>) -> AnyView {
+        view! { <button type="button" class="icon-button" aria-label=label title=label on:click=move |_| on_click()>{icon(path)}</button> }.into_any()
+    }
+    build(path, label, Box::new(on_click))
+}
+
+pub fn text(class: &'static str, text: impl Into<String>) -> AnyView {
+    fn build(class: &'static str, text: String) -> AnyView {
+        view! { <span class=class>{text}</span> }.into_any()
+    }
+    build(class, text.into())
+}
+
+pub fn group(class: &'static str, children: Vec<AnyView>) -> AnyView {
+    view! { <div class=class>{children}</div> }.into_any()
+}
+
+/// Drawn again whenever a signal that `draw` reads changes.
+pub fn live(draw: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
+    fn build(draw: Box<dyn Fn() -> AnyView + Send + Sync>) -> AnyView {
+        draw.into_any()
+    }
+    build(Box::new(draw))
+}
+
+/// One view for each key, made anew only when its key is new.
+pub fn keyed(
+    keys: impl Fn() -> Vec<String> + Send + Sync + 'static,
+    draw: impl Fn(String) -> AnyView + Send + Sync + 'static,
+) -> AnyView {
+    type Shared<F> = std::sync::Arc<F>;
+    fn build(
+        keys: Shared<dyn Fn() -> Vec<String> + Send + Sync>,
+        draw: Shared<dyn Fn(String) -> AnyView + Send + Sync>,
+    ) -> AnyView {
+        view! { <For each=move || keys() key=String::clone children=move |key| untrack(|| draw(key)) /> }.into_any()
+    }
+    build(Shared::new(keys), Shared::new(draw))
+}
+
+/// Made anew each time that `open` turns true.
+pub fn when(open: RwSignal<bool>, draw: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
+    keyed(move || Vec::from_iter(open.get().then(String::new)), move |_| draw())
+}
+
+pub fn nothing() -> AnyView {
+    ().into_any()
+}
+
+pub fn problem(message: String) -> AnyView {
+    view! { <p class="callout problem" role="alert">{icon(icons::ALERT)}{message}</p> }.into_any()
+}
+
+pub fn empty(path: &'static str, title: &'static str, body: &'static str, action: AnyView) -> AnyView {
+    view! { <div class="empty">{icon(path)}<h2>{title}</h2><p>{body}</p>{action}</div> }.into_any()
+}
+
+pub fn loading() -> AnyView {
+    view! { <div class="loading" role="status" aria-label="Loading"><div class="skeleton" /><div class="skeleton" /></div> }.into_any()
+}
+
+/// A reply, or that it is on its way, or why there is none.
+pub fn loaded<T: Clone + Send + Sync + 'static>(
+    reply: Reply<T>,
+    draw: impl Fn(T) -> AnyView + Send + Sync + 'static,
+) -> AnyView {
+    live(move || reply.get().map_or_else(loading, |reply| reply.map_or_else(problem, &draw)))
+}
+
+pub fn status(status: Status) -> AnyView {
+    view! { <span class="status" data-status=status_label(status)>{status_label(status)}</span> }.into_any()
+}
+
+pub fn field(label: &'static str, hint: &'static str, value: RwSignal<String>) -> AnyView {
+    view! {
+        <label class="labelled">
+            <span>{label}</span>
+            <input class="field" placeholder=hint autocapitalize="none" autocomplete="off" spellcheck="false"
+                prop:value=move || value.get() on:input=move |event| value.set(event_target_value(&event)) />
+        </label>
+    }
+    .into_any()
+}
+
+pub fn checkbox(label: &'static str, value: RwSignal<bool>) -> AnyView {
+    view! {
+        <label class="check">
+            <input type="checkbox" prop:checked=move || value.get() on:change=move |event| value.set(event_target_checked(&event)) />
+            {label}
+        </label>
+    }
+    .into_any()
+}
+
+/// One of a few, each a value and its label.
+pub fn segments(legend: &'static str, choices: Vec<(String, String)>, value: RwSignal<String>) -> AnyView {
+    let segment = |(choice, label): (String, String)| {
+        let own = choice.clone();
+        view! {
+            <label>
+                <input type="radio" name=legend prop:checked=move || *value.read() == own on:change=move |_| value.set(choice.clone()) />
+                {label}
+            </label>
+        }
+    };
+    view! { <fieldset class="labelled"><legend>{legend}</legend><div class="segments">{choices.into_iter().map(segment).collect_view()}</div></fieldset> }
+        .into_any()
+}
+
+/// A form whose button makes a call.
+pub fn form(action: Action, label: &'static str, fields: Vec<AnyView>, submit: impl Fn() + 'static) -> AnyView {
+    fn build(action: Action, label: &'static str, fields: Vec<AnyView>, submit: Box<dyn Fn()>) -> AnyView {
+        let on_submit = move |event: web_sys::SubmitEvent| {
+            event.prevent_default();
+            submit();
+        };
+        view! {
+            <form class="stack" on:submit=on_submit>
+                {fields}
+                {live(move || action.error.get().map_or_else(nothing, problem))}
+                <button class="button primary" disabled=move || action.busy.get()>{label}</button>
+            </form>
+        }
+        .into_any()
+    }
+    build(action, label, fields, Box::new(submit))
+}
+
+/// A modal sheet, whose content is made each time it opens.
+pub fn modal(
+    title: &'static str,
+    open: RwSignal<bool>,
+    content: impl Fn() -> AnyView + Send + Sync + 'static,
+) -> AnyView {
+    fn build(title: &'static str, open: RwSignal<bool>, content: AnyView) -> AnyView {
+        let dialog = NodeRef::<html::Dialog>::new();
+        dialog.on_load(|dialog| _ = dialog.show_modal());
+        let close = move || _ = dialog.get_untracked().map(|dialog| dialog.close());
+        let on_backdrop = move |event: web_sys::MouseEvent| {
+            if event.target() == event.current_target() {
+                close();
+            }
+        };
+        view! {
+            <dialog class="modal" node_ref=dialog aria-label=title on:close=move |_: web_sys::Event| open.set(false) on:mousedown=on_backdrop>
+                <header><h2>{title}</h2>{icon_button(icons::CLOSE, "Close", close)}</header>
+                <div class="modal-body">{content}</div>
+            </dialog>
+        }
+        .into_any()
+    }
+    when(open, move || build(title, open, content()))
+}

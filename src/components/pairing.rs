@@ -1,0 +1,51 @@
+//! Logging this browser in, by a link or by typing its code.
+
+use leptos::prelude::*;
+
+use super::{
+    controls::{field, form},
+    icon::{icon, icons},
+};
+use crate::{
+    browser::{self, api},
+    hooks::{Action, take_fragment},
+    ws_types::access::Pair,
+};
+
+/// What the ledger calls this device, unless the user says otherwise.
+fn device_name() -> String {
+    let agent = window().navigator().user_agent().unwrap_or_default();
+    let find =
+        |names: &[(&str, &'static str)]| names.iter().find(|(mark, _)| agent.contains(mark)).map(|(_, name)| *name);
+    let browser = find(&[("Firefox", "Firefox"), ("Edg", "Edge"), ("Chrome", "Chrome"), ("Safari", "Safari")]);
+    let system =
+        find(&[("iPhone", "iPhone"), ("iPad", "iPad"), ("Android", "Android"), ("Mac", "Mac"), ("Windows", "Windows")]);
+    format!("{} on {}", browser.unwrap_or("Browser"), system.unwrap_or("Linux"))
+}
+
+fn pair(action: Action, code: String, name: String) {
+    action.run(Pair { code, name }, |login| api::set_token(Some(login.token)));
+}
+
+/// Pairs whenever the address has a code.
+pub fn pair_from_address() -> Action {
+    let action = Action::default();
+    let check = move || _ = take_fragment("pair").map(|code| pair(action, code, device_name()));
+    check();
+    browser::listen(&window(), "hashchange", move |_| check());
+    action
+}
+
+pub fn pairing(action: Action) -> AnyView {
+    let (code, name) = (RwSignal::new(String::new()), RwSignal::new(device_name()));
+    let fields = vec![field("Pairing code", "XXXXX-XXXXX", code), field("This device's name", "", name)];
+    view! {
+        <main class="pairing">
+            <span class="logo">{icon(icons::LOGO)}</span>
+            <h1>"Pair with Beckon"</h1>
+            <p class="muted">"Run "<code>"beckon pair"</code>" where your agents are. Open its link, or type its code here."</p>
+            {form(action, "Pair", fields, move || pair(action, code.get_untracked(), name.get_untracked()))}
+        </main>
+    }
+    .into_any()
+}

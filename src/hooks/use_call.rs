@@ -1,0 +1,51 @@
+//! A call's reply as a signal.
+
+use leptos::prelude::*;
+
+use crate::{
+    browser::{self, api},
+    ws_types::Call,
+};
+
+/// `None` until the first reply.
+pub type Reply<T> = RwSignal<Option<Result<T, String>>>;
+
+/// Makes the call again whenever a signal that `request` reads changes. Only the newest reply is kept.
+pub fn use_call<C: Call<Reply: Send + Sync> + 'static>(request: impl Fn() -> Option<C> + 'static) -> Reply<C::Reply> {
+    let (reply, made) = (RwSignal::new(None), StoredValue::new(0u32));
+    Effect::new(move || {
+        *made.write_value() += 1;
+        let (Some(request), number) = (request(), made.get_value()) else { return reply.set(None) };
+        browser::spawn(async move {
+            let result = api::call(&request).await;
+            if made.try_get_value() == Some(number) {
+                reply.set(Some(result));
+            }
+        });
+    });
+    reply
+}
+
+/// The state of a call that a button makes.
+#[derive(Clone, Copy, Default)]
+pub struct Action {
+    pub busy: RwSignal<bool>,
+    pub error: RwSignal<Option<String>>,
+}
+
+impl Action {
+    /// Does nothing while an earlier one is running. `then` runs only if the caller is still mounted.
+    pub fn run<C: Call + 'static>(self, request: C, then: impl FnOnce(C::Reply) + 'static) {
+        if self.busy.get_untracked() {
+            return;
+        }
+        self.busy.set(true);
+        browser::spawn(async move {
+            let result = api::call(&request).await;
+            if self.busy.try_set(false).is_none() {
+                self.error.set(result.as_ref().err().cloned());
+                result.map(then).ok();
+            }
+        });
+    }
+}

@@ -1,0 +1,63 @@
+//! Which session the address names, and which prompt the user has asked to see.
+
+use leptos::prelude::*;
+use wasm_bindgen::JsValue;
+
+use crate::{
+    browser,
+    ws_types::{RequestId, SessionId},
+};
+
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub session: RwSignal<Option<SessionId>>,
+    /// Set by the inbox or a notification. The view that shows this prompt takes it.
+    pub wanted: RwSignal<Option<RequestId>>,
+    /// The review in the floating panel, unless the panel is minimised.
+    pub review: RwSignal<Option<SessionId>>,
+}
+
+pub fn use_route() -> Route {
+    expect_context()
+}
+
+/// Takes `#NAME=VALUE` off the address, and gives the value.
+pub fn take_fragment(name: &str) -> Option<String> {
+    let location = window().location();
+    let value = location.hash().ok()?.strip_prefix('#')?.strip_prefix(name)?.strip_prefix('=')?.to_owned();
+    window().history().ok()?.replace_state_with_url(&JsValue::NULL, "", Some(&location.pathname().ok()?)).ok()?;
+    Some(value)
+}
+
+impl Route {
+    pub fn provide() -> Self {
+        let this = Self { session: RwSignal::new(None), wanted: RwSignal::new(None), review: RwSignal::new(None) };
+        this.follow_address();
+        browser::listen(&window(), "popstate", move |_| this.follow_address());
+        provide_context(this);
+        this
+    }
+
+    fn follow_address(self) {
+        let path = window().location().pathname().unwrap_or_default();
+        let id = path.strip_prefix(&browser::root_path()).and_then(|path| path.strip_prefix("s/"));
+        let session = id.map(|id| id.trim_end_matches('/').into());
+        if self.session.get_untracked() != session {
+            self.session.set(session);
+        }
+        self.wanted.set(take_fragment("prompt").map(Into::into));
+    }
+
+    pub fn address(session: Option<&SessionId>) -> String {
+        browser::url(&session.map(|id| format!("s/{id}")).unwrap_or_default())
+    }
+
+    pub fn go(self, session: Option<&SessionId>) {
+        self.go_to(&Self::address(session));
+    }
+
+    pub fn go_to(self, address: &str) {
+        let _ = window().history().and_then(|history| history.push_state_with_url(&JsValue::NULL, "", Some(address)));
+        self.follow_address();
+    }
+}
