@@ -11,7 +11,7 @@ use crate::browser;
 pub fn BottomSheet(
     /// Its accessible name.
     label: String,
-    /// Called on Escape, and on a tap outside it.
+    /// Called on Escape.
     on_dismiss: Callback<()>,
     children: Children,
 ) -> impl IntoView {
@@ -38,7 +38,6 @@ pub fn BottomSheet(
         _ => {}
     };
     view! {
-        <div class="scrim" on:click=move |_| on_dismiss.run(()) />
         <div class="sheet" role="dialog" aria-label=label tabindex="-1" node_ref=sheet on:keydown=on_key>{children()}</div>
     }
 }

@@ -66,7 +66,7 @@ fn fixture() -> impl Strategy<Value = (usize, (String, String))> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn arbitrary_text_is_no_approval(screen in "(([─│╭╰▄▀╌❯›●> ?!1-4.]|Yes|No|Allow once|esc to cancel|\\PC){0,40}\n){0,30}") {

@@ -103,9 +103,10 @@ pub fn transcript(chat: Chat) -> AnyView {
             chat.load_older();
         }
     };
-    // A page of older rows is outside the window, and changes no layout.
+    // Neither a page above the window nor a move of the window need change its height.
     Effect::new(move || {
         ids.track();
+        top.track();
         request_animation_frame(settle);
     });
     scroller.on_load(move |scroller| {

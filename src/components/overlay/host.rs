@@ -22,7 +22,7 @@ pub fn origin(connection: Connection, prompt: &InteractivePrompt) -> String {
         .unwrap_or_default()
 }
 
-/// The first of `prompts`, which then stays until it closes or the user picks another. `floats` places the pill of a
+/// The first of `prompts`, unless the user has picked another. `floats` places the pill of a
 /// minimised overlay over the pane, and not in its flow.
 pub fn prompt_host(
     prompts: Memo<Vec<Arc<InteractivePrompt>>>,
@@ -31,13 +31,12 @@ pub fn prompt_host(
 ) -> AnyView {
     let (connection, route, visible) = (use_connection(), use_route(), use_visible());
     let (picked, minimised) = (RwSignal::new(None::<RequestId>), RwSignal::new(Vec::<RequestId>::new()));
-    let shown = Memo::new(move |before: Option<&Option<Arc<InteractivePrompt>>>| {
+    let shown = Memo::new(move |_| {
         let (prompts, minimised) = (prompts.read(), minimised.read());
         let find = |id: Option<&RequestId>| {
             prompts.iter().find(|it| id.is_none_or(|id| *id == it.request_id) && !minimised.contains(&it.request_id))
         };
-        let before = before.and_then(|before| Some(&before.as_ref()?.request_id));
-        picked.read().as_ref().and_then(|id| find(Some(id))).or_else(|| find(before)).or_else(|| find(None)).cloned()
+        picked.read().as_ref().and_then(|id| find(Some(id))).or_else(|| find(None)).cloned()
     });
     Effect::new(move || {
         if let Some(wanted) =

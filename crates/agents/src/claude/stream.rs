@@ -17,6 +17,8 @@ pub struct Stream {
     live: VecDeque<(ItemId, String)>,
     /// Replies that were stored before any of them had streamed.
     unstreamed: VecDeque<String>,
+    /// The thinking that led to the live row was stored below it, so the row has to move.
+    overtaken: bool,
 }
 
 impl Stream {
@@ -36,6 +38,10 @@ impl Stream {
     pub fn stored(&mut self, row: &Entry) -> Option<Event> {
         let text = match &row.body {
             ItemBody::Assistant { text, .. } => text,
+            ItemBody::Thinking { .. } => {
+                self.overtaken = !self.live.is_empty();
+                return None;
+            }
             ItemBody::User { .. } => {
                 self.live.drain(..self.live.len().saturating_sub(REMEMBERED));
                 return None;
@@ -47,6 +53,7 @@ impl Stream {
             self.unstreamed.push_front(text.clone());
             return None;
         };
-        Some(Event::Rename { from: self.live.remove(index)?.0, to: row.id.clone() })
+        let from = self.live.remove(index)?.0;
+        Some(if std::mem::take(&mut self.overtaken) { Event::Remove(vec![from]) } else { Event::Rename { from, to: row.id.clone() } })
     }
 }

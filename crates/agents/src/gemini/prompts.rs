@@ -147,6 +147,7 @@ pub fn from_screen(shown: &Shown) -> PromptContent {
         }
         Kind::Confirmation => {
             let (tool, about) = shown.heading().split_once(' ').unwrap_or_default();
+            let tool = if contains(&shown.text(), "Allow execution of") { "Shell" } else { tool };
             let (name, args) = match tool {
                 "Shell" => ("run_shell_command", json!({"command": shown.subject()})),
                 _ => (tool, json!({"description": about.trim(), "shown": shown.subject()})),

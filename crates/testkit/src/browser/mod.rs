@@ -117,6 +117,6 @@ fn capabilities() -> fantoccini::wd::Capabilities {
         flags.push("--no-sandbox".into());
     }
     settings["goog:loggingPrefs"] = json!({"browser": "ALL"});
-    settings["timeouts"] = json!({"script": 120_000});
+    settings["timeouts"] = json!({"script": 90_000});
     serde_json::from_value(settings).unwrap()
 }

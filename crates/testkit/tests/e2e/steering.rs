@@ -139,6 +139,7 @@ async fn rollback(agent: &str) {
     session.turn("and now").await;
     let heard = world.model.hears_message("and now").await.messages.concat();
     assert!(heard.contains("keep this") && !heard.contains("made.txt") && !heard.contains("later.txt"), "{heard}");
+    session.reply("You said: and now").await;
     assert_eq!(session.messages().await, ["keep this", "and now"]);
     session.row("the mark", |row| matches!(row.body, ItemBody::Notice { notice: NoticeKind::Rewound, .. })).await;
 
