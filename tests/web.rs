@@ -129,7 +129,9 @@ async fn a_question_takes_text_but_not_from_an_input_methods_enter() {
     overlay.click("Submit").await;
     for composing in [true, false] {
         let enter = KeyboardEventInit::new();
-        (enter.set_key("Enter"), enter.set_is_composing(composing), enter.set_bubbles(true));
+        enter.set_key("Enter");
+        enter.set_is_composing(composing);
+        enter.set_bubbles(true);
         overlay.all("textarea")[0]
             .dispatch_event(&KeyboardEvent::new_with_keyboard_event_init_dict("keydown", &enter).unwrap())
             .unwrap();

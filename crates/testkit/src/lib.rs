@@ -17,7 +17,7 @@ pub use terminal::Terminal;
 pub use world::{AGENTS, World, kit_binary};
 
 /// Long enough for a machine that is busy with other work.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Tries until `attempt` gives something.
 pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {

@@ -56,7 +56,9 @@ impl Completion {
 
     fn choose(self, index: usize) {
         let chosen = self.offers.read_untracked().get(index).map(|(offer, _)| format!("{offer} "));
-        chosen.map(|offer| self.accept.run((self.word.get_untracked(), offer)));
+        if let Some(offer) = chosen {
+            self.accept.run((self.word.get_untracked(), offer));
+        }
     }
 
     /// Returns whether the key was the list's.

@@ -85,7 +85,9 @@ fn editor(chat: Chat) -> AnyView {
             chat.send(draft.get_untracked(), attachments.take());
             draft.set(String::new());
             completion.follow("");
-            area.get_untracked().map(|area| area.set_value(""));
+            if let Some(area) = area.get_untracked() {
+                area.set_value("");
+            }
         }
     };
     let on_key = move |event: KeyboardEvent| {

@@ -43,7 +43,9 @@ pub fn keypad(prompt: &InteractivePrompt) -> AnyView {
     };
     let typed = move |event: web_sys::Event| {
         let input: web_sys::HtmlInputElement = event_target(&event);
-        input.value().chars().next().map(|letter| press(Key::Char(letter)));
+        if let Some(letter) = input.value().chars().next() {
+            press(Key::Char(letter));
+        }
         input.set_value("");
     };
     view! {

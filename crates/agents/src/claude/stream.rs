@@ -54,6 +54,10 @@ impl Stream {
             return None;
         };
         let from = self.live.remove(index)?.0;
-        Some(if std::mem::take(&mut self.overtaken) { Event::Remove(vec![from]) } else { Event::Rename { from, to: row.id.clone() } })
+        Some(if std::mem::take(&mut self.overtaken) {
+            Event::Remove(vec![from])
+        } else {
+            Event::Rename { from, to: row.id.clone() }
+        })
     }
 }

@@ -109,7 +109,8 @@ impl Record {
                 let learns_outcome = *outcome == Outcome::Unknown && said != Outcome::Unknown;
                 // Beckon's keys look like the terminal's, so only a different outcome shows that they lost.
                 let ours = attempt.as_ref().map(|attempt| self.prompt.content.outcome_of(&attempt.answer));
-                let ambiguous = later.by == Decider::Terminal && ours.is_some_and(|ours| [ours, Outcome::Unknown].contains(&later.outcome));
+                let ambiguous = later.by == Decider::Terminal
+                    && ours.is_some_and(|ours| [ours, Outcome::Unknown].contains(&later.outcome));
                 let learns_decider = by.kind == ActorKind::Unknown && decider.kind != ActorKind::Unknown && !ambiguous;
                 let corrected = Closed {
                     outcome: if learns_outcome { said } else { *outcome },

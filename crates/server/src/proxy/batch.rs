@@ -27,9 +27,12 @@ struct Waiting {
     verdict: oneshot::Sender<Verdict>,
 }
 
+/// The requests that no prompt shows yet.
+type Gathering = HashMap<(SessionId, Target), Vec<Waiting>>;
+
 #[derive(Clone, Default)]
 pub struct Batches {
-    gathering: Arc<Mutex<HashMap<(SessionId, Target), Vec<Waiting>>>>,
+    gathering: Arc<Mutex<Gathering>>,
     /// Each held request keeps a clone of its session's.
     held: Arc<Mutex<HashMap<SessionId, Arc<()>>>>,
 }

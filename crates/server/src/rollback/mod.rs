@@ -36,11 +36,14 @@ pub fn routes(api: Api) -> Api {
     api.call(preview).call(apply).call(undo)
 }
 
+/// When a snapshot was taken, and its files or why there are none.
+type Taken = (Millis, Result<Tree, String>);
+
 #[derive(Clone)]
 pub struct Snapshots {
     store: Arc<tokio::sync::Mutex<Store>>,
     /// Taken before a message was sent, and waiting for its row.
-    ready: Arc<Mutex<HashMap<SessionId, (Millis, Result<Tree, String>)>>>,
+    ready: Arc<Mutex<HashMap<SessionId, Taken>>>,
 }
 
 impl Snapshots {

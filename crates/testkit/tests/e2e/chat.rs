@@ -213,13 +213,16 @@ async fn sessions_are_started_renamed_searched_rolled_back_ended_and_resumed() {
     page.assert_accessible().await;
     page.click(button("Start")).await;
 
+    page.type_text(field("Message"), "good morning").await;
+    page.click(button("Send")).await;
+    page.shows("You said: good morning").await;
     page.type_text(field("Message"), "write: made.txt").await;
     page.click(button("Send")).await;
     page.click(option("Allow")).await;
     let session =
         beckon_testkit::Session::new(&world, world.call(&beckon_web::ws_types::calls::ListSessions {}).await.remove(0));
     session.idle().await;
-    page.click("button:has(> .icon):only-child:is(.user *)").await;
+    page.click(".user:nth-last-child(1 of .user) .row-actions button").await;
     page.find(css(".modal").with_text("made.txt")).await;
     page.assert_accessible().await;
     page.click(button("Go back").within(".modal")).await;
