@@ -1,5 +1,0 @@
-//! wasm-bindgen's command line at the version in `Cargo.lock`, for Trunk.
-
-fn main() -> anyhow::Result<()> {
-    wasm_bindgen_cli::wasm_bindgen::run_cli_with_args(std::env::args_os())
-}
