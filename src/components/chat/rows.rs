@@ -132,7 +132,7 @@ fn reply_actions(chat: Chat, reply: String) -> AnyView {
 
 fn tool_summary(call: &ToolCall) -> AnyView {
     let state = match call.state {
-        ToolState::Running => text("badge", "Running"),
+        ToolState::Running => text("badge", "Pending"),
         ToolState::Done => text("badge green", "Done"),
         ToolState::Failed => text("badge red", "Failed"),
         ToolState::Denied => text("badge red", "Denied"),

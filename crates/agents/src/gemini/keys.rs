@@ -176,7 +176,9 @@ pub async fn submit(guard: &mut Guard, draft: &str, text: &str) -> Result<bool> 
             _ => Some(None),
         };
         match guard.wait_for(Duration::from_secs(8), |it| changed(&it.text)).await? {
-            None => return Ok(false),
+            // Just after a start, it can read an Enter and do nothing. One that it has not read is still to come.
+            None if guard.has_unread_input() => return Ok(false),
+            None => {}
             // On a busy machine, the Enter can still become a new line.
             Some(Some(now)) if now.draft.len() > typed.draft.len() && !now.working => typed = now,
             Some(_) => return Ok(true),

@@ -37,7 +37,7 @@ impl Pane {
         guard.lock().await?;
         let mut screen = self.capture().await?;
         let started = Instant::now();
-        let mut unsettled = screen.typing;
+        let mut unsettled = screen.recent_key;
         while unsettled && started.elapsed() < SETTLE_LIMIT {
             let changed = self.wait_for(QUIET, |now| (now.text != screen.text).then(|| now.clone())).await?;
             unsettled = changed.is_some() || self.has_unread_input();
@@ -45,7 +45,7 @@ impl Pane {
         }
         // An agent that has not even read a person's key will act on it before Beckon's.
         anyhow::ensure!(
-            !(screen.typing && self.has_unread_input()),
+            !(screen.recent_key && self.has_unread_input()),
             "the agent is still taking keys from the terminal"
         );
         Ok(check(&screen).map(|found| (guard, found)))
@@ -91,6 +91,11 @@ impl Guard {
         let send = format!("{} {arguments}", to_pane(command));
         let commands = [&to_pane("copy-mode -q"), &to_pane("select-pane -e"), &send, &to_pane("select-pane -d")];
         self.pane.control.run(&commands.map(String::as_str)).await.map(drop)
+    }
+
+    /// Whether the agent has yet to read a key that was sent.
+    pub fn has_unread_input(&self) -> bool {
+        self.pane.has_unread_input()
     }
 
     pub async fn press(&mut self, key: Key) -> Result<()> {

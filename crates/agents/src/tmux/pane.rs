@@ -30,6 +30,8 @@ pub struct Screen {
     pub attached: bool,
     /// Whether that person pressed a key a moment ago, and so may be answering too.
     pub typing: bool,
+    /// Whether a key may have come a moment ago, perhaps from a terminal that has since detached.
+    pub recent_key: bool,
 }
 
 /// An agent's terminal.
@@ -69,12 +71,14 @@ impl Pane {
         // One of the clients is Beckon's.
         let attached = number(1) > 1;
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let recent_key = now <= number(2) + TYPING_SECONDS;
         Ok(Screen {
             text: text.to_owned(),
             title: facts.get(5).unwrap_or(&"").trim().to_owned(),
             size: (number(3) as u16, number(4) as u16),
             attached,
-            typing: attached && now <= number(2) + TYPING_SECONDS,
+            typing: attached && recent_key,
+            recent_key,
         })
     }
 

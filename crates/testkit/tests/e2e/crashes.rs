@@ -22,7 +22,7 @@ async fn with_a_prompt_open(agent: &str) {
     dialog_is_read(&terminal, &session).await;
     terminal.press("1");
     world.gains("2.txt").await;
-    terminal.shows("touch 3.txt").await;
+    until("the third command shows below the message", || session.screen().matches("touch 3.txt").count() > 1).await;
     terminal.shows(dialog_text(&session)).await;
     drop(terminal);
 

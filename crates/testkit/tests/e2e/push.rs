@@ -172,20 +172,21 @@ async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
     page.until("the worker has the page", "return navigator.serviceWorker.controller !== null").await;
     page.click(crate::option("Minimise")).await;
     page.cdp("ServiceWorker.enable", json!({})).await;
-    let shown = async |count: usize| {
-        let list = "return navigator.serviceWorker.ready.then((it) => it.getNotifications()).then((all) => all.map((it) => [it.body, it.actions.map((it) => it.title)]))";
-        eventually("the notifications are as expected", async || {
-            Some(page.eval(list).await).filter(|all| all.as_array().unwrap().len() == count)
-        })
-        .await
-    };
+    let list = "return navigator.serviceWorker.ready.then((it) => it.getNotifications()).then((all) => all.map((it) => [it.body, it.actions.map((it) => it.title)]))";
     let deliver = async |data: String| {
         page.cdp("ServiceWorker.deliverPushMessage", json!({"origin": origin, "registrationId": "0", "data": data}))
             .await
     };
+    // The page closes stale ones whenever its prompts change, which may come after a delivery.
+    let keep_showing = async |data: &str| {
+        eventually("the push is shown", async || {
+            deliver(data.to_owned()).await;
+            Some(page.eval(list).await).filter(|all| all[0].is_array())
+        })
+        .await
+    };
     let push = service.pushes.lock()[0].to_string();
-    deliver(push).await;
-    assert_eq!(shown(1).await, json!([["touch a.txt", ["Allow", "Deny"]]]));
+    assert_eq!(keep_showing(&push).await, json!([["touch a.txt", ["Allow", "Deny"]]]));
 
     let tap = |action: &str| {
         format!(
@@ -194,17 +195,13 @@ async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
     };
     page.eval_in_worker(&tap("")).await;
     page.find(OVERLAY).await;
-    let push = service.pushes.lock()[0].to_string();
-    deliver(push.clone()).await;
-    shown(1).await;
+    keep_showing(&push).await;
     page.eval_in_worker(&tap("allow")).await;
     world.gains("a.txt").await;
     assert_ne!(session.prompt().await.request_id, prompt.request_id);
 
-    deliver(push).await;
-    shown(1).await;
+    keep_showing(&push).await;
     page.reload().await;
-    shown(0).await;
-    deliver("not JSON".into()).await;
-    assert_eq!(shown(1).await[0][0], "An agent needs you.");
+    eventually("the stale one is closed", async || (page.eval(list).await == json!([])).then_some(())).await;
+    assert_eq!(keep_showing("not JSON").await[0][0], "An agent needs you.");
 }
