@@ -137,6 +137,10 @@ impl<R: Records, To> Desk<R, To> {
         if let Some(next) = record.step(Input::Answer(attempt), now) {
             if let Err(error) = self.save(&next) {
                 let message = format!("Beckon cannot record the answer, so it was not sent: {error:#}");
+                // A repeat of this frame must fail too, even if there is room by then.
+                if let Some(open) = self.open.iter_mut().find(|it| it.prompt.request_id == response.request_id) {
+                    open.failed.push((response.response_id.clone(), message.clone()));
+                }
                 return self.reply(submission, (AnswerResult::Failed, message));
             }
             self.enter(record, next);

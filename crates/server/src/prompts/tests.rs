@@ -91,6 +91,10 @@ fn an_answer_that_cannot_be_stored_is_not_sent() {
         matches!(desk.next_output(), Some(Output::Result((), it)) if it.result == AnswerResult::Failed && it.message.contains("disk is full"))
     );
     assert!(desk.next_output().is_none() && desk.open()[0].phase == Phase::Open);
+    disk.0.borrow_mut().full = false;
+    submit(&mut desk, "a", "allow");
+    submit(&mut desk, "b", "deny");
+    assert_eq!(outputs(&mut desk), ["a Failed", "deliver deny"]);
 }
 
 #[test]

@@ -64,6 +64,8 @@ impl Peer {
             .env_clear()
             .env("HOME", home)
             .env("HOST", "127.0.0.1")
+            // CloudCLI asks npm for updates before it listens, and npm would keep retrying.
+            .env("npm_config_offline", "true")
             .env("CLI_API_TOKEN", HAPI_TOKEN);
         time_start(command.env("PATH", format!("{}:/usr/bin:/bin", node.parent().unwrap().display())), self.port).await
     }
