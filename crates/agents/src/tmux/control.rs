@@ -1,6 +1,6 @@
 //! One control-mode client: commands in, replies and news out.
 
-use std::{collections::VecDeque, process::Stdio};
+use std::{collections::VecDeque, process::Stdio, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use tokio::{
@@ -9,7 +9,7 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
 };
 
-use super::Tmux;
+use super::{Tmux, server::COMING_AND_GOING};
 
 const GONE: &str = "the agent's terminal has closed";
 
@@ -70,8 +70,10 @@ async fn converse(mut child: Child, mut queue: mpsc::UnboundedReceiver<Request>,
             }
         }
     }
-    drop((input, lines, replies, queue, announce));
-    let _ = child.wait().await;
+    drop((replies, queue, announce));
+    let _alone = COMING_AND_GOING.lock().await;
+    drop((input, lines));
+    let _ = tokio::time::timeout(Duration::from_secs(1), child.wait()).await;
 }
 
 #[derive(Debug, PartialEq, Eq)]

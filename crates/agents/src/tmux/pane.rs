@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{DEFAULT_SIZE, Tmux, control::Control};
+use super::{DEFAULT_SIZE, Tmux, control::Control, server::COMING_AND_GOING};
 
 /// A frame comes in several writes. This gives the rest time to follow the first.
 const FRAME: Duration = Duration::from_millis(2);
@@ -47,6 +47,7 @@ pub struct Pane {
 impl Pane {
     /// Joins a session, and lifts any lock that an earlier server left on it.
     pub async fn open(tmux: &Tmux, session: &str) -> Result<Self> {
+        let _alone = COMING_AND_GOING.lock().await;
         let control = Control::attach(tmux, session)?;
         let facts = control.run(&["select-pane -e", "display-message -p '#{pane_id} #{pane_tty}'"]).await?;
         let (id, tty) = facts.trim().split_once(' ').context("tmux did not describe the pane")?;

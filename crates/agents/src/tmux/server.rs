@@ -4,13 +4,20 @@ use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
     process::Stdio,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
-use tokio::{io::AsyncWriteExt, process::Command};
+use tokio::{io::AsyncWriteExt, process::Command, sync::Mutex, time::sleep};
 
 /// Columns and rows of a window that nobody is looking at.
 pub const DEFAULT_SIZE: (u16, u16) = (120, 40);
+
+/// tmux 3.3a crashes, taking every agent with it, if it announces that a session or a client has come or gone while a
+/// control client is still connecting. This is held during each of those.
+pub(super) static COMING_AND_GOING: Mutex<()> = Mutex::const_new(());
+/// The clients of a killed session leave by themselves, within this.
+const LEAVING: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Tmux {
@@ -62,6 +69,7 @@ impl Tmux {
         let start = ["new-session", "-d", "-s", name, "-x", &columns, "-y", &rows, "--"].map(OsStr::new);
         let hook = [";", "set-hook", "-w", "-t", &window, "pane-died", &on_death].map(OsStr::new);
         let args = [&start[..], argv, &hook].concat();
+        let _alone = COMING_AND_GOING.lock().await;
         // A server whose last session has just ended takes the connection and then exits.
         if self.run(&args, "").await.is_err() {
             self.run(&args, "").await?;
@@ -83,7 +91,10 @@ impl Tmux {
 
     /// Hangs up on the session's program, if there is one.
     pub async fn kill(&self, name: &str) {
-        let _ = self.run(["kill-session", "-t", &format!("={name}")], "").await;
+        let _alone = COMING_AND_GOING.lock().await;
+        if self.run(["kill-session", "-t", &format!("={name}")], "").await.is_ok() {
+            sleep(LEAVING).await;
+        }
     }
 
     async fn describe(&self, name: &str, format: &str) -> Result<String> {

@@ -73,3 +73,20 @@ async fn at_each_step_of_delivery(agent: &str) {
     }
     assert_eq!(session.ledger().await.iter().filter(|decision| decision.outcome == Outcome::Denied).count(), 4);
 }
+
+#[tokio::test]
+async fn sessions_that_start_and_end_together_leave_the_others_running() {
+    let world = World::start().await;
+    world.write_script("../bin/gemini", "exec cat");
+    let request = world.request("gemini");
+    let bystander = world.launch(&request).await;
+    let process = bystander.process_id();
+    let come_and_go = async || {
+        for _ in 0..5 {
+            let session = world.launch(&request).await;
+            world.cli(&["end", session.id.as_str()]).await;
+        }
+    };
+    futures_util::future::join_all((0..10).map(|_| come_and_go())).await;
+    assert_eq!(bystander.process_id(), process);
+}
