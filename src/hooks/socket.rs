@@ -68,7 +68,12 @@ impl Socket {
         self.close();
         let token = format!("{TOKEN_SUBPROTOCOL_PREFIX}{}", self.state.read_value().token);
         let protocols = js_sys::Array::of2(&SUBPROTOCOL.into(), &JsValue::from(token));
-        let address = browser::url("ws").replacen("http", "ws", 1);
+        // Trunk's proxy drops the subprotocol, without which a browser refuses the socket.
+        let address = if cfg!(feature = "trunk") {
+            "ws://127.0.0.1:7373/ws".into()
+        } else {
+            browser::url("ws").replacen("http", "ws", 1)
+        };
         let Ok(socket) = WebSocket::new_with_str_sequence(&address, &protocols) else { return self.lost() };
         let listeners = [
             Listener::new(&socket, "message", Box::new(move |event| self.heard(&browser::property(&event, "data")))),
