@@ -26,6 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The composer looks idle for a moment between two steps of a turn, and before a start-up dialog.
 const LULL: Duration = Duration::from_millis(300);
 const START_LULL: Duration = Duration::from_millis(1000);
+const RESUME_PATIENCE: Duration = Duration::from_secs(20);
 
 /// A session's file is known by its messages, so two sessions must not type the same one at the same moment.
 static TYPING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
@@ -56,6 +57,8 @@ pub struct GeminiDriver {
     reported: Option<String>,
     idle_at: Option<Instant>,
     synced: bool,
+    /// A resumed conversation may not have loaded yet.
+    resuming: bool,
 }
 
 impl GeminiDriver {
@@ -65,6 +68,7 @@ impl GeminiDriver {
             chat: Follower::new(&link.launch, memo.place.clone()),
             dialogs: Dialogs::new(&link),
             report: Reporter::new(link.events),
+            resuming: link.launch.resume.is_some(),
             launch: link.launch,
             pane: link.pane,
             memo,
@@ -267,6 +271,10 @@ impl Driver for GeminiDriver {
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
+        // The composer comes before the history, and a message sent between them reaches the model without it.
+        if std::mem::take(&mut self.resuming) {
+            self.pane.wait_for(RESUME_PATIENCE, |it| screen::shows_history(&it.text).then_some(())).await?;
+        }
         let (text, columns) = (self.with_images(message)?, self.pane.capture().await?.size.0);
         let _one_at_a_time = TYPING.lock().await;
         let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else { return Ok(SendResult::NotNow) };
@@ -282,10 +290,10 @@ impl Driver for GeminiDriver {
         // A slash command is not recorded, and a dialog about an `@` file comes before the record.
         let shown = |this: &Self, screen: &Screen| {
             this.chat.messages() > before
-                || text.starts_with('/')
+                || (left && text.starts_with('/'))
                 || matches!(screen::read(&screen.text), Seen::Dialog(_))
         };
-        if !left || !self.follow(shown).await? {
+        if !self.follow(shown).await? {
             return Ok(SendResult::Unsure("Gemini CLI has not shown the message.".into()));
         }
         self.report_activity(true);

@@ -173,12 +173,18 @@ pub async fn submit(guard: &mut Guard, draft: &str, text: &str) -> Result<bool> 
         guard.press(Key::Enter).await?;
         let changed = |it: &str| match screen::read(it) {
             screen::Pane::Composer(now) => (now.draft != typed.draft).then_some(Some(now)),
+            // The composer is away, and takes no Enter, while a resumed conversation loads.
+            screen::Pane::Unknown | screen::Pane::Blank if !text.starts_with('/') => None,
             _ => Some(None),
         };
         match guard.wait_for(Duration::from_secs(8), |it| changed(&it.text)).await? {
-            // Just after a start, it can read an Enter and do nothing. One that it has not read is still to come.
-            None if guard.has_unread_input() => return Ok(false),
-            None => {}
+            // Enter is pressed again only at the composer, and only if the last one was read.
+            None => {
+                let at_composer = guard.wait_for(Duration::ZERO, |it| composer(&it.text)).await?.is_some();
+                if !at_composer || guard.has_unread_input() {
+                    return Ok(false);
+                }
+            }
             // On a busy machine, the Enter can still become a new line.
             Some(Some(now)) if now.draft.len() > typed.draft.len() && !now.working => typed = now,
             Some(_) => return Ok(true),

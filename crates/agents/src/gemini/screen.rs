@@ -70,6 +70,12 @@ fn is_edge(line: &str, corner: char) -> bool {
     line.strip_prefix(' ').unwrap_or(line).starts_with(corner)
 }
 
+/// Whether there is a message above the composer, or so many that the banner has scrolled away.
+pub fn shows_history(screen: &str) -> bool {
+    let is_message = |line: &String| line.trim_start().starts_with(['>', '✦']);
+    read(screen).composer().is_some_and(|it| it.above.iter().any(is_message) || !screen.contains("Gemini CLI v"))
+}
+
 /// The input sits between two bands, or two rules on a terminal with few colours, under the line that names the mode.
 fn composer(lines: &[&str]) -> Option<Composer> {
     let bottom = lines.iter().rposition(|line| is_rule(line, '▀') || is_rule(line, '─'))?;

@@ -64,7 +64,10 @@ impl App {
             .context()
             .available()
             .filter(|it| word.starts_with('/') && word == self.editor.text() && it.name.starts_with(&word));
-        self.offers = (commands.map(|entry| (entry.name.to_owned(), entry.about.to_owned())).collect(), 0);
+        let commands = commands.map(|entry| (entry.name.to_owned(), entry.about.to_owned()));
+        // Paths that still fit stay until the server replies, so that a quick Tab is not lost.
+        let paths = self.offers.0.iter().filter(|(offer, _)| word.starts_with('@') && offer.starts_with(&word));
+        self.offers = (commands.chain(paths.cloned()).collect(), 0);
         if let (Some(query), Some(session_id)) = (word.strip_prefix('@'), self.current.clone()) {
             self.call(&CompleteFile { session_id, query: query.into() }, move |app, paths| {
                 if app.editor.word_before_cursor() == word {
