@@ -70,10 +70,13 @@ fn is_edge(line: &str, corner: char) -> bool {
     line.strip_prefix(' ').unwrap_or(line).starts_with(corner)
 }
 
-/// Whether there is a message above the composer, or so many that the banner has scrolled away.
+/// Whether there is a message above the composer, or more text than the banner and its tips.
 pub fn shows_history(screen: &str) -> bool {
+    const BANNER_LINES: usize = 20;
     let is_message = |line: &String| line.trim_start().starts_with(['>', '✦']);
-    read(screen).composer().is_some_and(|it| it.above.iter().any(is_message) || !screen.contains("Gemini CLI v"))
+    read(screen).composer().is_some_and(|it| {
+        it.above.iter().any(is_message) || it.above.iter().filter(|line| !line.trim().is_empty()).count() > BANNER_LINES
+    })
 }
 
 /// The input sits between two bands, or two rules on a terminal with few colours, under the line that names the mode.
