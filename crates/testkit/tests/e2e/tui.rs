@@ -40,7 +40,10 @@ async fn answers_cancels_and_rolls_back(agent: &str) {
     terminal.shows("item 1 is done").await;
     terminal.press("Escape");
     session.idle().await;
+    // An Esc that the client takes during a turn, this one or the next, would stop it.
+    terminal.shows("· Idle ·").await;
     terminal.press("Escape");
+    terminal.pause().await;
 
     session.exchange("run: touch later.txt", allow()).await;
     terminal.shows("Allowed by command line: touch later.txt").await;
