@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
-use beckon_web::ws_types::{Answer, Key, Outcome, PromptContent};
+use beckon_web::ws_types::{Answer, Outcome, PromptContent};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
@@ -335,10 +335,7 @@ impl Driver for ClaudeDriver {
             Seen::Composer(composer) => (busy || composer.working).then_some(()),
             seen => seen.request().map(drop),
         };
-        match self.pane.guard(running).await? {
-            Some((mut guard, ())) => guard.press(Key::Escape).await,
-            None => Ok(()),
-        }
+        self.pane.escape_if(running).await
     }
 
     async fn set_mode(&mut self, mode: &str) -> Result<()> {

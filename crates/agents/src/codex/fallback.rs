@@ -188,10 +188,7 @@ impl Driver for PaneDriver {
     }
 
     async fn interrupt(&mut self) -> Result<()> {
-        match self.pane.guard(|it| screen::read(&it.text).composer().filter(|it| it.working)).await? {
-            Some((mut guard, _)) => guard.press(Key::Escape).await,
-            None => Ok(()),
-        }
+        self.pane.escape_if(|it| screen::read(&it.text).composer().filter(|it| it.working)).await
     }
 
     async fn set_mode(&mut self, mode: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
-use beckon_web::ws_types::{Answer, Key, Outcome, PromptContent, ToolState};
+use beckon_web::ws_types::{Answer, Outcome, PromptContent, ToolState};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
@@ -305,10 +305,7 @@ impl Driver for GeminiDriver {
             Seen::Composer(composer) => (composer.working || screen.title.contains("Working")).then_some(()),
             seen => seen.call().map(drop),
         };
-        match self.pane.guard(running).await? {
-            Some((mut guard, ())) => guard.press(Key::Escape).await,
-            None => Ok(()),
-        }
+        self.pane.escape_if(running).await
     }
 
     async fn set_mode(&mut self, mode: &str) -> Result<()> {

@@ -51,6 +51,14 @@ impl Pane {
         Ok(check(&screen).map(|found| (guard, found)))
     }
 
+    /// Presses Esc, but only if `check` finds something that it would stop.
+    pub async fn escape_if<T>(&self, check: impl FnOnce(&Screen) -> Option<T> + Send) -> Result<()> {
+        match self.guard(check).await? {
+            Some((mut guard, _)) => guard.press(Key::Escape).await,
+            None => Ok(()),
+        }
+    }
+
     /// Keeps anyone who is attached from answering, so that an answer given by another channel cannot race theirs.
     pub async fn exclude_person(&self) -> Result<Option<Guard>> {
         match self.capture().await?.attached {
