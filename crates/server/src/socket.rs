@@ -20,6 +20,8 @@ const KEEP_ALIVE: Duration = Duration::from_secs(30);
 /// A client may send this many frames at once, and this many each second after that.
 const BURST: f64 = 500.0;
 const PER_SECOND: f64 = 100.0;
+/// How long a refused client has to take the reason.
+const LINGER: Duration = Duration::from_secs(10);
 
 /// Serves a logged-in socket until it closes. Dropping the future closes it.
 pub async fn serve(hub: Hub, caller: Caller, socket: WebSocket) {
@@ -55,7 +57,10 @@ pub async fn serve(hub: Hub, caller: Caller, socket: WebSocket) {
     };
     if let Some(message) = last_word {
         let frame = serde_json::to_string(&ServerMessage::Error { message }).expect("wire types serialise");
-        let _ = timeout(Duration::from_secs(1), sink.send(Message::text(frame))).await;
+        let say = async { sink.send(Message::text(frame)).await.and(sink.close().await) };
+        // A client that is blocked in writing reads nothing, and closing on unread data resets the connection.
+        let discard = async { while let Some(Ok(_)) = frames.next().await {} };
+        let _ = timeout(LINGER, async { tokio::join!(say, discard) }).await;
     }
 }
 

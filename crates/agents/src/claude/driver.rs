@@ -201,7 +201,7 @@ impl ClaudeDriver {
         let Some(request) = self.requests.get(key) else { return Ok(self.beaten()) };
         let (hook_id, reply) = (request.hook_id().to_owned(), prompts::reply(&request.event, content, answer)?);
         // The hook is not told when the terminal answers, and the transcript can be late.
-        let contested = screen.typing && !self.shows(key, &screen) || request.missing.is_some();
+        let contested = screen.typing() && !self.shows(key, &screen) || request.missing.is_some();
         if !self.switchboard.reply(&hook_id, &reply).await {
             drop(lock);
             return self.deliver_by_keys(key, content, answer).await;
@@ -231,7 +231,7 @@ impl ClaudeDriver {
         let locked = self.pane.guard(|screen| Some(screen::read(&screen.text).request())).await?;
         let (mut guard, shown) = locked.context("the terminal cannot be locked")?;
         // The dialog of an identical request looks the same, so the transcript has to have caught up with the screen.
-        if self.pane.capture().await?.typing {
+        if self.pane.capture().await?.typing() {
             self.follow(EVIDENCE_DELAY, |this, _| this.evidence().is_some()).await?;
         }
         self.catch_up();
@@ -278,7 +278,7 @@ impl Driver for ClaudeDriver {
         match &seen {
             Seen::Composer(composer) if !starting => {
                 self.mode = composer.mode.or(self.mode);
-                let working = busy || composer.working || !self.requests.open.is_empty();
+                let working = busy || composer.working || self.sources.is_behind() || !self.requests.open.is_empty();
                 if !working {
                     self.requests.turn_ended();
                 }

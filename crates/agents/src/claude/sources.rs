@@ -9,6 +9,7 @@ use beckon_web::ws_types::{ItemId, NoticeKind};
 use futures_util::future::select_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{
     history, hook,
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::{
     ConversationRef, Cursor, Entry, Event, Launch,
-    support::{Json, Reporter, Tail, Watch, files, notice},
+    support::{Json, Reporter, Tail, Watch, files, notice, until},
 };
 
 /// What may bear on a request.
@@ -103,6 +104,7 @@ impl Sources {
         tokio::select! {
             _ = select_all(tails) => {}
             () = self.status_watch.changed() => {}
+            () = until(self.stream.behind_until()) => {}
         }
     }
 
@@ -122,6 +124,11 @@ impl Sources {
         self.waiting || status["status"] == "busy"
     }
 
+    /// Whether a message has been taken that the transcript does not have yet.
+    pub fn is_behind(&self) -> bool {
+        self.stream.behind_until().is_some()
+    }
+
     /// Whether it said that a dialog is open.
     pub fn is_waiting(&self) -> bool {
         self.waiting
@@ -138,10 +145,10 @@ impl Sources {
                     self.switch(&event, report);
                 }
                 "MessageDisplay" if line.offset < self.streamed_until => {}
-                "MessageDisplay" => {
-                    // The message that it answers must be in place first.
-                    self.read_transcripts(report, &mut records);
-                    report.send_all(self.stream.displayed(&event));
+                "MessageDisplay" => self.stream.displayed(event),
+                "UserPromptSubmit" => {
+                    self.stream.submitted(event["prompt_id"].text(), Instant::now());
+                    news.push(News::Hook(event));
                 }
                 _ => {
                     if let (Some(id), Some(main)) = (event["agent_id"].as_str(), &self.main) {
@@ -153,6 +160,7 @@ impl Sources {
             }
         }
         self.read_transcripts(report, &mut records);
+        report.send_all(self.stream.release(Instant::now()));
         news.extend(records.into_iter().map(News::Record));
     }
 
@@ -187,6 +195,9 @@ impl Sources {
             }
             if let Some(agent) = record["toolUseResult"]["agentId"].as_str() {
                 self.parents.insert(agent.into(), record["message"]["content"][0]["tool_use_id"].text().into());
+            }
+            if let Some(prompt_id) = record["promptId"].as_str() {
+                self.stream.recorded(prompt_id);
             }
             for row in rows.read(&record) {
                 report.send_all(self.stream.stored(&row));

@@ -57,7 +57,7 @@ pub struct GeminiDriver {
     reported: Option<String>,
     idle_at: Option<Instant>,
     synced: bool,
-    /// A resumed conversation may not have loaded yet.
+    /// The composer comes before a resumed history, and a message sent between them reaches the model without it.
     resuming: bool,
 }
 
@@ -68,7 +68,7 @@ impl GeminiDriver {
             chat: Follower::new(&link.launch, memo.place.clone()),
             dialogs: Dialogs::new(&link),
             report: Reporter::new(link.events),
-            resuming: link.launch.resume.is_some(),
+            resuming: link.launch.resume.is_some() && memo.started_in.is_none(),
             launch: link.launch,
             pane: link.pane,
             memo,
@@ -145,8 +145,14 @@ impl GeminiDriver {
             self.idle_at = None;
             self.report.activity(if starting { Activity::Starting } else { Activity::Working });
         } else if !self.report.is(Activity::Idle) {
-            self.idle_at.get_or_insert_with(|| Instant::now() + if starting { START_LULL } else { LULL });
+            let lull = match () {
+                () if self.resuming => RESUME_PATIENCE,
+                () if starting => START_LULL,
+                () => LULL,
+            };
+            self.idle_at.get_or_insert_with(|| Instant::now() + lull);
             if self.idle_at.take_if(|at| *at <= Instant::now()).is_some() {
+                self.resuming = false;
                 self.report.activity(Activity::Idle);
             }
         }
@@ -224,6 +230,9 @@ impl Driver for GeminiDriver {
             Seen::Dialog(_) | Seen::Blank => (true, true),
             Seen::Unknown => (false, !self.report.is(Activity::Idle)),
         };
+        if self.resuming && screen::shows_history(&screen.text) {
+            (self.resuming, self.idle_at) = (false, None);
+        }
         self.report_activity(busy);
         if let (Seen::Composer(composer), false) = (&seen, self.report.is(Activity::Starting)) {
             self.report_mode(composer.mode);
@@ -271,10 +280,6 @@ impl Driver for GeminiDriver {
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
-        // The composer comes before the history, and a message sent between them reaches the model without it.
-        if std::mem::take(&mut self.resuming) {
-            self.pane.wait_for(RESUME_PATIENCE, |it| screen::shows_history(&it.text).then_some(())).await?;
-        }
         let (text, columns) = (self.with_images(message)?, self.pane.capture().await?.size.0);
         let _one_at_a_time = TYPING.lock().await;
         let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else { return Ok(SendResult::NotNow) };

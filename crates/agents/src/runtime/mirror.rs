@@ -62,7 +62,7 @@ impl Mirror {
                 return matches!(std::mem::take(&mut self.state), State::Shown { .. }).then_some(None);
             }
             (State::Off, _) => {
-                self.state = State::Doubting { until: now + DOUBT, quiet: screen.typing };
+                self.state = State::Doubting { until: now + DOUBT, quiet: screen.typing() };
                 return None;
             }
             (State::Doubting { until, .. }, _) if now < *until => return None,

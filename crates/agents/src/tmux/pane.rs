@@ -28,10 +28,15 @@ pub struct Screen {
     pub size: (u16, u16),
     /// Whether a person's terminal is attached.
     pub attached: bool,
-    /// Whether that person pressed a key a moment ago, and so may be answering too.
-    pub typing: bool,
     /// Whether a key may have come a moment ago, perhaps from a terminal that has since detached.
     pub recent_key: bool,
+}
+
+impl Screen {
+    /// Whether someone at the terminal pressed a key a moment ago, and so may be answering too.
+    pub fn typing(&self) -> bool {
+        self.attached && self.recent_key
+    }
 }
 
 /// An agent's terminal.
@@ -78,7 +83,6 @@ impl Pane {
             title: facts.get(5).unwrap_or(&"").trim().to_owned(),
             size: (number(3) as u16, number(4) as u16),
             attached,
-            typing: attached && recent_key,
             recent_key,
         })
     }

@@ -94,8 +94,9 @@ async fn limits_refuse_by_name_under_a_memory_cap() {
         tab.socket.send_text(frame.into()).await.unwrap();
         assert!(tab.error().await.contains(cause), "{cause}");
     }
-    for _ in 0..2000 {
-        let _ = tab.socket.send(&ClientMessage::Ping).await;
+    // More than the socket's buffers hold, so the reason arrives only if the server reads on.
+    for _ in 0..5000 {
+        tab.socket.send(&ClientMessage::Ping).await.unwrap();
     }
     assert!(tab.error().await.contains("Too many messages"));
     let mut tab = Tab::open(&world.client).await;
