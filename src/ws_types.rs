@@ -5,8 +5,10 @@
 //! are ignored, and unknown message types and enum values decode to an `Unknown` variant.
 
 pub mod access;
+mod answer;
 pub mod calls;
 pub mod content;
+mod decision;
 mod ids;
 mod message;
 pub mod network;
@@ -15,7 +17,9 @@ pub mod rollback;
 mod session;
 mod transcript;
 
+pub use answer::*;
 pub use calls::{ApiError, Call};
+pub use decision::*;
 pub use ids::*;
 pub use message::*;
 pub use prompt::*;
@@ -30,6 +34,9 @@ pub const SUBPROTOCOL: &str = "beckon";
 
 /// A browser cannot set headers on a socket, so it offers this prefix plus its token as a second subprotocol.
 pub const TOKEN_SUBPROTOCOL_PREFIX: &str = "beckon.token.";
+
+/// The local socket's name in the data folder.
+pub const SOCKET_NAME: &str = "beckon.sock";
 
 /// The longest chat message or answer text, in bytes.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;

@@ -9,7 +9,10 @@ use super::{
 };
 use crate::{
     browser::{self, Timer, api},
-    state::diff::{self, Kind},
+    state::{
+        diff::{self, Kind},
+        text::relative,
+    },
     ws_types::{Block, content::Highlight},
 };
 
@@ -71,12 +74,14 @@ pub fn verbatim(text: &str) -> AnyView {
     view! { <pre class="verbatim">{revealed(text)}</pre> }.into_any()
 }
 
-pub fn diff(diff: &str) -> AnyView {
+/// Files below `folder` are named from there.
+pub fn diff(diff: &str, folder: &str) -> AnyView {
     let lines = diff::lines(diff);
     if lines.len() > MAX_DRAWN_LINES {
         return verbatim(diff);
     }
     let line = |diff::Line { kind, number, text }| {
+        let text = if kind == Kind::File { relative(text, folder) } else { text };
         let (class, sign) = match kind {
             Kind::File => ("file", ""),
             Kind::Gap => ("gap", "⋯"),

@@ -58,8 +58,11 @@ pub fn keyed(
 }
 
 /// Made anew each time that `open` turns true.
-pub fn when(open: RwSignal<bool>, draw: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
-    keyed(move || Vec::from_iter(open.get().then(String::new)), move |_| draw())
+pub fn when(
+    open: impl Fn() -> bool + Send + Sync + 'static,
+    draw: impl Fn() -> AnyView + Send + Sync + 'static,
+) -> AnyView {
+    keyed(move || Vec::from_iter(open().then(String::new)), move |_| draw())
 }
 
 pub fn nothing() -> AnyView {
@@ -168,5 +171,5 @@ pub fn modal(
         }
         .into_any()
     }
-    when(open, move || build(title, open, content()))
+    when(move || open.get(), move || build(title, open, content()))
 }

@@ -67,7 +67,7 @@ fn fresh(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) 
     let fields = vec![
         choice,
         group("beside", vec![field("Folder", "~/project", cwd), browse]),
-        when(browsing, move || folder_picker(cwd)),
+        when(move || browsing.get(), move || folder_picker(cwd)),
         modes,
         group("", vec![checkbox("Trust this folder", trust), checkbox("Ask before commands reach the network", hold)]),
     ];

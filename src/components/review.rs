@@ -5,7 +5,7 @@ use web_sys::PointerEvent;
 
 use super::{
     chat::conversation,
-    controls::{button, form, group, icon_button, keyed, live, loaded, nothing, problem, status},
+    controls::{button, form, group, icon_button, keyed, live, loaded, nothing, problem, status, when},
     icon::icons,
     new_session::{agent_choice, asking_mode},
 };
@@ -128,7 +128,7 @@ pub fn FloatingReviewPanel() -> impl IntoView {
         connection.run(EndSession { session_id: route.review.get_untracked().unwrap_or_default() });
         route.review.set(None);
     };
-    let frame = move |_| {
+    let frame = move || {
         let controls = group(
             "line",
             vec![
@@ -142,7 +142,7 @@ pub fn FloatingReviewPanel() -> impl IntoView {
         );
         window_frame(vec![live(tabs), controls], tab)
     };
-    view! { {live(pill)}{keyed(move || Vec::from_iter(route.review.read().as_ref().map(|_| String::new())), frame)} }
+    view! { {live(pill)}{when(move || route.review.read().is_some(), frame)} }
 }
 
 /// A panel that is moved by its header, and resized by its corner.

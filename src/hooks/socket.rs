@@ -4,7 +4,7 @@
 //! and at once on waking, the server is pinged, and a socket that does not answer is replaced.
 
 use leptos::prelude::*;
-use wasm_bindgen::JsValue;
+use wasm_bindgen::{JsCast, JsValue};
 use web_sys::WebSocket;
 
 use super::Connection;
@@ -34,7 +34,7 @@ pub fn keep_connected(connection: Connection, token: String) {
     for event in ["online", "pageshow", "focus"] {
         browser::listen(&window(), event, move |_| socket.wake());
     }
-    socket.connect();
+    socket.take_over().unwrap_or_else(|| socket.connect());
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +75,28 @@ impl Socket {
             browser::url("ws").replacen("http", "ws", 1)
         };
         let Ok(socket) = WebSocket::new_with_str_sequence(&address, &protocols) else { return self.lost() };
+        self.follow(socket);
+    }
+
+    /// Takes the socket that the bundle's `start.js` opened, if it is still good.
+    fn take_over(self) -> Option<()> {
+        let early = browser::property(&window(), "earlySocket");
+        js_sys::Reflect::delete_property(&window(), &"earlySocket".into()).ok()?;
+        let token = browser::property(&early, "token").as_string()?;
+        let socket: WebSocket = browser::property(&early, "socket").unchecked_into();
+        socket.set_onmessage(None);
+        if token != self.state.read_value().token || socket.ready_state() > WebSocket::OPEN {
+            let _ = socket.close();
+            return None;
+        }
+        self.follow(socket);
+        browser::property(&early, "frames").unchecked_into::<js_sys::Array>().iter().for_each(|it| self.heard(&it));
+        // `HELLO` has waited here, so the time in it is old.
+        self.ping(PATIENCE_MS);
+        Some(())
+    }
+
+    fn follow(self, socket: WebSocket) {
         let listeners = [
             Listener::new(&socket, "message", Box::new(move |event| self.heard(&browser::property(&event, "data")))),
             Listener::new(&socket, "close", Box::new(move |_| self.lost())),

@@ -213,3 +213,10 @@ fn the_countdown_rounds_up_and_ends() {
     assert_eq!(text::countdown(120_000, 119_999).as_deref(), Some("0:01"));
     assert_eq!(text::countdown(120_000, 120_000), None);
 }
+
+#[test]
+fn only_a_path_below_the_folder_is_shortened() {
+    let paths = ["/app/src/a.rs", "/apple/a.rs", "/app/../a.rs"];
+    assert_eq!(paths.map(|path| text::relative(path, "/app")), ["src/a.rs", "/apple/a.rs", "../a.rs"]);
+    assert_eq!(text::relative("/a.rs", ""), "/a.rs");
+}

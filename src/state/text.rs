@@ -15,6 +15,11 @@ pub fn is_hidden(c: char) -> bool {
             | '\u{1BCA0}'..='\u{1BCA3}' | '\u{1D173}'..='\u{1D17A}' | '\u{E0000}'..='\u{E0FFF}')
 }
 
+/// The hidden characters that even prose must not keep: controls, and those that reorder the text around them.
+pub fn is_disruptive(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
 /// How a hidden character is spelt out: `‹U+202E›`.
 pub fn spell(c: char) -> String {
     format!("‹U+{:04X}›", u32::from(c))
@@ -39,6 +44,19 @@ pub fn excerpt(text: &str, limit: usize) -> String {
 /// The shell command that a prompt asks to run.
 pub fn command(prompt: &PromptContent) -> Option<&str> {
     prompt.tool_input.as_ref()?.get("command")?.as_str()
+}
+
+/// A prompt's description, unless it only repeats the path that its folder or its diff shows.
+pub fn description(prompt: &PromptContent) -> Option<&str> {
+    let text = prompt.description.as_str();
+    let in_folder = prompt.folder.as_ref().is_some_and(|folder| folder.requested == text);
+    let heads_diff = prompt.diff.as_ref().and_then(|diff| diff.lines().nth(1)).is_some_and(|line| line.ends_with(text));
+    (!text.is_empty() && !in_folder && !heads_diff).then_some(text)
+}
+
+/// A path as it is written from inside a folder, if it is below it.
+pub fn relative<'a>(path: &'a str, folder: &str) -> &'a str {
+    path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')).filter(|_| !folder.is_empty()).unwrap_or(path)
 }
 
 /// One short line that tells a prompt from its neighbours.

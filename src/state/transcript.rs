@@ -35,10 +35,6 @@ impl Transcript {
         self.has_older
     }
 
-    pub fn is_loading_older(&self) -> bool {
-        self.loading_older
-    }
-
     /// Searches from the end, where nearly every change is.
     fn position(&self, id: &ItemId) -> Option<usize> {
         self.rows.iter().rposition(|row| row.id == *id)

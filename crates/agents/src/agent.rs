@@ -7,10 +7,7 @@ use async_trait::async_trait;
 use beckon_web::ws_types::{Capability, Conversation, Mode, PromptContent, SessionId, SlashCommand};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    ConversationRef, Cursor, Entry,
-    runtime::{Driver, Link},
-};
+use crate::{ConversationRef, Cursor, Driver, Entry, Link};
 
 /// Set in every agent's environment, to the session's id.
 pub const SESSION_VARIABLE: &str = "BECKON_SESSION";

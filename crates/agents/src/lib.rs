@@ -6,6 +6,7 @@
 mod agent;
 pub mod claude;
 pub mod codex;
+mod driver;
 pub mod gemini;
 mod protocol;
 pub mod runtime;
@@ -13,6 +14,7 @@ pub mod support;
 pub mod tmux;
 
 pub use agent::*;
+pub use driver::*;
 pub use protocol::*;
 
 /// Every agent that Beckon can drive.

@@ -5,19 +5,7 @@
 
 use std::{borrow::Cow, path::Path};
 
-/// One file of the app, in each encoding.
-#[derive(Clone, Debug)]
-pub struct Asset {
-    pub identity: Cow<'static, [u8]>,
-    /// Absent where compressing gains nothing.
-    pub gzip: Option<Cow<'static, [u8]>>,
-    pub brotli: Option<Cow<'static, [u8]>>,
-    pub mime: String,
-    /// Hex digits that change with the content, for an `ETag`.
-    pub hash: String,
-    /// Its name holds its hash, so it can be cached for ever.
-    pub immutable: bool,
-}
+use beckon_server::web_app::{Asset, WebApp};
 
 enum Source {
     #[allow(dead_code, reason = "each build uses one source")]
@@ -28,14 +16,9 @@ enum Source {
 
 static SOURCE: Source = include!(concat!(env!("OUT_DIR"), "/source.rs"));
 
-/// The file at a path under the app's root, such as `index.html`.
-pub fn get(path: &str) -> Option<Asset> {
-    SOURCE.get(path.trim_start_matches('/'))
-}
-
-/// Changes whenever any file of the app does. Empty when there is no app.
-pub fn build_id() -> String {
-    SOURCE.text("build-id").unwrap_or_default()
+/// The build's id is empty when there is no app.
+pub fn web_app() -> WebApp {
+    WebApp { get: |path| SOURCE.get(path), build: SOURCE.text("build-id").unwrap_or_default() }
 }
 
 impl Source {

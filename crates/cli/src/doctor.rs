@@ -7,13 +7,14 @@ use std::{
     time::Duration,
 };
 
+use Finding::*;
 use anyhow::Result;
 use beckon_agents::{AGENTS, Agent};
 use beckon_client::Client;
 use beckon_server::{
-    calls::{find_program, own_env},
     config::Config,
     store::Db,
+    system::{find_program, own_env},
 };
 use beckon_web::ws_types::access::GetServer;
 use tokio::time::timeout;
@@ -29,7 +30,6 @@ enum Finding {
     Warning(String),
     Problem(String),
 }
-use Finding::*;
 
 pub async fn run(home: &Path) -> Result<ExitCode> {
     let mut findings = vec![tmux().await];

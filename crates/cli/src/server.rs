@@ -15,7 +15,6 @@ use beckon_server::{
     Server,
     config::{Config, Tls},
     home,
-    http::{Asset, WebApp},
 };
 use beckon_web::ws_types::access::GetServer;
 use tokio::signal::unix::{SignalKind, signal};
@@ -24,11 +23,6 @@ use crate::{access, args::Serve};
 
 const LOG: &str = "server.log";
 const START_PATIENCE: Duration = Duration::from_secs(30);
-
-fn asset(path: &str) -> Option<Asset> {
-    let beckon_app::Asset { identity, gzip, brotli, mime, hash, immutable } = beckon_app::get(path)?;
-    Some(Asset { identity, gzip, brotli, mime, hash, immutable })
-}
 
 pub async fn serve(home: &Path, args: Serve) -> Result<()> {
     let ours = tracing_subscriber::filter::Targets::new().with_target("beckon", tracing::Level::INFO);
@@ -45,7 +39,7 @@ pub async fn serve(home: &Path, args: Serve) -> Result<()> {
     if let (Some(cert), Some(key)) = (args.tls_cert, args.tls_key) {
         config.tls = Some(Tls { cert: std::path::absolute(cert)?, key: std::path::absolute(key)? });
     }
-    let server = Server::start(home, config, WebApp { get: asset, build: beckon_app::build_id() }).await?;
+    let server = Server::start(home, config, beckon_app::web_app()).await?;
     println!("Beckon is listening on {}", server.address());
     // A pairing link is a secret, and output that is not a terminal is probably a log.
     if args.pair || io::stdout().is_terminal() {

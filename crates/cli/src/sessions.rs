@@ -45,7 +45,7 @@ pub async fn new(home: &Path, args: New) -> Result<ExitCode> {
         trust: args.trust,
         mode: args.mode,
         args: args.args,
-        env: Some(beckon_server::calls::own_env()),
+        env: Some(beckon_server::system::own_env()),
         profile: args.profile,
         resume: args.resume,
         hold_network: args.hold_network,

@@ -15,7 +15,7 @@ use beckon_agents::{
 use beckon_client::Socket;
 use beckon_server::{
     broker::{self, FromRunner, Start, ToRunner},
-    calls::{find_program, own_env},
+    system::{find_program, own_env},
 };
 use beckon_web::{
     state::text::reveal,

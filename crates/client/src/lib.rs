@@ -7,14 +7,12 @@ mod socket;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use beckon_web::ws_types::{ApiError, Call};
-pub use error::{Error, Result};
+use beckon_web::ws_types::{ApiError, Call, SOCKET_NAME};
 use reqwest::{ClientBuilder, Method, RequestBuilder, Response, StatusCode, redirect};
-pub use socket::Socket;
 use url::Url;
 
-/// The local socket's name in the data folder.
-pub const SOCKET_NAME: &str = "beckon.sock";
+pub use error::{Error, Result};
+pub use socket::Socket;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 

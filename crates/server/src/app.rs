@@ -7,17 +7,17 @@ use std::{
 };
 
 use anyhow::Result;
-use beckon_web::ws_types::DeviceId;
 use url::Url;
 
 use crate::{
     broker::Broker,
     config::Config,
-    http::{Logins, WebApp},
     hub::{Hub, Settings},
+    logins::Logins,
     proxy::{OwnPorts, Proxy},
     rollback::Snapshots,
     store::Db,
+    web_app::WebApp,
 };
 
 /// What every handler is given.
@@ -64,21 +64,5 @@ impl App {
             program: std::env::current_exe()?.into(),
             db,
         })
-    }
-}
-
-/// Who is making a request.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Caller {
-    /// What the ledger calls them.
-    pub name: String,
-    /// Absent on the local socket.
-    pub device: Option<DeviceId>,
-}
-
-impl Caller {
-    /// Whoever reaches the socket in the data folder.
-    pub fn local() -> Self {
-        Self { name: "command line".to_owned(), device: None }
     }
 }

@@ -1,18 +1,20 @@
 //! The calls about sessions, messages and prompts.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use beckon_agents::{AGENTS, About, Env, Launch, tmux::DEFAULT_SIZE};
+use beckon_agents::{AGENTS, About, Launch, tmux::DEFAULT_SIZE};
 use beckon_web::ws_types::{
     Actor, AgentInfo, Capability, Conversation, PromptResponse, SendMessage, Session, SlashCommand, calls::*,
 };
 use tokio::task::spawn_blocking;
 
 use crate::{
-    app::{App, Caller},
-    http::Api,
+    api::Api,
+    app::App,
     hub::new_session_id,
+    logins::Caller,
+    system::{find_program, own_env, resolve_folder},
 };
 
 const DEFAULT_LIMIT: usize = 100;
@@ -39,31 +41,6 @@ pub fn routes(api: Api) -> Api {
         .call(|app: App, _, it: ListDecisions| async move {
             app.db.ledger(it.session_id.as_ref(), it.limit.unwrap_or(DEFAULT_LIMIT))
         })
-}
-
-/// The server's environment. What is not Unicode cannot be passed on.
-pub fn own_env() -> Env {
-    std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect()
-}
-
-pub fn find_program(about: &About, env: &Env, cwd: &Path) -> Result<PathBuf> {
-    which::which_in(about.name, env.get("PATH"), cwd).ok().with_context(|| {
-        format!("{} is not on PATH: install {} with `npm install -g {}`", about.name, about.label, about.npm_package)
-    })
-}
-
-/// A folder as a user names it, with `~` for home.
-pub fn resolve_folder(path: &str) -> Result<PathBuf> {
-    let whole = match Path::new(path).strip_prefix("~") {
-        Ok(rest) => std::env::home_dir().context("there is no home folder")?.join(rest),
-        Err(_) => path.into(),
-    };
-    ensure!(whole.is_absolute(), "the folder {path:?} is not a full path");
-    let folder = whole.canonicalize().with_context(|| format!("cannot use the folder {path}"))?;
-    ensure!(folder.is_dir(), "{path} is not a folder");
-    Ok(folder)
 }
 
 async fn list_agents(_: App, _: Caller, _: ListAgents) -> Result<Vec<AgentInfo>> {

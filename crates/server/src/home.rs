@@ -4,14 +4,13 @@ use std::{
     fs::{self, DirBuilder, File, Permissions, TryLockError},
     io::Write,
     os::unix::fs::{DirBuilderExt, PermissionsExt},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
-/// The command line's socket.
-pub const SOCKET_NAME: &str = "beckon.sock";
-
+/// The folder of uploaded images.
+pub const UPLOADS: &str = "uploads";
 /// Locked by the running server, and holds its process id.
 const LOCK_NAME: &str = "server.pid";
 
@@ -48,4 +47,11 @@ pub fn server_process(home: &Path) -> Option<i32> {
         Err(TryLockError::WouldBlock) => fs::read_to_string(path).ok()?.trim().parse().ok(),
         _ => None,
     }
+}
+
+/// The file behind an upload's id.
+pub fn attachment_path(home: &Path, id: &str) -> Result<PathBuf> {
+    let file = home.join(UPLOADS).join(id);
+    ensure!(!id.contains('/') && file.is_file(), "unknown attachment {id:?}");
+    Ok(file)
 }

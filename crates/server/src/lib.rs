@@ -1,30 +1,32 @@
 //! Beckon's server: the prompt lifecycle, the store, HTTP and WebSocket.
 
-pub mod app;
+mod api;
+mod app;
 pub mod broker;
-pub mod calls;
+mod calls;
 pub mod config;
-pub mod content;
+mod content;
 mod crash;
+mod failure;
 pub mod home;
 pub mod http;
-pub mod hub;
-pub mod prompts;
-pub mod proxy;
-pub mod push;
-pub mod rollback;
-pub mod socket;
+mod hub;
+mod logins;
+mod markdown;
+mod prompts;
+mod proxy;
+mod push;
+mod rollback;
+mod socket;
 pub mod store;
+pub mod system;
+pub mod web_app;
 
 use std::{fs::File, path::Path};
 
 use anyhow::Result;
 
-use crate::{
-    app::App,
-    config::Config,
-    http::{Listeners, WebApp},
-};
+use crate::{app::App, config::Config, http::Listeners, web_app::WebApp};
 
 /// A server that has claimed its data folder and is listening.
 pub struct Server {

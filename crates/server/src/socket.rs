@@ -9,8 +9,8 @@ use futures_util::{SinkExt, StreamExt, stream::SplitSink};
 use tokio::time::{Instant, timeout};
 
 use crate::{
-    app::Caller,
     hub::{ClientId, Hub, News, Outbox},
+    logins::Caller,
     now,
 };
 

@@ -1,6 +1,5 @@
 //! Turns the compiled web app and its sources into the files that the server embeds.
 
-mod css;
 mod page;
 
 use std::{collections::BTreeMap, fs, path::Path};
@@ -68,11 +67,12 @@ impl Bundle {
         };
         let sheets = sources.styles.into_iter().filter(|(name, _)| name.ends_with(".css"));
         let css = String::from_utf8(sheets.flat_map(|(_, bytes)| bytes).collect())?;
-        let style = add("css", css::minify(&css).into_bytes());
+        let style = add("css", minifier::css::minify(&css).map_err(anyhow::Error::msg)?.to_string().into_bytes());
         let wasm = add("wasm", program.wasm);
         // The glue starts itself, since the content security policy allows no inline script.
         let start = format!("__wbg_init({{ module_or_path: new URL('{wasm}', import.meta.url) }});");
-        let script = add("js", format!("{}\n{start}\n", program.glue).into_bytes());
+        let script = [include_str!("start.js"), &program.glue, &start].join("\n");
+        let script = add("js", minifier::js::minify(&script).to_string().into_bytes());
 
         let id = hash(format!("{}{}", sources.page, manifest(&files)).as_bytes());
         let page = page::link(&sources.page, &page::Links { id: &id, style: &style, script: &script, wasm: &wasm })?;
@@ -96,21 +96,12 @@ fn manifest(files: &Files) -> String {
 }
 
 fn hash(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(bytes)[..8])
 }
 
-fn mime(path: &str) -> &'static str {
-    match path.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("js") => "text/javascript; charset=utf-8",
-        Some("wasm") => "application/wasm",
-        Some("json") => "application/json",
-        Some("webmanifest") => "application/manifest+json",
-        Some("svg") => "image/svg+xml",
-        Some("png") => "image/png",
-        _ => "application/octet-stream",
-    }
+fn mime(path: &str) -> String {
+    let kind = mime_guess::from_path(path).first_or_octet_stream();
+    if kind.type_() == "text" { format!("{kind}; charset=utf-8") } else { kind.to_string() }
 }
 
 #[cfg(test)]

@@ -12,11 +12,12 @@ pub struct Links<'a> {
 /// Every address is relative to the `<base>`, so the app works under any path.
 pub fn link(page: &str, Links { id, style, script, wasm }: &Links) -> Result<String> {
     ensure!(page.contains("</head>"), "index.html has no </head>");
-    // Preloading fetches the wasm beside the script that asks for it, which saves a round trip.
+    // Preloading fetches the wasm beside the script that asks for it, which saves a round trip. It comes first, so
+    // that the largest file gets the connection that is already open.
     let head = format!(
         r#"<meta name="beckon-build" content="{id}">
-<link rel="stylesheet" href="{style}">
 <link rel="preload" href="{wasm}" as="fetch" type="application/wasm" crossorigin>
+<link rel="stylesheet" href="{style}">
 <script type="module" src="{script}"></script>
 </head>"#
     );

@@ -7,24 +7,24 @@ use super::{attachments::Attachments, completion::Completion, dictation::dictati
 use crate::{
     browser::{self, storage},
     components::{
-        controls::{button, group, icon_button, keyed, live, nothing, problem, text},
+        controls::{button, group, icon_button, keyed, live, nothing, problem, text, when},
         icon::{icon, icons},
     },
     hooks::{Action, Chat, use_route},
     state::Tone,
     ws_types::{
-        Capability, MAX_TEXT_BYTES, Mode, ModeKind, Status,
+        Capability, MAX_TEXT_BYTES, Mode, ModeKind, Session, Status,
         calls::{Interrupt, SetMode, StartSession},
     },
 };
 
 pub fn composer(chat: Chat) -> AnyView {
-    let state = move || match chat.session.get() {
-        Some(session) if session.status == Status::Ended => vec!["ended".into()],
-        Some(session) if session.can(Capability::Chat) => vec!["open".into()],
-        _ => Vec::new(),
-    };
-    keyed(state, move |state| if state == "open" { editor(chat) } else { ended(chat) })
+    let holds = move |test: fn(&Session) -> bool| chat.session.read().as_deref().is_some_and(test);
+    vec![
+        when(move || holds(|it| it.status != Status::Ended && it.can(Capability::Chat)), move || editor(chat)),
+        when(move || holds(|it| it.status == Status::Ended), move || ended(chat)),
+    ]
+    .into_any()
 }
 
 fn ended(chat: Chat) -> AnyView {
@@ -144,7 +144,12 @@ fn mode_picker(chat: Chat) -> AnyView {
     let picker = move || {
         let (modes, current, pending) = state.get();
         let name = |mode: &Mode| {
-            if mode.kind == ModeKind::Normal { format!("Normal · {}", mode.label) } else { mode.label.clone() }
+            match mode.kind {
+                // The first mode asks before it acts. Any other that stands in for it has to be named.
+                ModeKind::Normal if mode.id == modes[0].id => "Normal".into(),
+                ModeKind::Normal => format!("Normal · {}", mode.label),
+                _ => mode.label.clone(),
+            }
         };
         let pending = modes
             .iter()

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use leptos::prelude::*;
 
 use super::{
-    controls::{button, empty, keyed, loading},
+    controls::{button, empty, group, live, loading, nothing, when},
     icon::icons,
     overlay::prompt_host,
 };
@@ -36,20 +36,16 @@ pub fn ChatView(session_id: SessionId) -> impl IntoView {
         };
         chat.prompts.get().into_iter().chain(chat.connection.inbox().into_iter().filter(is_unclaimed)).collect()
     });
-    let state = move || match (chat.session.read().is_some(), chat.connection.sessions().is_some()) {
-        (true, _) => "found",
-        (_, true) => "unknown",
-        _ => "loading",
-    };
-    let body = move |state: String| match state.as_str() {
-        "found" => conversation(chat, prompts),
-        "unknown" => {
+    let missing = move || match (chat.session.read().is_some(), chat.connection.sessions().is_some()) {
+        (true, _) => nothing(),
+        (_, false) => loading(),
+        (_, true) => {
             let back = button("button", icons::BACK, "All sessions", move || route.go(None));
             empty(icons::SEARCH, "No such session", "It ended long ago, or belongs to another server.", back)
         }
-        _ => loading(),
     };
-    view! { <div class="chat">{header::header(chat)}{keyed(move || vec![state().into()], body)}</div> }
+    let found = when(move || chat.session.read().is_some(), move || conversation(chat, prompts));
+    group("chat", vec![header::header(chat), found, live(missing)])
 }
 
 /// Rows, overlay and composer: all that a review shares with the main pane.

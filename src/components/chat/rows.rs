@@ -47,12 +47,17 @@ pub fn row(chat: Chat, id: ItemId) -> AnyView {
             )
         }
         ItemBody::Tool(call) => {
-            let open = RwSignal::new(call.diff.is_some_and(|diff| diff.lines().count() <= SHORT_DIFF_LINES));
+            let open = RwSignal::new(is_short_edit(&call));
             let call = Memo::new(move |_| if let ItemBody::Tool(call) = body() { call } else { ToolCall::default() });
+            Effect::new(move || {
+                if is_short_edit(&call.read()) {
+                    open.set(true);
+                }
+            });
             let children = move || chat.children_of(&id.read_value());
             let nested = group("rows nested", vec![keyed(children, move |id| row(chat, id.into()))]);
             let card = disclosure("card", open, live(move || tool_summary(&call.read())), move || {
-                live(move || tool_detail(&call.read()))
+                live(move || tool_detail(chat, &call.read()))
             });
             ("row", vec![card, nested].into_any())
         }
@@ -78,9 +83,9 @@ fn disclosure(
         let toggled = move |event: web_sys::Event| {
             open.set(browser::property(&event_target::<web_sys::Element>(&event), "open").is_truthy())
         };
-        view! { <details class=class open=open.get_untracked() on:toggle=toggled><summary>{icon(icons::NEXT)}{summary}</summary>{content}</details> }.into_any()
+        view! { <details class=class open=move || open.get() on:toggle=toggled><summary>{icon(icons::NEXT)}{summary}</summary>{content}</details> }.into_any()
     }
-    build(class, open, summary, when(open, content))
+    build(class, open, summary, when(move || open.get(), content))
 }
 
 fn user(chat: Chat, id: ItemId, message: String, images: u32) -> AnyView {
@@ -130,6 +135,11 @@ fn reply_actions(chat: Chat, reply: String) -> AnyView {
     .into_any()
 }
 
+/// Until it is made, its prompt shows it.
+fn is_short_edit(call: &ToolCall) -> bool {
+    call.state == ToolState::Done && call.diff.as_ref().is_some_and(|diff| diff.lines().count() <= SHORT_DIFF_LINES)
+}
+
 fn tool_summary(call: &ToolCall) -> AnyView {
     let state = match call.state {
         ToolState::Running => text("badge", "Pending"),
@@ -142,11 +152,15 @@ fn tool_summary(call: &ToolCall) -> AnyView {
     vec![text("strong", &call.name), text("truncate mono", reveal(&excerpt(summary, 200))), state].into_any()
 }
 
-fn tool_detail(call: &ToolCall) -> AnyView {
+fn tool_detail(chat: Chat, call: &ToolCall) -> AnyView {
     let input = match (&call.diff, &call.input) {
         (Some(change), _) => {
-            return vec![diff(change), if call.state == ToolState::Done { nothing() } else { verbatim(&call.output) }]
-                .into_any();
+            let folder = chat.session.get_untracked().map(|session| session.cwd.clone()).unwrap_or_default();
+            return vec![
+                diff(change, &folder),
+                if call.state == ToolState::Done { nothing() } else { verbatim(&call.output) },
+            ]
+            .into_any();
         }
         (_, Some(input)) => input["command"].as_str().map_or_else(|| format!("{input:#}"), Into::into),
         _ => call.summary.clone(),

@@ -7,7 +7,6 @@ mod questions;
 
 use std::sync::Arc;
 
-pub use host::{origin, prompt_host};
 use leptos::prelude::*;
 
 use super::{
@@ -19,9 +18,11 @@ use super::{
 };
 use crate::{
     hooks::{Connection, use_arming, use_clock},
-    state::text::{command, countdown, prompt_label},
+    state::text::{command, countdown, description, prompt_label},
     ws_types::{Answer, InteractivePrompt, PromptContent, PromptType},
 };
+
+pub use host::{origin, prompt_host};
 
 pub fn badge(kind: PromptType) -> AnyView {
     let class = match kind {
@@ -66,12 +67,8 @@ fn ask(prompt: &InteractivePrompt, on_respond: Callback<Answer>) -> AnyView {
     let mut body =
         Vec::from_iter(prompt.note.as_ref().map(|note| problem(format!("The last answer was not taken: {note}"))));
     body.push(match &prompt.blocks[..] {
-        [] if content.description.is_empty()
-            || content.folder.as_ref().is_some_and(|it| it.requested == content.description) =>
-        {
-            nothing()
-        }
-        [] => view! { <p class="description">{revealed(&content.description)}</p> }.into_any(),
+        [] => description(content)
+            .map_or_else(nothing, |it| view! { <p class="description">{revealed(it)}</p> }.into_any()),
         blocks => markdown(blocks.to_vec().into()),
     });
     body.extend(content.warnings.iter().map(|warning| group("callout", vec![icon(icons::ALERT), text("", warning)])));
@@ -103,7 +100,7 @@ fn tool_card(content: &PromptContent) -> AnyView {
         (Some(command), _, Some(input)) => {
             (command, vec![verbatim(command), text("extras", crate::state::text::reveal(&rest(input)))])
         }
-        (_, Some(change), _) => (change.as_str(), vec![diff(change)]),
+        (_, Some(change), _) => (change.as_str(), vec![diff(change, "")]),
         (.., Some(input)) => ("", vec![verbatim(&format!("{input:#}"))]),
         _ => return nothing(),
     };

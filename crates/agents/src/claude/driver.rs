@@ -10,22 +10,21 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
     MODES,
-    keys::{self, Typist},
+    keys::{self, WARM_UP},
     prompts,
     requests::{Request, Requests},
     screen::{self, Kind, Pane as Seen},
     sources::{News, Sources},
     switchboard::Switchboard,
+    typist::Typist,
 };
 use crate::{
-    Activity, Decider, Delivery, Launch, Message, RequestKey, Resolution, RewindPoint, SendResult,
-    runtime::{Driver, Link, Reading},
+    Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution, RewindPoint,
+    SendResult,
     support::{Dialogs, Reporter, mode, modes, read_only, until},
     tmux::{Pane, Screen},
 };
 
-/// A new dialog ignores digits for about this long.
-pub const WARM_UP: Duration = Duration::from_millis(700);
 /// How long a hook may take to connect, after it is logged or after a restart.
 const HOOK_DELAY: Duration = Duration::from_millis(1500);
 /// How long the transcript gets to say how a request ended, once its dialog has gone.

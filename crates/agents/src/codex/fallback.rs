@@ -14,8 +14,8 @@ use super::{
     screen::{self, Pane as Seen},
 };
 use crate::{
-    Activity, ConversationRef, Cursor, Delivery, Event, Launch, Message, RequestKey, RewindPoint, SendResult,
-    runtime::{Driver, Link, Reading},
+    Activity, ConversationRef, Cursor, Delivery, Driver, Event, Launch, Link, Message, Reading, RequestKey,
+    RewindPoint, SendResult,
     support::{
         Dialog, Dialogs, Json, Reporter, Sight, Tail, files, maybe, mode, modes, notice, prompts::follow_up, until,
     },

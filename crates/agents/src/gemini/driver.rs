@@ -16,8 +16,8 @@ use super::{
     screen::{self, Kind, Pane as Seen, Shown},
 };
 use crate::{
-    Activity, Decider, Delivery, Launch, Message, RequestKey, Resolution, RewindPoint, SendResult,
-    runtime::{Driver, Link, Reading},
+    Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution, RewindPoint,
+    SendResult,
     support::{Dialogs, Json, Reporter, mode, modes, prompts::follow_up, until},
     tmux::{Pane, Screen},
 };

@@ -15,8 +15,7 @@ use async_trait::async_trait;
 use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
 
 use crate::{
-    About, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Plan, Process,
-    runtime::{Driver, Link},
+    About, Agent, ConversationRef, Cursor, Driver, Env, HistoryPage, Launch, Link, Plan, Process,
     support::{files, mode, proxy_env},
 };
 

@@ -5,8 +5,7 @@ use std::time::Duration;
 use beckon_web::ws_types::ScreenMirror;
 use tokio::time::Instant;
 
-use super::Reading;
-use crate::{Env, support::mask_secrets, tmux::Screen};
+use crate::{Env, Reading, support::mask_secrets, tmux::Screen};
 
 /// A half-drawn frame is unknown too, but not for this long.
 const DOUBT: Duration = Duration::from_millis(1200);

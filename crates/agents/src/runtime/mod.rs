@@ -1,6 +1,5 @@
 //! Runs sessions: starts an agent's processes in tmux, and feeds its [`Driver`] screens and commands.
 
-mod driver;
 mod exec;
 mod mirror;
 mod session;
@@ -12,17 +11,16 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use beckon_web::ws_types::{Exit, PromptContent, SessionId};
-pub use driver::*;
-pub use exec::exec;
-use serde_json::Value;
+use beckon_web::ws_types::{Exit, SessionId};
 use tokio::sync::mpsc;
 
 use crate::{
-    Command, Event, Launch, Process, RequestKey, Sidecar,
+    Command, Event, Events, Launch, Process, Recovery, Sidecar,
     support::{Watch, mask_secrets},
     tmux::{Pane, Tmux},
 };
+
+pub use exec::exec;
 
 const LAUNCH_FILE: &str = "launch.json";
 const SIDECAR_PATIENCE: Duration = Duration::from_secs(45);
@@ -31,17 +29,6 @@ const SIDECAR_PATIENCE: Duration = Duration::from_secs(45);
 #[derive(Clone)]
 pub struct Runtime {
     home: PathBuf,
-}
-
-/// What the server remembers of a session from before it restarted.
-#[derive(Clone, Debug, Default)]
-pub struct Recovery {
-    /// The requests that were open, oldest first.
-    pub open: Vec<(RequestKey, PromptContent)>,
-    /// An answer was on its way, and the agent may be acting on it yet.
-    pub delivering: bool,
-    /// The last [`Event::Memo`].
-    pub memo: Option<Value>,
 }
 
 impl Runtime {

@@ -9,9 +9,9 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::{Driver, Events, Link, Reading, Recovery, mirror::Mirror};
+use super::mirror::Mirror;
 use crate::{
-    Command, Delivery, Event, Launch, SendResult,
+    Command, Delivery, Driver, Event, Events, Launch, Link, Reading, Recovery, SendResult,
     support::until,
     tmux::{Pane, Screen, Tmux},
 };

@@ -7,7 +7,7 @@ use beckon_web::ws_types::{Answer, Key, Outcome, PromptContent, PromptOption};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Reporter, screen::squeeze};
-use crate::{Delivery, Launch, RequestKey, Resolution, runtime::Link, tmux::Pane};
+use crate::{Delivery, Launch, Link, RequestKey, Resolution, tmux::Pane};
 
 const KEY_PREFIX: &str = "screen:";
 
@@ -68,7 +68,7 @@ impl Dialog {
         let input = tool_input.as_ref().and_then(|input| input["command"].as_str()).unwrap_or_default();
         let folder = folder.as_ref().map_or("", |folder| &folder.requested);
         let text = squeeze(&[title, description, input, folder, &self.occasion].concat());
-        <sha2::Sha256 as sha2::Digest>::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(text)[..8])
     }
 }
 

@@ -73,15 +73,18 @@ pub fn question(id: String, asked: &Value) -> Question {
 
 /// One plain question is answered with a tap; anything more is a form.
 pub fn questions(mut all: Vec<Question>) -> PromptContent {
-    let base = PromptContent { prompt_type: PromptType::Question, title: "Question".into(), ..Default::default() };
-    match all.len() {
-        1 if !all[0].multi_select => {
-            let Question { title, options, text_input, .. } = all.remove(0);
-            PromptContent { description: title, options, text_input, ..base }
-        }
-        1 => PromptContent { questions: all, ..base },
-        _ => PromptContent { title: "Questions".into(), questions: all, ..base },
+    let title = match &all[..] {
+        [only] if only.multi_select => "Choose any that apply".into(),
+        [only] if only.options.is_empty() => "Type an answer".into(),
+        [_] => "Choose one".into(),
+        several => format!("Answer {} questions", several.len()),
+    };
+    let base = PromptContent { prompt_type: PromptType::Question, title, ..Default::default() };
+    if all.len() != 1 || all[0].multi_select {
+        return PromptContent { questions: all, ..base };
     }
+    let Question { title, options, text_input, .. } = all.remove(0);
+    PromptContent { description: title, options, text_input, ..base }
 }
 
 /// The answer to each question of a prompt made by [`questions`], in order.

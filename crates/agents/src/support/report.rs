@@ -4,7 +4,7 @@ use beckon_web::ws_types::{ItemBody, ItemId, Mode, ModeKind, NoticeKind, PromptC
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Activity, Entry, Event, RequestKey, Resolution, runtime::Events};
+use crate::{Activity, Entry, Event, Events, RequestKey, Resolution};
 
 pub struct Reporter {
     events: Events,

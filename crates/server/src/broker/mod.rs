@@ -18,10 +18,11 @@ use tokio::{
     sync::{OnceCell, mpsc},
 };
 use tokio_util::sync::CancellationToken;
+
+use crate::{api::Api, app::App};
+
 pub use tool::mcp;
 pub use wire::*;
-
-use crate::{app::App, http::Api};
 
 pub fn routes(api: Api) -> Api {
     api.route(PATH, get(run::open))

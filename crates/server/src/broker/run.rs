@@ -16,10 +16,11 @@ use tokio::sync::mpsc;
 
 use super::{FromRunner, Grant, Start, ToRunner};
 use crate::{
-    app::{App, Caller},
-    calls::resolve_folder,
-    http::Failure,
+    app::App,
+    failure::Failure,
     hub::{Adopted, new_session_id},
+    logins::Caller,
+    system::resolve_folder,
 };
 
 /// A worker runs on this machine, so only the local socket can start one.

@@ -11,18 +11,13 @@ use anyhow::{Context, Result, ensure};
 use beckon_agents::support::{files::entries, unified_diff};
 use beckon_web::ws_types::content::{FileText, Folders};
 
-use crate::calls::resolve_folder;
+use crate::system::{resolve_folder, walk};
 
 const MAX_FILE_BYTES: usize = 100_000;
 const MAX_DIFF_BYTES: usize = 400_000;
 /// How many entries one completion looks at.
 const MAX_SEARCHED: usize = 50_000;
 const MAX_COMPLETIONS: usize = 20;
-
-/// Everything under `root` that git would not ignore, hidden files included. Links are not followed.
-pub fn walk(root: &Path) -> ignore::Walk {
-    ignore::WalkBuilder::new(root).hidden(false).require_git(false).filter_entry(|it| it.file_name() != ".git").build()
-}
 
 pub fn folders(path: &str) -> Result<Folders> {
     let folder = resolve_folder(if path.is_empty() { "~" } else { path })?;

@@ -1,8 +1,7 @@
-//! What a chat needs beside its rows: markdown, highlighting, files and uploads.
+//! What a chat needs beside its rows: highlighting, files and uploads.
 
 mod files;
 mod highlight;
-mod markdown;
 mod uploads;
 
 use std::path::PathBuf;
@@ -13,12 +12,9 @@ use beckon_web::ws_types::{
     SessionId,
     content::{CompleteFile, Highlight, ListFolders, ReadFile, UPLOAD_PATH, WorkingDiff},
 };
-pub use files::walk;
-pub use markdown::render_markdown;
 use tokio::task::spawn_blocking;
-pub use uploads::attachment_path;
 
-use crate::{app::App, http::Api};
+use crate::{api::Api, app::App};
 
 pub fn routes(api: Api) -> Api {
     api.route(UPLOAD_PATH, post(uploads::upload))

@@ -1,20 +1,13 @@
 //! Images on their way to an agent.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use axum::{Json, body::Body, extract::State};
 use beckon_agents::support::files::{entries, modified};
 use beckon_web::ws_types::{MAX_ATTACHMENT_BYTES, Millis};
 
-use crate::{
-    app::App,
-    http::{Failure, read_body},
-    now,
-};
+use crate::{api::read_body, app::App, failure::Failure, home::UPLOADS, now};
 
 const KEPT_FOR: Millis = 30 * 24 * 3_600_000;
 
@@ -31,15 +24,8 @@ pub async fn upload(State(app): State<App>, body: Body) -> Result<Json<String>, 
     let bytes = read.await.context("the upload took too long")??;
     let kind = KINDS.iter().find(|(_, at, mark)| bytes.get(*at..).is_some_and(|rest| rest.starts_with(mark)));
     let id = format!("{}.{}", uuid::Uuid::new_v4(), kind.context("it is not a PNG, JPEG, GIF or WebP image")?.0);
-    let folder = app.home.join("uploads");
+    let folder = app.home.join(UPLOADS);
     entries(&folder).filter(|file| modified(file) + KEPT_FOR < now()).for_each(|file| _ = fs::remove_file(file));
     fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(&id), bytes)).context("cannot store the image")?;
     Ok(Json(id))
-}
-
-/// The file behind an upload's id.
-pub fn attachment_path(home: &Path, id: &str) -> Result<PathBuf> {
-    let file = home.join("uploads").join(id);
-    ensure!(!id.contains('/') && file.is_file(), "unknown attachment {id:?}");
-    Ok(file)
 }

@@ -8,8 +8,12 @@ use beckon_web::ws_types::access::{
     CreatePairing, CreateToken, Device, GetServer, ListDevices, Login, Pair, Pairing, RevokeDevice, ServerInfo,
 };
 
-use super::{Api, Failure, api::read_call};
-use crate::app::{App, Caller};
+use crate::{
+    api::{Api, read_call},
+    app::App,
+    failure::Failure,
+    logins::Caller,
+};
 
 /// Anyone can call `pair`, so it is given little room and little time.
 const MAX_PAIR_BYTES: usize = 4 << 10;

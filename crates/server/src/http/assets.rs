@@ -1,37 +1,14 @@
 //! The web app's files, which need no login.
 
-use std::borrow::Cow;
-
 use axum::{
     extract::State,
     http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
 
-use super::Failure;
-use crate::app::App;
+use crate::{app::App, failure::Failure, web_app::Asset};
 
 const PAGE: &str = "index.html";
-
-/// The built web app.
-#[derive(Clone)]
-pub struct WebApp {
-    /// Finds a file by its path below the app's root.
-    pub get: fn(&str) -> Option<Asset>,
-    /// Changes whenever a file does.
-    pub build: String,
-}
-
-#[derive(Clone)]
-pub struct Asset {
-    pub identity: Cow<'static, [u8]>,
-    pub gzip: Option<Cow<'static, [u8]>>,
-    pub brotli: Option<Cow<'static, [u8]>>,
-    pub mime: String,
-    pub hash: String,
-    /// Its name changes whenever its content does.
-    pub immutable: bool,
-}
 
 pub async fn serve(State(app): State<App>, method: Method, uri: Uri, headers: HeaderMap) -> Result<Response, Failure> {
     let path = uri.path().trim_start_matches('/');

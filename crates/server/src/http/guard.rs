@@ -9,8 +9,8 @@ use axum::{
 };
 use beckon_web::ws_types::TOKEN_SUBPROTOCOL_PREFIX;
 
-use super::{Failure, listen::Peer, origin::Site};
-use crate::app::{App, Caller};
+use super::{listen::Peer, origin::Site};
+use crate::{app::App, failure::Failure, logins::Caller};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
     img-src 'self' blob: data:; connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'self'; \
@@ -69,7 +69,7 @@ async fn route_below(public_path: &str, mut request: Request, next: Next) -> Res
     next.run(request).await
 }
 
-/// Stands before every route in the [`Api`](super::Api), and tells it who is calling.
+/// Stands before every route in the [`Api`](crate::api::Api), and tells it who is calling.
 pub async fn require_login(
     State(app): State<App>,
     Extension(peer): Extension<Peer>,

@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use axum::{Extension, Router};
+use beckon_web::ws_types::SOCKET_NAME;
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -29,7 +30,6 @@ use url::Url;
 use crate::{
     app::App,
     config::{Config, DEFAULT_LISTEN, Tls},
-    home::SOCKET_NAME,
 };
 
 /// How long a connection may take over its TLS handshake, or over a request's headers.

@@ -1,16 +1,13 @@
-//! The HTTP edge: listeners, logins and the table of routes.
+//! The HTTP edge: listeners, checks and the table of routes.
 //!
 //! Every request from the network passes the `Host` and `Origin` check. Modules can add routes
 //! only through [`Api`], and everything in it is behind the login check.
 
 mod access;
-mod api;
 mod assets;
 mod guard;
 mod listen;
-mod logins;
 mod origin;
-mod pairing;
 
 use axum::{
     Extension, Router,
@@ -22,19 +19,15 @@ use axum::{
 use beckon_web::ws_types::{Call, SUBPROTOCOL, access::Pair};
 
 use self::listen::Peer;
-pub use self::{
-    api::{Api, Failure, read_body},
-    assets::{Asset, WebApp},
-    listen::Listeners,
-    logins::Logins,
-};
 use crate::{
-    app::{App, Caller},
-    broker, calls, content, proxy, push, rollback, socket,
+    api::{self, Api, MAX_MESSAGE_BYTES},
+    app::App,
+    broker, calls, content,
+    logins::Caller,
+    proxy, push, rollback, socket,
 };
 
-/// The largest WebSocket message, and the largest body of a call, in bytes.
-pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+pub use self::listen::Listeners;
 
 /// Every route that needs a login.
 fn api() -> Api {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use beckon_agents::{Activity, Entry, Event, runtime::Events, support::notice};
+use beckon_agents::{Activity, Entry, Event, Events, support::notice};
 use beckon_web::{
     state::text::excerpt,
     ws_types::{Exit, ItemBody, ItemId, NoticeKind, Outcome, SessionId, Status},

@@ -1,10 +1,7 @@
 //! How a session comes to the hub: started here, left by an earlier server, or run by someone else.
 
 use anyhow::Result;
-use beckon_agents::{
-    Command, Entry, Launch,
-    runtime::{Events, Recovery},
-};
+use beckon_agents::{Command, Entry, Events, Launch, Recovery};
 use beckon_web::ws_types::{ItemBody, QueueState, ServerMessage, Session, SessionId, Status};
 use tokio::sync::mpsc;
 

@@ -7,6 +7,7 @@ mod clients;
 mod events;
 mod launch;
 mod live;
+mod paging;
 mod prompts;
 mod queue;
 mod rows;
@@ -26,7 +27,6 @@ pub use clients::{ClientId, Outbox};
 use futures_util::future::BoxFuture;
 pub use launch::{Adopted, new_session_id};
 use parking_lot::Mutex;
-pub use prompts::Held;
 pub use steering::Pause;
 use tokio::sync::{broadcast, oneshot};
 

@@ -4,15 +4,18 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use beckon_agents::{Command, Delivery, RequestKey, Resolution};
-use beckon_web::ws_types::{
-    Actor, ActorKind, Answer, InteractivePrompt, ItemBody, Millis, Outcome, PromptContent, PromptDismissed,
-    PromptResponse, PromptResult, PromptType, RequestId, ScreenMirror, ServerMessage, SessionId,
+use beckon_web::{
+    state::text::relative,
+    ws_types::{
+        Actor, ActorKind, Answer, InteractivePrompt, ItemBody, Millis, Outcome, PromptContent, PromptDismissed,
+        PromptResponse, PromptResult, PromptType, RequestId, ScreenMirror, ServerMessage, SessionId,
+    },
 };
 use tokio::sync::oneshot;
 
 use super::{ClientId, Hub, News, State, log};
 use crate::{
-    content::render_markdown,
+    markdown::render_markdown,
     now,
     prompts::{Input, Output, Phase, Submission},
 };
@@ -109,7 +112,11 @@ impl State {
         }
     }
 
-    pub(super) fn ask(&mut self, session: &SessionId, key: RequestKey, content: PromptContent) {
+    pub(super) fn ask(&mut self, session: &SessionId, key: RequestKey, mut content: PromptContent) {
+        // An edit's description is its file, and a notification has room only for the end of that.
+        if let Some(live) = self.sessions.get(session).filter(|_| content.diff.is_some() && content.folder.is_none()) {
+            content.description = relative(&content.description, &live.record.session.cwd).to_owned();
+        }
         let prompt = self.new_prompt(session, content, None, self.settings.deny_at_deadline);
         self.desk.ask(key, prompt, now());
     }

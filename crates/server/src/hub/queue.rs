@@ -7,7 +7,7 @@ use beckon_agents::{Activity, Command, Message, SendResult, support::screen::squ
 use beckon_web::ws_types::{Capability, MAX_TEXT_BYTES, MessageId, QueueState, QueuedMessage, SendMessage, SessionId};
 
 use super::{Hub, State, log};
-use crate::content::attachment_path;
+use crate::home::attachment_path;
 
 const MAX_QUEUED: usize = 100;
 const MAX_QUEUED_BYTES: usize = 4 << 20;

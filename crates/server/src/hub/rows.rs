@@ -2,32 +2,29 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use beckon_agents::{ConversationRef, Cursor, Entry, HistoryPage, support::notice};
+use anyhow::Result;
+use beckon_agents::{Entry, support::notice};
 use beckon_web::{
     state::text::excerpt,
     ws_types::{Item, ItemBody, ItemDelta, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate},
 };
 
-use super::{ClientId, Hub, State, log};
+use super::State;
 use crate::{
-    content::render_markdown,
+    markdown::render_markdown,
     now,
     store::{Db, SessionRecord},
 };
 
-const PAGE_ROWS: usize = 50;
-/// A client that has missed more rows than this gets the newest page instead.
-const MAX_MISSED: usize = 200;
 /// A tool's output, diff or input is cut to this in the chat. A prompt is never cut.
 const MAX_TOOL_BYTES: usize = 32 << 10;
 /// Streamed text is gathered for this long before it is sent.
 const GATHER: Duration = Duration::from_millis(40);
 
 pub struct Transcript {
-    first: i64,
-    last: i64,
-    revision: u64,
+    pub(super) first: i64,
+    pub(super) last: i64,
+    pub(super) revision: u64,
     /// Rows that are still growing. The store has them only as they began.
     streams: Vec<Stream>,
 }
@@ -45,14 +42,14 @@ impl Transcript {
     }
 }
 
-fn rendered(mut item: Item) -> Item {
+pub(super) fn rendered(mut item: Item) -> Item {
     if let ItemBody::Assistant { text, .. } = &item.body {
         item.blocks = render_markdown(text);
     }
     item
 }
 
-fn placed(Entry { id, at, parent, mut body }: Entry, seq: i64) -> Item {
+pub(super) fn placed(Entry { id, at, parent, mut body }: Entry, seq: i64) -> Item {
     if let ItemBody::Tool(call) = &mut body {
         for text in [&mut call.output, &mut call.summary]
             .into_iter()
@@ -89,7 +86,7 @@ impl State {
         if known.as_ref() == Some(&item) { Ok(()) } else { self.commit(id, vec![item], Vec::new()) }
     }
 
-    fn commit(&mut self, id: &SessionId, items: Vec<Item>, removed: Vec<ItemId>) -> Result<()> {
+    pub(super) fn commit(&mut self, id: &SessionId, items: Vec<Item>, removed: Vec<ItemId>) -> Result<()> {
         let live = self.live(id)?;
         live.transcript.revision += 1;
         let revision = live.transcript.revision;
@@ -147,7 +144,7 @@ impl State {
     }
 
     /// The growing rows as they now are.
-    fn streamed(&mut self, id: &SessionId) -> Result<Vec<Item>> {
+    pub(super) fn streamed(&mut self, id: &SessionId) -> Result<Vec<Item>> {
         self.flush(id);
         Ok(self
             .live(id)?
@@ -184,95 +181,5 @@ impl State {
             ItemBody::User { .. } => self.put_row(id, notice(format!("rewound:{from}"), NoticeKind::Rewound, "")),
             _ => Ok(()),
         }
-    }
-
-    /// A session that starts by resuming gets its history page by page. One that moves there gets the last page.
-    pub(super) fn set_history(&mut self, id: &SessionId, conversation: ConversationRef, cursor: Cursor) -> Result<()> {
-        let live = self.live(id)?;
-        let page = beckon_agents::find(&live.record.session.agent)?.history(&conversation, &cursor)?;
-        if live.transcript.last > 0 {
-            return page.entries.into_iter().try_for_each(|entry| self.put_row(id, entry));
-        }
-        self.prepend(id, conversation, page)?;
-        let newest = ServerMessage::Transcript(TranscriptUpdate { reset: true, ..self.page(id, i64::MAX)? });
-        self.clients.publish(id, || newest);
-        Ok(())
-    }
-
-    fn prepend(&mut self, id: &SessionId, conversation: ConversationRef, page: HistoryPage) -> Result<()> {
-        let mut entries = page.entries;
-        entries.retain(|entry| matches!(self.db.items(id).get(&entry.id), Ok(None)));
-        let live = self.live(id)?;
-        live.record.older = page.older.map(|cursor| (conversation, cursor));
-        live.transcript.first -= entries.len() as i64;
-        let items: Vec<_> =
-            entries.into_iter().zip(live.transcript.first..).map(|(entry, seq)| placed(entry, seq)).collect();
-        self.db.items(id).put(&items, 0)
-    }
-
-    fn page(&mut self, id: &SessionId, before: i64) -> Result<TranscriptUpdate> {
-        let mut items = self.db.items(id).before(before, PAGE_ROWS + 1)?;
-        let live = self.live(id)?;
-        let has_older = Some(items.len() > PAGE_ROWS || live.record.older.is_some());
-        items.truncate(PAGE_ROWS);
-        let items = items.into_iter().rev().map(rendered).collect();
-        Ok(TranscriptUpdate {
-            session_id: id.clone(),
-            revision: live.transcript.revision,
-            items,
-            has_older,
-            ..Default::default()
-        })
-    }
-}
-
-impl Hub {
-    /// Sends what has changed since `revision`, or the newest page, and from then on every change.
-    pub fn subscribe(&self, client: ClientId, id: &SessionId, revision: Option<u64>) -> Result<()> {
-        let mut state = self.0.lock();
-        let streamed = state.streamed(id)?;
-        if !streamed.is_empty() {
-            log(state.commit(id, streamed, Vec::new()));
-        }
-        let live = state.live(id)?;
-        let (current, pruned_at) = (live.transcript.revision, live.record.pruned_at);
-        let missed = revision.filter(|seen| (pruned_at..=current).contains(seen));
-        let missed = missed.map(|seen| state.db.items(id).changed_since(seen, MAX_MISSED)).transpose()?;
-        let update = match missed.filter(|items| items.len() < MAX_MISSED && revision != Some(0)) {
-            Some(items) => {
-                let items = items.into_iter().map(rendered).collect();
-                TranscriptUpdate { session_id: id.clone(), revision: current, items, ..Default::default() }
-            }
-            None => TranscriptUpdate { reset: true, ..state.page(id, i64::MAX)? },
-        };
-        state.clients.subscribe(client, id);
-        state.clients.send(client, &ServerMessage::Transcript(update));
-        Ok(())
-    }
-
-    pub async fn load_older(&self, client: ClientId, id: &SessionId, before: i64) -> Result<()> {
-        let (older, agent) = {
-            let mut state = self.0.lock();
-            let live = state.live(id)?;
-            let runs_out = before.saturating_sub(live.transcript.first) < PAGE_ROWS as i64;
-            (live.record.older.clone().filter(|_| runs_out), live.record.session.agent.clone())
-        };
-        if let Some((conversation, cursor)) = older.clone() {
-            let read = move || Ok((beckon_agents::find(&agent)?.history(&conversation, &cursor)?, conversation));
-            let read: Result<_> = tokio::task::spawn_blocking(read).await?;
-            let mut state = self.0.lock();
-            // Another tab may have read the same page meanwhile.
-            if state.live(id)?.record.older == older {
-                match log(read.context("cannot read the agent's history")) {
-                    Some((page, conversation)) => state.prepend(id, conversation, page)?,
-                    None => state.live(id)?.record.older = None,
-                }
-                log(state.db.clone().save_session(&state.live(id)?.record));
-            }
-        }
-        let mut state = self.0.lock();
-        let page = state.page(id, before)?;
-        state.clients.send(client, &ServerMessage::Transcript(page));
-        Ok(())
     }
 }

@@ -17,7 +17,7 @@ use beckon_web::ws_types::{
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, sync::OnceCell};
 
-use crate::{app::App, http::Api};
+use crate::{api::Api, app::App};
 
 pub fn routes(api: Api) -> Api {
     api.call(|app: App, _, _: ListRules| async move { rules::list(&app.db) })

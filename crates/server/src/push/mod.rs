@@ -13,11 +13,7 @@ use beckon_web::ws_types::access::{GetPushKey, SubscribePush, UnsubscribePush};
 use tokio::{sync::broadcast::error::RecvError, task::AbortHandle};
 
 use self::notification::Notification;
-use crate::{
-    app::{App, Caller},
-    http::Api,
-    hub::News,
-};
+use crate::{api::Api, app::App, hub::News, logins::Caller};
 
 /// How long a visible tab has to say that it has shown something.
 const GRACE: Duration = Duration::from_millis(1500);

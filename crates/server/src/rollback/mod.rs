@@ -21,9 +21,10 @@ use tokio::sync::broadcast::error::RecvError;
 
 use self::{store::Store, tree::Tree};
 use crate::{
-    app::{App, Caller},
-    http::Api,
+    api::Api,
+    app::App,
     hub::{News, Pause},
+    logins::Caller,
     now,
 };
 

@@ -14,7 +14,7 @@ use beckon_web::ws_types::{SessionId, rollback::FileAction};
 use sha2::{Digest, Sha256};
 
 use super::tree::{Node, Tree};
-use crate::{content::walk, now};
+use crate::{now, system::walk};
 
 const MAX_FILES: usize = 20_000;
 const MAX_FILE_BYTES: u64 = 10_000_000;
@@ -35,8 +35,8 @@ pub struct Store {
     limit: u64,
 }
 
-fn hex(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+fn digest(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// The file is whole or as it was, never half written.
@@ -59,7 +59,7 @@ impl Store {
     }
 
     fn tree_file(&self, session: &SessionId, name: &str) -> PathBuf {
-        self.dir.join("trees").join(hex(format!("{session}/{name}").as_bytes())).with_extension("json")
+        self.dir.join("trees").join(digest(format!("{session}/{name}").as_bytes())).with_extension("json")
     }
 
     fn put(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
@@ -105,7 +105,7 @@ impl Store {
             return Ok(hash.clone());
         }
         let content = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let hash = hex(&content);
+        let hash = digest(&content);
         if !self.blob(&hash).exists() {
             self.put(&self.blob(&hash), &content)?;
         }

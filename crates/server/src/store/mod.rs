@@ -36,10 +36,6 @@ impl Db {
             .with_context(|| format!("cannot open {}", path.display()))
     }
 
-    pub fn in_memory() -> Result<Self> {
-        Self::migrate(Connection::open_in_memory()?)
-    }
-
     /// Whether this version could open the folder's database, if there is one. It changes nothing.
     pub fn check(home: &Path) -> Result<()> {
         match home.join(FILE_NAME) {

@@ -43,13 +43,6 @@ impl Page {
         self.cdp("Emulation.setEmulatedMedia", json!({"features": [scheme]})).await;
     }
 
-    /// Fails this tab's requests and fires its `offline` event, or undoes that.
-    pub async fn set_offline(&self, offline: bool) {
-        self.cdp("Network.enable", json!({})).await;
-        let conditions = json!({"offline": offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
-        self.cdp("Network.emulateNetworkConditions", conditions).await;
-    }
-
     /// Fails requests to addresses that match any of these patterns, in which `*` is a wildcard.
     pub async fn block(&self, patterns: &[&str]) {
         self.cdp("Network.enable", json!({})).await;

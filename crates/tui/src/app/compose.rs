@@ -17,6 +17,22 @@ use crate::commands::Command;
 /// How many files one message can inline. The server cuts each at 100 kB.
 const MAX_MENTIONS: usize = 8;
 
+/// Completions for the word at the cursor.
+#[derive(Default)]
+pub struct Offers {
+    /// Each with what it means.
+    pub all: Vec<(String, String)>,
+    pub cursor: usize,
+}
+
+#[derive(Default)]
+pub struct History {
+    /// Oldest first.
+    pub sent: Vec<String>,
+    /// How many messages back the editor is.
+    pub back: usize,
+}
+
 /// The paths after each `@` that starts a word, with `\ ` for a space.
 fn mentions(text: &str) -> Vec<String> {
     let spaced = text.replace("\\ ", "\0");
@@ -66,12 +82,13 @@ impl App {
             .filter(|it| word.starts_with('/') && word == self.editor.text() && it.name.starts_with(&word));
         let commands = commands.map(|entry| (entry.name.to_owned(), entry.about.to_owned()));
         // Paths that still fit stay until the server replies, so that a quick Tab is not lost.
-        let paths = self.offers.0.iter().filter(|(offer, _)| word.starts_with('@') && offer.starts_with(&word));
-        self.offers = (commands.chain(paths.cloned()).collect(), 0);
+        let paths = self.offers.all.iter().filter(|(offer, _)| word.starts_with('@') && offer.starts_with(&word));
+        self.offers = Offers { all: commands.chain(paths.cloned()).collect(), cursor: 0 };
         if let (Some(query), Some(session_id)) = (word.strip_prefix('@'), self.current.clone()) {
             self.call(&CompleteFile { session_id, query: query.into() }, move |app, paths| {
                 if app.editor.word_before_cursor() == word {
-                    app.offers = (paths.iter().map(|path| (mention(path), String::new())).collect(), 0);
+                    app.offers =
+                        Offers { all: paths.iter().map(|path| (mention(path), String::new())).collect(), cursor: 0 };
                 }
             });
         }
@@ -79,7 +96,7 @@ impl App {
 
     /// Returns whether the key was the palette's.
     pub(super) fn completion_key(&mut self, key: KeyEvent) -> bool {
-        let (offers, cursor) = &mut self.offers;
+        let Offers { all: offers, cursor } = &mut self.offers;
         match key.code {
             _ if offers.is_empty() => return false,
             KeyCode::Down => *cursor = (*cursor + 1) % offers.len(),
@@ -118,8 +135,8 @@ impl App {
     }
 
     fn send(&mut self, message: SendMessage) {
-        self.history.0.push(message.text.clone());
-        (self.history.1, self.scroll) = (0, None);
+        self.history.sent.push(message.text.clone());
+        (self.history.back, self.scroll) = (0, None);
         self.editor.set("");
         let read = |path: String| {
             let reply = self.request(&ReadFile { session_id: message.session_id.clone(), path: path.clone() });

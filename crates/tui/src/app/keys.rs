@@ -84,8 +84,8 @@ impl App {
             (KeyCode::Esc, _) => self.scroll = None,
             (KeyCode::BackTab, _) => self.next_mode(&[ModeKind::Normal, ModeKind::Plan, ModeKind::Ask]),
             (KeyCode::PageUp | KeyCode::PageDown, _) => self.turn_page(key.code == KeyCode::PageUp),
-            (KeyCode::Up, _) if row == 0 && (self.editor.0.is_empty() || self.history.1 > 0) => self.recall(1),
-            (KeyCode::Down, _) if row + 1 == rows && self.history.1 > 0 => self.recall(-1),
+            (KeyCode::Up, _) if row == 0 && (self.editor.0.is_empty() || self.history.back > 0) => self.recall(1),
+            (KeyCode::Down, _) if row + 1 == rows && self.history.back > 0 => self.recall(-1),
             _ if self.editor.key(key) => self.submit(),
             _ => self.complete(),
         }
@@ -116,7 +116,7 @@ impl App {
     }
 
     fn recall(&mut self, steps: isize) {
-        let (sent, back) = &mut self.history;
+        let super::History { sent, back } = &mut self.history;
         *back = back.saturating_add_signed(steps).min(sent.len());
         self.editor.set(sent.get(sent.len() - *back).map_or("", String::as_str));
     }

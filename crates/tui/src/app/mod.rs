@@ -16,7 +16,11 @@ use beckon_web::{
 };
 use tokio::sync::mpsc;
 
-use self::{menu::Menu, overlay::Overlay};
+use self::{
+    compose::{History, Offers},
+    menu::Menu,
+    overlay::Overlay,
+};
 use crate::{Backend, Incoming, commands::Context, editor::Editor, now};
 
 /// What to do with a reply, back in the main loop.
@@ -40,8 +44,7 @@ pub struct App {
     pub view: View,
     pub current: Option<SessionId>,
     pub editor: Editor,
-    /// Completions for the word at the cursor, each with what it means, and the one that is highlighted.
-    pub offers: (Vec<(String, String)>, usize),
+    pub offers: Offers,
     pub attachments: Vec<String>,
     pub overlay: Option<Overlay>,
     pub menu: Option<Menu>,
@@ -51,8 +54,7 @@ pub struct App {
     /// Whether tools and thinking are shown whole.
     pub verbose: bool,
     pub exit: Option<Exit>,
-    /// What was sent, oldest first, and how far back the editor is.
-    history: (Vec<String>, usize),
+    history: History,
     /// Prompts that the user has put aside.
     hidden: Vec<RequestId>,
     greeted: bool,

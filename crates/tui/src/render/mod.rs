@@ -4,6 +4,7 @@ mod activity;
 mod code;
 mod markdown;
 mod overlay;
+mod panel;
 #[cfg(test)]
 mod tests;
 mod theme;
@@ -12,39 +13,25 @@ mod wrap;
 use beckon_web::{
     state::{
         Link, Tone,
-        text::{agent_label, countdown, folder_name, prompt_label, session_title, status_label},
+        text::{agent_label, session_title, status_label},
     },
-    ws_types::{ModeKind, PromptType, QueueState, Status},
+    ws_types::{ModeKind, QueueState, Status},
 };
 use ratatui::{
     Frame,
     layout::{Constraint, Layout, Rect},
-    style::Style,
     text::{Line, Span},
-    widgets::{Block, BorderType, Padding, Paragraph},
+    widgets::{Block, Padding, Paragraph},
 };
 pub use theme::Theme;
 use wrap::{Lines, clip, paragraph, span};
 
-use crate::{
-    app::{App, Scroll},
-    editor::Editor,
-    now,
-};
-
-const MAX_LISTED: usize = 10;
-
-/// What stands below the transcript: lines, and perhaps a field, in a box.
-struct Panel<'a> {
-    frame: Block<'static>,
-    lines: Lines,
-    field: Option<&'a Editor>,
-}
+use crate::app::{App, Scroll};
 
 pub fn draw(frame: &mut Frame, app: &mut App, theme: &Theme) {
     let area = frame.area();
     let (width, inner) = (usize::from(area.width), area.width.saturating_sub(4));
-    let panel = panel(app, inner.into(), usize::from(area.height).saturating_sub(6), theme);
+    let panel = panel::panel(app, inner.into(), usize::from(area.height).saturating_sub(6), theme);
     let (notes, field_height) = (notes(app, width, theme), panel.field.map_or(0, |field| field.height(inner)));
     let [one, notes_height, panel_height] =
         [1, notes.len() as u16, panel.lines.len() as u16 + field_height + 2].map(Constraint::Length);
@@ -122,69 +109,6 @@ fn notes(app: &App, width: usize, theme: &Theme) -> Lines {
         paragraph(Span::raw(" "), &it.text, if it.tone == Tone::Info { theme.accent } else { theme.bad }, width)
     });
     queued.chain(unsent).take(4).chain(notices).collect()
-}
-
-/// At most [`MAX_LISTED`] rows, among them the highlighted one.
-fn list<'a>(rows: impl Iterator<Item = (&'a str, &'a str)>, cursor: usize, width: usize, theme: &Theme) -> Lines {
-    let row = |(index, (label, detail))| {
-        let (mark, style) =
-            if index == cursor { ("❯ ", theme.accent.patch(theme.strong)) } else { ("  ", Style::new()) };
-        clip(
-            vec![span(mark, style), span(&format!("{label:11}"), style), span(&format!("  {detail}"), theme.muted)],
-            width,
-        )
-    };
-    rows.enumerate().skip((cursor + 1).saturating_sub(MAX_LISTED)).take(MAX_LISTED).map(row).collect()
-}
-
-fn panel<'a>(app: &'a App, width: usize, height: usize, theme: &Theme) -> Panel<'a> {
-    let frame =
-        Block::bordered().border_type(BorderType::Rounded).padding(Padding::horizontal(1)).border_style(theme.muted);
-    let Some(overlay) = &app.overlay else {
-        let Some(menu) = &app.menu else {
-            let offers = app.offers.0.iter().map(|(name, about)| (name.as_str(), about.as_str()));
-            return Panel { frame, lines: list(offers, app.offers.1, width, theme), field: Some(&app.editor) };
-        };
-        let room = height.saturating_sub(MAX_LISTED.min(menu.shown().len()) + 1);
-        let mut lines: Lines =
-            menu.text.iter().take(room).map(|line| clip(vec![span(line, Style::new())], width)).collect();
-        lines.extend(list(
-            menu.shown().into_iter().map(|(_, it)| (it.label.as_str(), it.detail.as_str())),
-            menu.cursor,
-            width,
-            theme,
-        ));
-        return Panel {
-            frame: frame.border_style(theme.accent).title(span(&format!(" {} ", menu.title), theme.strong)),
-            lines,
-            field: Some(&menu.field),
-        };
-    };
-    let (prompt, kind) = (&overlay.prompt, overlay.prompt.content.prompt_type);
-    let origin =
-        app.view.session(&prompt.session_id).map(|it| format!("{} · {}", agent_label(it), folder_name(&it.cwd)));
-    let left = prompt.deadline.map(|it| countdown(it, app.view.server_time(now())).unwrap_or("still waiting".into()));
-    let mut lines =
-        vec![clip(vec![span(&origin.into_iter().chain(left).collect::<Vec<_>>().join(" · "), theme.muted)], width)];
-    lines.extend(match overlay.whole {
-        Some(top) => {
-            let all = overlay::request(prompt, width, theme);
-            all.iter().skip(top.min(all.len().saturating_sub(height))).take(height).cloned().collect()
-        }
-        None => overlay::prompt(overlay, width, height.min(22), theme),
-    });
-    let colour = match kind {
-        PromptType::Question => theme.question,
-        PromptType::Plan => theme.plan,
-        _ => theme.warning,
-    };
-    let hints = if overlay.is_armed(now()) { format!(" {} ", overlay::hints(overlay)) } else { String::new() };
-    let title = span(&format!(" {}: {} ", prompt_label(kind), prompt.content.title), theme.strong);
-    Panel {
-        frame: frame.border_style(Style::reset().patch(colour)).title(title).title_bottom(hints),
-        lines,
-        field: overlay.text.as_ref(),
-    }
 }
 
 /// Renders from the bottom up, and no more rows than the scroll position needs.

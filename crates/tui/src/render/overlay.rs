@@ -1,7 +1,7 @@
 //! A prompt as lines.
 
 use beckon_web::{
-    state::text::{command, reveal},
+    state::text::{command, description, reveal},
     ws_types::{InteractivePrompt, PromptType},
 };
 use ratatui::text::{Line, Span};
@@ -33,12 +33,7 @@ pub fn request(InteractivePrompt { content, note, .. }: &InteractivePrompt, widt
     }
     lines.extend(match content.prompt_type {
         PromptType::Plan => markdown(&content.description, width, theme),
-        _ if content.description.is_empty()
-            || content.folder.as_ref().is_some_and(|it| it.requested == content.description) =>
-        {
-            Vec::new()
-        }
-        _ => plain("", &content.description, Default::default()),
+        _ => description(content).map(|text| plain("", text, Default::default())).unwrap_or_default(),
     });
     lines.extend(match (command(content), &content.diff, &content.tool_input, &content.screen) {
         (Some(command), ..) => code(&reveal(command), width, theme),

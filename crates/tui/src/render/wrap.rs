@@ -1,6 +1,6 @@
 //! Fits styled text to a width. All text from agents passes through here, and loses its power over the terminal.
 
-use beckon_web::state::text::spell;
+use beckon_web::state::text::{is_disruptive, spell};
 use ratatui::{
     style::Style,
     text::{Line, Span},
@@ -17,9 +17,7 @@ pub fn span(text: &str, style: Style) -> Span<'static> {
         match c {
             '\t' => safe.push_str("    "),
             '\r' => {}
-            c if (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => {
-                safe.push_str(&spell(c))
-            }
+            c if is_disruptive(c) => safe.push_str(&spell(c)),
             c => safe.push(c),
         }
     }

@@ -3,7 +3,10 @@
 //! The result loads nothing and runs nothing: the source's HTML is text, images are links, and only web and mail
 //! addresses are links at all.
 
-use beckon_web::ws_types::Block;
+use beckon_web::{
+    state::text::{is_disruptive, spell},
+    ws_types::Block,
+};
 use linkify::{LinkFinder, LinkKind};
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream, html};
 use pulldown_cmark_escape::escape_href;
@@ -136,9 +139,8 @@ impl<'a> Sanitiser<'a> {
 fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (c.is_control() && !matches!(c, '\n' | '\t')) {
-            shown.push_str(&format!("⟨U+{:04X}⟩", u32::from(c)));
+        if is_disruptive(c) {
+            shown.push_str(&spell(c));
         } else {
             shown.push(c);
         }
@@ -194,7 +196,7 @@ mod tests {
 
     #[test]
     fn escapes_and_direction_changes_are_spelled_out() {
-        assert_eq!(html("a\x1b[2J `b\u{202e}c`"), "<p>a⟨U+001B⟩[2J <code>b⟨U+202E⟩c</code></p>\n");
+        assert_eq!(html("a\x1b[2J `b\u{202e}c`"), "<p>a‹U+001B›[2J <code>b‹U+202E›c</code></p>\n");
     }
 
     #[test]

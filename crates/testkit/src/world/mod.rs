@@ -1,5 +1,7 @@
 //! A user's machine in a temporary folder: a fresh home, a project, the scripted model and a Beckon server.
 
+mod agents;
+
 use std::{
     collections::BTreeMap,
     fs::{self, File},
@@ -9,7 +11,7 @@ use std::{
 
 use beckon_client::Client;
 use beckon_web::ws_types::{Call, access::GetServer, calls::StartSession};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{Session, eventually, model::Model};
@@ -97,46 +99,6 @@ impl World {
         };
         world.furnish();
         world
-    }
-
-    /// The agents' settings keep them from reaching for outside hosts, and skip their first-run dialogs.
-    fn furnish(&self) {
-        self.write("../tmp/.keep", "");
-        self.write(
-            "../home/.gitconfig",
-            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
-        );
-        self.write("notes.txt", "alpha\nbeta\ngamma\n");
-        for git in ["init -q", "add .", "commit -qm Start"] {
-            assert!(self.command("git").args(git.split(' ')).status().unwrap().success());
-        }
-        let (project, url) = (self.path("").display().to_string(), &self.model.url);
-        let project = project.trim_end_matches('/');
-        let claude = json!({"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": [&KEY[KEY.len() - 20..]], "rejected": []},
-            "projects": {project: {"hasTrustDialogAccepted": true}}});
-        self.write("../home/.claude.json", &claude.to_string());
-        let codex = format!(
-            "model_provider = 'mock'\ndefault_permissions = ':read-only'\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n\
-             features.plugins = false\nfeatures.request_permissions_tool = true\nfeatures.network_proxy = true\n\
-             [model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\nenv_key = 'MOCK_KEY'\n[projects.'{project}']\ntrust_level = 'trusted'\n"
-        );
-        self.write("../home/.codex/config.toml", &codex);
-        let gemini = json!({"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-            "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false}, "ide": {"hasSeenNudge": true},
-            "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": false}}});
-        self.write("../home/.gemini/settings.json", &gemini.to_string());
-    }
-
-    /// Gives all three agents an MCP server.
-    pub fn add_mcp_server(&self, name: &str, program: &Path, args: &[&str]) {
-        let server = json!({"command": program, "args": args});
-        self.edit_json("../home/.claude.json", |settings| settings["mcpServers"][name] = server.clone());
-        self.edit_json("../home/.gemini/settings.json", |settings| settings["mcpServers"][name] = server.clone());
-        let codex = self.read("../home/.codex/config.toml");
-        self.write(
-            "../home/.codex/config.toml",
-            &format!("{codex}[mcp_servers.{name}]\ncommand = {program:?}\nargs = {args:?}\n"),
-        );
     }
 
     /// A path from the project's folder.

@@ -5,19 +5,21 @@ use axum::{
     Extension, Json, Router,
     body::{Body, Bytes, HttpBody},
     extract::State,
-    http::{HeaderValue, StatusCode, header},
-    response::{IntoResponse, Response},
+    http::StatusCode,
+    response::IntoResponse,
     routing::{MethodRouter, post},
 };
-use beckon_web::ws_types::{ApiError, Call};
+use beckon_web::ws_types::Call;
 
-use super::MAX_MESSAGE_BYTES;
-use crate::app::{App, Caller};
+use crate::{app::App, failure::Failure, logins::Caller};
+
+/// The largest WebSocket message, and the largest body of a call, in bytes.
+pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
 /// The routes that need a login. Each module adds its own in a `routes` function.
 #[derive(Default)]
 pub struct Api {
-    pub(super) routes: Vec<(String, MethodRouter<App>)>,
+    pub(crate) routes: Vec<(String, MethodRouter<App>)>,
 }
 
 impl Api {
@@ -43,16 +45,16 @@ impl Api {
         self
     }
 
-    pub(super) fn into_router(self) -> Router<App> {
+    pub(crate) fn into_router(self) -> Router<App> {
         self.routes.into_iter().fold(Router::new(), |router, (path, handler)| router.route(&path, handler))
     }
 }
 
-pub(super) fn path_of(call: &str) -> String {
+pub(crate) fn path_of(call: &str) -> String {
     format!("/api/{call}")
 }
 
-pub(super) async fn read_call<C: Call>(body: Body, limit: usize) -> Result<C, Failure> {
+pub(crate) async fn read_call<C: Call>(body: Body, limit: usize) -> Result<C, Failure> {
     serde_json::from_slice(&read_body(body, limit).await?)
         .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("malformed {} request: {error}", C::NAME)))
 }
@@ -71,39 +73,4 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
             Failure::new(StatusCode::BAD_REQUEST, format!("the request was cut short: {error}"))
         }
     })
-}
-
-/// A refused request, sent as an [`ApiError`]. A call can return one to choose its status.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    status: StatusCode,
-    message: String,
-}
-
-impl Failure {
-    pub fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self { status, message: message.to_string() }
-    }
-}
-
-impl From<anyhow::Error> for Failure {
-    fn from(error: anyhow::Error) -> Self {
-        let status = match error.downcast_ref::<Self>() {
-            Some(failure) => failure.status,
-            None if error.is::<rusqlite::Error>() => StatusCode::INTERNAL_SERVER_ERROR,
-            None => StatusCode::BAD_REQUEST,
-        };
-        Self::new(status, format!("{error:#}"))
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let mut response = (self.status, Json(ApiError { message: self.message })).into_response();
-        if self.status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
-    }
 }

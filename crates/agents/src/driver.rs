@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use beckon_web::ws_types::{Answer, PromptContent};
+use serde_json::Value;
 
-use super::Recovery;
 use crate::{
     Delivery, Event, Launch, Message, RequestKey, RewindPoint, SendResult,
     tmux::{Pane, Screen},
@@ -19,6 +19,17 @@ pub struct Link {
     pub events: Events,
     /// Empty for a new session.
     pub recovery: Recovery,
+}
+
+/// What the server remembers of a session from before it restarted.
+#[derive(Clone, Debug, Default)]
+pub struct Recovery {
+    /// The requests that were open, oldest first.
+    pub open: Vec<(RequestKey, PromptContent)>,
+    /// An answer was on its way, and the agent may be acting on it yet.
+    pub delivering: bool,
+    /// The last [`Event::Memo`].
+    pub memo: Option<Value>,
 }
 
 /// Where a session's events go. The server has dealt with each when `send` returns.

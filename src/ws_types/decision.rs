@@ -1,0 +1,95 @@
+//! How a prompt ended, and who ended it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, InteractivePrompt, Millis, RequestId, SessionId};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PromptDismissed {
+    pub request_id: RequestId,
+    pub session_id: SessionId,
+    #[serde(default)]
+    pub outcome: Outcome,
+    #[serde(default)]
+    pub by: Actor,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Allowed,
+    Denied,
+    Answered,
+    Withdrawn,
+    Expired,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// Who closed a prompt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Actor {
+    pub kind: ActorKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl Actor {
+    pub fn device(name: impl Into<String>) -> Self {
+        Self { kind: ActorKind::Device, name: Some(name.into()) }
+    }
+}
+
+impl From<ActorKind> for Actor {
+    fn from(kind: ActorKind) -> Self {
+        Self { kind, name: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ActorKind {
+    Device,
+    Terminal,
+    Timer,
+    Agent,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// One row of the ledger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    /// What was shown.
+    pub prompt: InteractivePrompt,
+    pub outcome: Outcome,
+    pub by: Actor,
+    pub decided_at: Millis,
+    /// The answer, where it was given through Beckon.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Answer>,
+}
+
+/// How a prompt ended, in words: "Allowed by Kitchen tablet".
+pub fn describe_ending(outcome: Outcome, by: &Actor) -> String {
+    let what = match outcome {
+        Outcome::Allowed => "Allowed",
+        Outcome::Denied => "Denied",
+        Outcome::Answered => "Answered",
+        Outcome::Withdrawn => "Withdrawn",
+        Outcome::Expired => "Denied",
+        Outcome::Unknown => "Closed",
+    };
+    match (by.kind, &by.name) {
+        (ActorKind::Terminal, _) => format!("{what} in the terminal"),
+        (ActorKind::Timer, _) => format!("{what} when time ran out"),
+        (ActorKind::Agent, _) => format!("{what} by the agent"),
+        (_, Some(name)) => format!("{what} by {name}"),
+        (_, None) => what.to_owned(),
+    }
+}
