@@ -122,6 +122,11 @@ impl Session {
             .await
     }
 
+    /// Waits for the user's message with this text.
+    pub async fn message(&self, whole: &str) -> Item {
+        self.row(whole, |row| matches!(&row.body, ItemBody::User { text, .. } if text == whole)).await
+    }
+
     /// The user's messages in the chat.
     pub async fn messages(&self) -> Vec<String> {
         let text = |row: Item| if let ItemBody::User { text, .. } = row.body { Some(text) } else { None };

@@ -71,8 +71,23 @@ pub fn row(record: &Value) -> Option<Entry> {
     items::row(&item(record)?, true)
 }
 
+/// A rewind starts a file that holds only what comes after it. This is where the rest ends, in an earlier file.
+fn base(file: &Path) -> Option<(PathBuf, u64)> {
+    let base = meta(file)?["history_base"].take();
+    let (id, end) = (base["thread_id"].as_str()?, base["end_byte_offset"].as_u64()?);
+    let earlier = |other: &PathBuf| other.as_path() < file && files::stem(other).ends_with(id);
+    Some((all(file.ancestors().nth(5)?).into_iter().find(earlier)?, end))
+}
+
+/// The cursor is an offset in this file, or an earlier file and an offset in that.
 pub fn page(file: &Path, cursor: &Cursor) -> Result<HistoryPage> {
-    let mut lines = LinesBack::open(file, cursor.0.as_u64())?;
-    let rows: Vec<_> = lines.by_ref().filter_map(|line| row(&line.json()?)).take(PAGE_ROWS).collect();
-    Ok(HistoryPage::new(rows.into_iter().rev(), lines.offset()))
+    let start = serde_json::from_value(cursor.0.clone());
+    let (mut place, mut rows) =
+        (Some(start.unwrap_or((file.to_owned(), cursor.0.as_u64().unwrap_or(u64::MAX)))), Vec::new());
+    while let Some((file, end)) = place.take_if(|_| rows.len() < PAGE_ROWS) {
+        let (mut lines, room) = (LinesBack::open(&file, Some(end))?, PAGE_ROWS - rows.len());
+        rows.extend(lines.by_ref().filter_map(|line| row(&line.json()?)).take(room));
+        place = if lines.offset() > 0 { Some((file, lines.offset())) } else { base(&file) };
+    }
+    Ok(HistoryPage { older: place.map(|place| Cursor(json!(place))), ..HistoryPage::new(rows.into_iter().rev(), 0) })
 }

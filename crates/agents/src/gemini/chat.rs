@@ -99,14 +99,15 @@ pub fn state(call: &Value) -> ToolState {
 /// Reads upwards, so the first copy of a message is its last state, and a rewind is met before what it dropped.
 pub fn page(file: &Path, cursor: &Cursor) -> Result<HistoryPage> {
     let mut lines = LinesBack::open(file, cursor.0.as_u64())?;
-    let (mut records, mut rewound_to, mut dropped) = (Vec::new(), None, HashSet::new());
+    let (mut records, mut rewound_to, mut dropped) = (Vec::new(), HashSet::new(), HashSet::new());
     for record in lines.by_ref().filter_map(|line| line.json::<Value>()) {
         let id = record["id"].text().to_owned();
-        if rewound_to.is_some() {
-            rewound_to.take_if(|target| *target == id);
+        // Rewinds can overlap, so rows are dropped until the target of each has been met.
+        if let Some(target) = record["$rewindTo"].as_str() {
+            rewound_to.insert(target.to_owned());
+        } else if !rewound_to.is_empty() {
+            rewound_to.remove(&id);
             dropped.insert(id);
-        } else if let Some(target) = record["$rewindTo"].as_str() {
-            rewound_to = Some(target.to_owned());
         } else if !id.is_empty() && !dropped.contains(&id) {
             // A page starts at a person's message, which is written once and has no copy further up.
             let full = records.len() >= PAGE_MESSAGES && typed_text(&record).is_some();

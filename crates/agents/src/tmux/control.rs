@@ -3,15 +3,21 @@
 use std::{collections::VecDeque, process::Stdio, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     process::Child,
     sync::{mpsc, oneshot, watch},
 };
 
-use super::{Tmux, server::COMING_AND_GOING};
+use super::{
+    Tmux,
+    server::{COMING_AND_GOING, LEAVING},
+};
 
 const GONE: &str = "the agent's terminal has closed";
+/// The terminal type that tells Beckon's clients from anyone else's.
+const MARK: &str = "beckon";
 
 /// Clones share the client, which detaches when the last is dropped.
 #[derive(Clone)]
@@ -19,6 +25,7 @@ pub struct Control {
     requests: mpsc::UnboundedSender<Request>,
     /// Changes whenever tmux reports anything, and closes with the client.
     pub news: watch::Receiver<()>,
+    process: Option<u32>,
 }
 
 struct Request {
@@ -33,10 +40,23 @@ impl Control {
     pub fn attach(tmux: &Tmux, session: &str) -> Result<Self> {
         let mut command = tmux.command();
         command.args(["-C", "attach-session", "-f", "ignore-size", "-t", &format!("={session}")]);
-        let child = command.stderr(Stdio::null()).spawn().context("cannot run tmux")?;
+        let child = command.env("TERM", MARK).stderr(Stdio::null()).spawn().context("cannot run tmux")?;
         let ((requests, queue), (announce, news)) = (mpsc::unbounded_channel(), watch::channel(()));
+        let process = child.id();
         tokio::spawn(converse(child, queue, announce));
-        Ok(Self { requests, news })
+        Ok(Self { requests, news, process })
+    }
+
+    /// Ends the session's clients that a killed server left. tmux keeps one for ever if it had output for it.
+    pub async fn end_leftovers(&self, session: &str) -> Result<()> {
+        let list = format!("list-clients -t ={session} -F '#{{client_termname}} #{{client_pid}}'");
+        let clients = self.run(&[&list]).await?;
+        let ours = clients.lines().filter_map(|line| line.strip_prefix(MARK)?.trim().parse::<u32>().ok());
+        for leftover in ours.filter(|id| Some(*id) != self.process).filter_map(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = kill_process(leftover, Signal::KILL);
+            tokio::time::sleep(LEAVING).await;
+        }
+        Ok(())
     }
 
     /// Queues commands as one list, between which tmux lets nothing else in. They run even if the reply is dropped.

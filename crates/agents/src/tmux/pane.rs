@@ -50,10 +50,11 @@ pub struct Pane {
 }
 
 impl Pane {
-    /// Joins a session, and lifts any lock that an earlier server left on it.
+    /// Joins a session, and clears away any lock or client that an earlier server left on it.
     pub async fn open(tmux: &Tmux, session: &str) -> Result<Self> {
         let _alone = COMING_AND_GOING.lock().await;
         let control = Control::attach(tmux, session)?;
+        control.end_leftovers(session).await?;
         let facts = control.run(&["select-pane -e", "display-message -p '#{pane_id} #{pane_tty}'"]).await?;
         let (id, tty) = facts.trim().split_once(' ').context("tmux did not describe the pane")?;
         Ok(Self { tmux: tmux.clone(), control, id: id.to_owned(), tty: tty.into() })

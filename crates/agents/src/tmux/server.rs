@@ -16,8 +16,8 @@ pub const DEFAULT_SIZE: (u16, u16) = (120, 40);
 /// tmux 3.3a crashes, taking every agent with it, if it announces that a session or a client has come or gone while a
 /// control client is still connecting. This is held during each of those.
 pub(super) static COMING_AND_GOING: Mutex<()> = Mutex::const_new(());
-/// The clients of a killed session leave by themselves, within this.
-const LEAVING: Duration = Duration::from_millis(50);
+/// A killed client, or those of a killed session, have left within this.
+pub(super) const LEAVING: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Tmux {

@@ -53,6 +53,11 @@ pub enum Peer {
     Surplus,
 }
 
+enum Place {
+    Served(OwnedSemaphorePermit),
+    Refused(OwnedSemaphorePermit),
+}
+
 pub struct Listeners {
     network: TcpListener,
     bound: SocketAddr,
@@ -109,7 +114,14 @@ impl Listeners {
                     tokio::spawn(serve_http(stream, Peer::Local, router.clone()));
                 }),
                 network = self.network.accept() => network.map(|(stream, _)| {
-                    tokio::spawn(serve_network(stream, self.tls.clone(), [slots.clone(), refusals.clone()], router.clone()));
+                    // Here, so that places go to connections in the order in which they came.
+                    let place = match slots.clone().try_acquire_owned() {
+                        Ok(slot) => Ok(Place::Served(slot)),
+                        Err(_) => refusals.clone().try_acquire_owned().map(Place::Refused),
+                    };
+                    if let Ok(place) = place {
+                        tokio::spawn(serve_network(stream, self.tls.clone(), place, router.clone()));
+                    }
                 }),
             };
             if let Err(error) = accepted {
@@ -127,16 +139,11 @@ impl Drop for Listeners {
     }
 }
 
-async fn serve_network(
-    stream: TcpStream,
-    tls: Option<TlsAcceptor>,
-    [slots, refusals]: [Arc<Semaphore>; 2],
-    router: Router,
-) -> io::Result<()> {
+async fn serve_network(stream: TcpStream, tls: Option<TlsAcceptor>, place: Place, router: Router) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let (peer, _refusal) = match slots.try_acquire_owned() {
-        Ok(slot) => (Peer::Network { reached_at: stream.local_addr()?.ip(), _slot: Arc::new(slot) }, None),
-        Err(_) => (Peer::Surplus, Some(refusals.try_acquire_owned().map_err(io::Error::other)?)),
+    let (peer, _refusal) = match place {
+        Place::Served(slot) => (Peer::Network { reached_at: stream.local_addr()?.ip(), _slot: Arc::new(slot) }, None),
+        Place::Refused(turn) => (Peer::Surplus, Some(turn)),
     };
     match tls {
         Some(tls) => serve_http(timeout(PATIENCE, tls.accept(stream)).await??, peer, router).await,

@@ -34,6 +34,10 @@ pub use fantoccini::key::Key as BrowserKey;
 /// The flags that the wasm tests use too.
 const SETTINGS: &str = include_str!("../../../../webdriver.json");
 
+/// Inter, where it is installed, is nearer to a phone's font than a server's default is.
+const FONTS: &str = r#"<fontconfig><match><test name="family"><string>sans</string></test>
+<edit name="family" mode="prepend" binding="strong"><string>Inter</string></edit></match></fontconfig>"#;
+
 #[derive(Clone)]
 pub struct Browser(Arc<Driver>);
 
@@ -57,6 +61,8 @@ impl Drop for Driver {
 impl Browser {
     pub async fn start() -> Self {
         let profile = tempfile::tempdir().unwrap();
+        std::fs::create_dir(profile.path().join("fontconfig")).unwrap();
+        std::fs::write(profile.path().join("fontconfig/fonts.conf"), FONTS).unwrap();
         let mut process = Command::new("chromedriver")
             .arg("--port=0")
             .envs(["HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map(|name| (name, profile.path())))

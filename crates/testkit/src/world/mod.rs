@@ -231,6 +231,15 @@ impl World {
         session
     }
 
+    /// Ends a session, and starts another on its conversation.
+    pub async fn resume(&self, session: &Session) -> Session {
+        let resume = session.state().await.conversation_id;
+        self.cli(&["end", session.id.as_str()]).await;
+        let resumed = self.launch(&StartSession { resume, ..self.request(&session.agent) }).await;
+        resumed.idle().await;
+        resumed
+    }
+
     fn show_state(&self) {
         let socket = self.path("../data/tmux.sock");
         for pane in tmux(&socket, &["list-panes", "-a", "-F", "#{pane_id}"]).lines() {

@@ -1,7 +1,7 @@
 //! The prompts that only Codex has, and Codex with no app-server.
 
-use beckon_testkit::{World, eventually, kit_binary};
-use beckon_web::ws_types::Answer;
+use beckon_testkit::{Tab, World, eventually, kit_binary};
+use beckon_web::ws_types::{Answer, ItemBody, rollback::ApplyRollback};
 
 use crate::{allow, command, deny, form};
 
@@ -82,4 +82,27 @@ async fn without_an_app_server_the_pane_is_read() {
     session.turn("!touch bang.txt").await;
     session.reply("touch bang.txt").await;
     assert!(!world.has("bang.txt"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_conversation_of_several_pages_and_rewinds_resumes_in_order() {
+    let world = World::start().await;
+    let (session, mut kept) = (world.session("codex").await, Vec::new());
+    for number in 0..32 {
+        kept.push(format!("message {number}"));
+        session.turn(kept.last().unwrap()).await;
+        if [3, 20].contains(&number) {
+            let item_id = session.message(&kept.pop().unwrap()).await.id;
+            world.call(&ApplyRollback { session_id: session.id.clone(), item_id }).await;
+        }
+    }
+
+    let (session, mut tab) = (world.resume(&session).await, Tab::open(&world.client).await);
+    tab.subscribe(&session.id).await;
+    let update = tab.view.load_older(&session.id);
+    tab.apply(update).await;
+    tab.until("the top has loaded", |tab| !tab.view.transcript(&session.id).unwrap().has_older()).await;
+    let rows = tab.view.transcript(&session.id).unwrap().rows().iter();
+    let shown = rows.filter_map(|row| if let ItemBody::User { text, .. } = &row.body { Some(text) } else { None });
+    assert_eq!(Vec::from_iter(shown), Vec::from_iter(&kept));
 }

@@ -90,3 +90,17 @@ async fn sessions_that_start_and_end_together_leave_the_others_running() {
     futures_util::future::join_all((0..10).map(|_| come_and_go())).await;
     assert_eq!(bystander.process_id(), process);
 }
+
+#[tokio::test]
+async fn a_restart_ends_the_tmux_clients_of_the_killed_server() {
+    let mut world = World::start().await;
+    world.write_script("../bin/gemini", "exec yes");
+    let session = world.launch(&world.request("gemini")).await;
+    let clients = || session.tmux("list-clients", &["-F", "#{client_pid}"]);
+    for _ in 0..5 {
+        until("one client is attached", || clients().lines().count() == 1).await;
+        let before = clients();
+        world.restart().await;
+        until("it has gone", || !clients().lines().any(|client| client == before.trim())).await;
+    }
+}

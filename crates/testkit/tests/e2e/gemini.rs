@@ -29,9 +29,17 @@ async fn ask_user_in_every_form() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn fetch_warnings_loops_outside_reads_and_quota() {
+async fn mcp_fetch_warnings_loops_outside_reads_and_quota() {
     let world = World::start().await;
+    world.add_mcp_server("demo", &beckon_testkit::kit_binary(), &["mcp"]);
     let session = world.session("gemini").await;
+    session.exchange(r#"mcp: demo.write {"path": "denied.txt"}"#, deny()).await;
+    let prompt = session.ask(r#"mcp: demo.write {"path": "allowed.txt"}"#).await;
+    assert_eq!(prompt.content.tool_input.as_ref().unwrap()["path"], "allowed.txt");
+    session.capture("permission-mcp").await;
+    session.answer(&prompt, allow()).await;
+    session.idle().await;
+    assert!(world.has("allowed.txt") && !world.has("denied.txt"));
 
     let prompt = session.ask(&format!(r#"tool: web_fetch {{"prompt": "Summarise {}/"}}"#, world.model.url)).await;
     assert_eq!(prompt.content.title, "Fetch a web page");

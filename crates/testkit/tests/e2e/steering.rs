@@ -8,7 +8,7 @@ use beckon_web::ws_types::{
 
 use crate::{allow, deny};
 
-for_each_agent!(messages, resuming, rollback, ask_mode);
+for_each_agent!(messages, resuming, rollback, rollback_to_the_start, ask_mode);
 
 /// A PNG of one pixel.
 pub fn pixel() -> Vec<u8> {
@@ -145,6 +145,26 @@ async fn rollback(agent: &str) {
 
     world.call(&UndoRollback { session_id }).await;
     assert_eq!(["notes.txt", "made.txt", "later.txt"].map(|name| world.has(name)), [false, true, true]);
+
+    assert_eq!(world.resume(&session).await.messages().await, ["keep this", "and now"]);
+}
+
+async fn rollback_to_the_start(agent: &str) {
+    let world = World::start().await;
+    let mut session = world.session(agent).await;
+    session.turn("first").await;
+    for (dropped, next) in [("first", "second"), ("second", "third")] {
+        let item_id = session.message(dropped).await.id;
+        world.call(&ApplyRollback { session_id: session.id.clone(), item_id }).await;
+        session.turn(next).await;
+        session.reply(&format!("You said: {next}")).await;
+        session = world.resume(&session).await;
+        session.turn("and then").await;
+        let heard = world.model.heard().pop().unwrap().messages;
+        assert_eq!(session.messages().await, Vec::from_iter(heard.iter().map(|message| message.trim())));
+        // On resuming, Claude Code itself brings back a first turn that was dropped.
+        assert!(agent == "claude" || heard.len() == 2, "{heard:?}");
+    }
 }
 
 async fn ask_mode(agent: &str) {

@@ -51,7 +51,7 @@ impl CodexDriver {
                 // Someone has gone back to an earlier conversation with `/resume`.
                 "turn/started" if id != self.thread.id => self.want(id),
                 "thread/settings/updated" if id == self.thread.id => self.settings = params["threadSettings"].clone(),
-                "thread/reverted" if id == self.thread.id => self.backfill(true).await?,
+                "thread/reverted" if id == self.thread.id => self.drop_reverted().await?,
                 _ => {}
             }
             let events = self.thread.read(message);
@@ -101,7 +101,7 @@ impl CodexDriver {
                 if is_main {
                     self.thread.active = settings["thread"]["status"]["type"] == "active";
                     self.settings = settings;
-                    self.backfill(false).await?;
+                    if resumed { self.note_history().await? } else { self.backfill().await? }
                 }
             }
             Err(_) if active => {
@@ -126,21 +126,36 @@ impl CodexDriver {
         self.report.send_all(resumed.then(|| Event::Older { conversation, cursor: Cursor(files::size(file).into()) }));
     }
 
-    /// Reports the newest items, which came while this client was not listening. After a rewind, drops what is missing.
-    async fn backfill(&mut self, reverted: bool) -> Result<()> {
-        let id = self.thread.id.clone();
-        let page = self
-            .rpc
-            .call("thread/items/list", json!({"threadId": id, "limit": BACKFILL, "sortDirection": "desc"}))
-            .await?;
-        let entries = page["data"].list();
-        let known = |entry: &Value| self.memo.messages.iter().position(|message| entry["item"]["id"] == *message.0);
-        if reverted {
-            let kept = entries.iter().find_map(known).map_or(0, |place| place + 1);
-            self.report.send_all(self.memo.messages.drain(kept..).next().map(|from| Event::Truncate { from }));
-            return Ok(());
-        }
-        let newer = entries.iter().position(|entry| known(entry).is_some()).map_or(entries.len(), |place| place + 1);
+    /// Newest first.
+    async fn newest_items(&mut self) -> Result<Vec<Value>> {
+        let query = json!({"threadId": self.thread.id, "limit": BACKFILL, "sortDirection": "desc"});
+        Ok(self.rpc.call("thread/items/list", query).await?["data"].list().to_vec())
+    }
+
+    fn place_of(&self, entry: &Value) -> Option<usize> {
+        self.memo.messages.iter().position(|message| entry["item"]["id"] == *message.0)
+    }
+
+    /// A resumed conversation's rows come from its file. Reported again, the older ones would land below the rest.
+    async fn note_history(&mut self) -> Result<()> {
+        let entries = self.newest_items().await?;
+        let messages = entries.iter().rev().filter(|entry| entry["item"]["type"] == "userMessage");
+        self.memo.messages = messages.map(|entry| entry["item"]["id"].text().into()).collect();
+        Ok(())
+    }
+
+    async fn drop_reverted(&mut self) -> Result<()> {
+        let kept =
+            self.newest_items().await?.iter().find_map(|entry| self.place_of(entry)).map_or(0, |place| place + 1);
+        self.report.send_all(self.memo.messages.drain(kept..).next().map(|from| Event::Truncate { from }));
+        Ok(())
+    }
+
+    /// Reports the items that came while this client was not listening.
+    async fn backfill(&mut self) -> Result<()> {
+        let (id, entries) = (self.thread.id.clone(), self.newest_items().await?);
+        let newer =
+            entries.iter().position(|entry| self.place_of(entry).is_some()).map_or(entries.len(), |place| place + 1);
         for entry in entries[..newer].iter().rev() {
             let events = self.thread.item(&id, &entry["item"], entry["item"]["status"] != "inProgress");
             self.tell(events);
