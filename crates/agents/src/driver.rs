@@ -61,6 +61,12 @@ pub trait Driver: Send {
     /// Whether it has seen enough of the agent to have asked again every request that is still open.
     fn is_synced(&self) -> bool;
 
+    /// Whether a turn is running in which any request would come by [`Driver::wait`] first. The pane is then little
+    /// but a spinner and growing text, and is read less often.
+    fn is_coasting(&self) -> bool {
+        false
+    }
+
     /// Waits until the agent's own channels have news. It is cancelled whenever something else
     /// happens first, so it only receives and stores; [`Driver::observe`] acts.
     async fn wait(&mut self);

@@ -14,7 +14,7 @@ use super::{
     prompts,
     requests::{Request, Requests},
     screen::{self, Kind, Pane as Seen},
-    sources::{News, Sources},
+    sources::{News, Sources, Status},
     switchboard::Switchboard,
     typist::Typist,
 };
@@ -120,7 +120,7 @@ impl ClaudeDriver {
     fn review_requests(&mut self, seen: &Seen, attached: bool) {
         let now = Instant::now();
         let on_screen = if let Seen::Request(shown) = seen { self.requests.on_screen(shown).cloned() } else { None };
-        let no_dialog = matches!(seen, Seen::Composer(_)) && !self.sources.is_waiting();
+        let no_dialog = matches!(seen, Seen::Composer(_)) && self.sources.status() != Status::Waiting;
         let (mut gone, mut alarms) = (Vec::new(), Vec::new());
         for request in &mut self.requests.open {
             let (hooked, is_shown) =
@@ -254,6 +254,10 @@ impl ClaudeDriver {
 impl Driver for ClaudeDriver {
     fn is_synced(&self) -> bool {
         self.synced
+    }
+
+    fn is_coasting(&self) -> bool {
+        self.report.is(Activity::Working) && self.sources.status() == Status::Busy && self.requests.open.is_empty()
     }
 
     async fn wait(&mut self) {

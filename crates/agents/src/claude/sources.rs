@@ -48,6 +48,15 @@ impl Transcript {
     }
 }
 
+/// What Claude Code's own status file says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Idle,
+    Busy,
+    /// A dialog is open.
+    Waiting,
+}
+
 pub struct Sources {
     memo: Memo,
     hooks: Tail,
@@ -62,7 +71,7 @@ pub struct Sources {
     status_folder: PathBuf,
     status_watch: Watch,
     status_file: Option<PathBuf>,
-    waiting: bool,
+    status: Status,
 }
 
 impl Sources {
@@ -84,7 +93,7 @@ impl Sources {
             status_watch: Watch::new(&status_folder),
             status_folder,
             status_file: None,
-            waiting: false,
+            status: Status::Idle,
             memo,
         }
     }
@@ -120,8 +129,12 @@ impl Sources {
             }
         }
         let status = self.status_file.as_ref().map(files::read_json).unwrap_or_default();
-        self.waiting = status["status"] == "waiting";
-        self.waiting || status["status"] == "busy"
+        self.status = match status["status"].text() {
+            "busy" => Status::Busy,
+            "waiting" => Status::Waiting,
+            _ => Status::Idle,
+        };
+        self.status != Status::Idle
     }
 
     /// Whether a message has been taken that the transcript does not have yet.
@@ -129,9 +142,9 @@ impl Sources {
         self.stream.behind_until().is_some()
     }
 
-    /// Whether it said that a dialog is open.
-    pub fn is_waiting(&self) -> bool {
-        self.waiting
+    /// As it was last read.
+    pub fn status(&self) -> Status {
+        self.status
     }
 
     /// Reports new rows, and collects the rest. A request comes before the records that could close it.

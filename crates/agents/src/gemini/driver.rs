@@ -201,6 +201,10 @@ impl Driver for GeminiDriver {
         self.synced
     }
 
+    fn is_coasting(&self) -> bool {
+        self.report.is(Activity::Working) && self.idle_at.is_none() && !self.chat.has_running_call()
+    }
+
     async fn wait(&mut self) {
         tokio::select! {
             () = self.chat.changed() => {}

@@ -40,6 +40,8 @@ pub struct Follower {
     /// On the list of projects, and then on this project's chats.
     folder: Watch,
     folder_changed: bool,
+    /// Whether that is worth waking for. Every session of a project writes there, so mostly it can wait for the pane.
+    searching: bool,
     file: Option<(Tail, Claim)>,
     /// The calls of the newest reply that has any, and where that reply is.
     batch: (Vec<Value>, u64),
@@ -64,6 +66,7 @@ impl Follower {
             project: None,
             folder: Watch::new(store::root(&launch.env)),
             folder_changed: true,
+            searching: true,
             file: file.map(|file| (Tail::new(file, place.offset), Claim::new(file))),
             batch: Default::default(),
             messages: 0,
@@ -77,16 +80,28 @@ impl Follower {
     }
 
     pub async fn changed(&mut self) {
+        let folder = async {
+            loop {
+                self.folder.changed().await;
+                self.folder_changed = true;
+                if self.searching {
+                    break;
+                }
+            }
+        };
         tokio::select! {
             () = maybe(self.file.as_mut().map(|(tail, _)| tail.changed())) => {}
-            () = self.folder.changed() => self.folder_changed = true,
+            () = folder => {}
         }
     }
 
+    pub fn has_running_call(&self) -> bool {
+        self.batch().iter().any(|call| chat::state(call) == ToolState::Running)
+    }
+
     pub fn place(&self) -> Place {
-        let waiting = self.batch().iter().any(|call| chat::state(call) == ToolState::Running);
         let read = self.file.as_ref().map_or(0, |(tail, _)| tail.offset());
-        Place { offset: if waiting { self.batch.1 } else { read }, ..self.place.clone() }
+        Place { offset: if self.has_running_call() { self.batch.1 } else { read }, ..self.place.clone() }
     }
 
     pub fn project(&self) -> Option<&PathBuf> {
@@ -116,6 +131,7 @@ impl Follower {
 
     /// Finds the session's file, or the one that it has moved to.
     pub fn locate(&mut self, screen: &Screen, report: &Reporter) {
+        self.searching = self.file.is_none() || self.expected.is_some() || screen.title.contains("Action Required");
         if self.project.is_none() {
             self.project = store::project(&self.launch.env, &self.launch.cwd);
             let Some(project) = &self.project else { return };

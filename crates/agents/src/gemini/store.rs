@@ -63,7 +63,7 @@ pub fn by_id(project: &Path, id: &str) -> Option<ConversationRef> {
 /// `/clear` and `/resume` move a session to another file, and nothing but its messages says which.
 pub fn by_message(project: &Path, since: Millis, fits: impl Fn(&str) -> bool) -> Option<(ConversationRef, u64)> {
     let mut recent =
-        chats(project).into_iter().filter(|file| files::modified(file) >= since && !CLAIMED.lock().contains(file));
+        chats(project).into_iter().filter(|file| !CLAIMED.lock().contains(file) && files::modified(file) >= since);
     recent.find_map(|file| {
         let (text, at, offset) = LinesBack::open(&file, None).ok()?.take(200).find_map(|line| {
             let record = line.json()?;

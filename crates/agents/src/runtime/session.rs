@@ -19,6 +19,7 @@ use crate::{
 /// While a pane keeps changing, it is read at most this often.
 const PACE: Duration = Duration::from_millis(25);
 
+const COASTING_PACE: Duration = Duration::from_millis(250);
 const STALE: Duration = Duration::from_millis(500);
 
 /// Time for an answer that was cut short by a crash to take effect, before the agent is looked at.
@@ -61,7 +62,7 @@ pub async fn run(
             session.obey(command).await;
             continue;
         }
-        let next_look = Instant::now() + PACE;
+        let next_look = Instant::now() + if session.driver.is_coasting() { COASTING_PACE } else { PACE };
         tokio::select! {
             command = commands.recv() => match command {
                 None | Some(Command::End) => break,

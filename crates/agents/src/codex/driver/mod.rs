@@ -107,6 +107,10 @@ impl Driver for CodexDriver {
         self.wanted.is_empty() && (!expects_requests || !self.thread.requests.is_empty())
     }
 
+    fn is_coasting(&self) -> bool {
+        self.thread.active && self.thread.requests.is_empty()
+    }
+
     async fn wait(&mut self) {
         tokio::select! {
             () = self.rpc.wait() => {}

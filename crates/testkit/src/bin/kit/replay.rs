@@ -4,8 +4,10 @@
 //! answered, in microseconds, to `TAG.times`.
 
 use std::{
+    cell::Cell,
     fs::{self, File},
     io::{Read, Write, stdin, stdout},
+    os::fd::AsFd,
     path::PathBuf,
     process::Command,
     thread::sleep,
@@ -22,10 +24,14 @@ pub fn micros() -> u64 {
     UNIX_EPOCH.elapsed().unwrap().as_micros() as u64
 }
 
-fn draw(title: &str, screen: &str) -> Result<()> {
-    let mut out = stdout().lock();
-    out.write_all(format!("\x1b]2;{title}\x07\x1b[H\x1b[2J{}", screen.trim_end().replace('\n', "\r\n")).as_bytes())?;
-    Ok(out.flush()?)
+/// As the real one does, it redraws line by line, and sets the title only when that changes.
+fn draw(title: &'static str, screen: &str) -> Result<()> {
+    thread_local!(static TITLE: Cell<&'static str> = const { Cell::new("") });
+    let title = if TITLE.replace(title) == title { String::new() } else { format!("\x1b]2;{title}\x07") };
+    let lines: Vec<_> = screen.trim_end().lines().map(|line| format!("\x1b[2K{line}")).collect();
+    let frame = format!("{title}\x1b[H{}\r\n\x1b[J", lines.join("\r\n"));
+    // Past the line buffer, so that a frame is one write.
+    Ok(File::from(stdout().as_fd().try_clone_to_owned()?).write_all(frame.as_bytes())?)
 }
 
 /// The composer, below this reply.

@@ -2,6 +2,7 @@
 
 mod latency;
 mod link;
+mod load;
 mod peers;
 mod scale;
 mod startup;
@@ -12,7 +13,7 @@ use std::{fmt::Display, fs, path::PathBuf};
 pub struct Args {
     /// The folder in which npm installed the peers
     peers: PathBuf,
-    /// Run only these parts: startup, latency, transcripts, scrolling
+    /// Run only these parts: startup, latency, load, transcripts, scrolling
     only: Vec<String>,
 }
 
@@ -24,6 +25,9 @@ pub async fn run(Args { peers, only }: Args) -> anyhow::Result<()> {
     }
     if wanted("latency") {
         latency::run().await;
+    }
+    if wanted("load") {
+        load::run().await;
     }
     if wanted("transcripts") {
         scale::transcripts().await;

@@ -18,6 +18,7 @@ use super::{
 
 const RUNS: usize = 3;
 const IDLE: Duration = Duration::from_secs(65);
+const SHOWN: &str = "document.querySelector('.option')";
 const ANSWERABLE: &str = "document.querySelector('.option:enabled')";
 
 fn resident(process: u32) -> f64 {
@@ -95,13 +96,18 @@ pub async fn run(installed: &Path) {
         report(measure, unit, figures[0], peers, figures[1].min(figures[2]) * share);
     };
     beside("First load on the wire", "kB", &sizes, 0.3);
+    beside(
+        "Cold open to the prompt shown",
+        "ms",
+        &[cold(world.port, &login, SHOWN).await.0, times[1], times[2]],
+        1.0 / 3.0,
+    );
     beside("Cold open to an answerable prompt", "ms", &times, 1.0 / 3.0);
 
     let link = Link::to(world.port).await;
-    for (measure, ready) in [
-        ("Cached open to the prompt shown", "document.querySelector('.option')"),
-        ("Cached open to an answerable prompt", ANSWERABLE),
-    ] {
+    for (measure, ready) in
+        [("Cached open to the prompt shown", SHOWN), ("Cached open to an answerable prompt", ANSWERABLE)]
+    {
         let (page, mut times) = (browser(&login, ready, true).await, Vec::new());
         open(&page, &link.url).await;
         page.until("it is cached", "return navigator.serviceWorker.controller !== null").await;
