@@ -273,8 +273,10 @@ impl Drop for World {
         }
         self.kill_server();
         let socket = self.path("../data/tmux.sock");
-        // Each pane leads a group of its own.
-        for leader in tmux(&socket, &["list-panes", "-a", "-f", "#{!=:#{pane_dead},1}", "-F", "#{pane_pid}"]).lines() {
+        // Each pane and each of the server's clients leads a group. tmux would wait for ever for such a client.
+        let panes = tmux(&socket, &["list-panes", "-a", "-f", "#{!=:#{pane_dead},1}", "-F", "#{pane_pid}"]);
+        let clients = tmux(&socket, &["list-clients", "-F", "#{?#{==:#{client_termname},beckon},#{client_pid},}"]);
+        for leader in panes.lines().chain(clients.lines()) {
             let group = leader.parse().ok().and_then(rustix::process::Pid::from_raw);
             group.map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
         }
