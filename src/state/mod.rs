@@ -15,6 +15,7 @@ mod receive;
 mod tests;
 pub mod text;
 mod transcript;
+pub mod window;
 
 use std::sync::Arc;
 

@@ -8,32 +8,40 @@ use web_sys::{HtmlElement, ResizeObserver};
 
 use super::rows::row;
 use crate::{
+    browser::Timer,
     components::{
         code::verbatim,
         controls::{button, empty, group, keyed, live, loading, nothing, problem, text},
         icon::icons,
     },
     hooks::Chat,
-    state::Transcript,
-    ws_types::Status,
+    state::{
+        Transcript,
+        window::{CHUNK_ROWS, EDGE_PX, Slack, Window, chunk_of},
+    },
+    ws_types::{Item, Status},
 };
 
-/// How near the bottom counts as being there, and how near either end draws more.
+/// How near the bottom counts as being there.
 const BOTTOM_PX: i32 = 40;
-const EDGE_PX: i32 = 800;
-/// Only a window of the rows is in the page, so that a long chat costs no more than a short one.
-const NEWEST_ROWS: usize = 30;
-const WINDOW_ROWS: usize = 100;
-const STEP_ROWS: usize = 10;
+/// The page above is asked for while this many chunks are still to be drawn.
+const AHEAD_CHUNKS: usize = 15;
 
-/// A sub-agent's rows are drawn under their parent, if that is loaded.
-fn top_level(transcript: &Transcript) -> Vec<String> {
+/// The `seq` of each row, but for a sub-agent's, which are drawn under their parent if that is loaded.
+fn top_level(transcript: &Transcript) -> Vec<i64> {
     let wanted: BTreeSet<_> = transcript.rows().iter().filter_map(|row| row.parent.as_ref()).collect();
     let parents: Vec<_> = transcript.rows().iter().map(|row| &row.id).filter(|id| wanted.contains(id)).collect();
-    let is_nested = |row: &&std::sync::Arc<crate::ws_types::Item>| {
-        row.parent.as_ref().is_some_and(|parent| parents.contains(&parent))
+    let is_nested = |row: &Item| row.parent.as_ref().is_some_and(|parent| parents.contains(&parent));
+    transcript.rows().iter().filter(|row| !is_nested(row)).map(|row| row.seq).collect()
+}
+
+fn chunk(chat: Chat, top_level: Memo<Vec<i64>>, number: i64) -> AnyView {
+    let ids = move |transcript: &Transcript| {
+        let rows = &transcript.rows()[transcript.rows().partition_point(|row| chunk_of(row.seq) < number)..];
+        let own = rows.iter().take_while(|row| chunk_of(row.seq) == number);
+        own.filter(|row| top_level.read().binary_search(&row.seq).is_ok()).map(|row| row.id.0.clone()).collect()
     };
-    transcript.rows().iter().filter(|row| !is_nested(row)).map(|row| row.id.0.clone()).collect()
+    keyed(move || chat.with_transcript(ids), move |id| row(chat, id.into()))
 }
 
 struct Observer(ResizeObserver, #[expect(dead_code, reason = "it must outlive the observer")] Closure<dyn Fn()>);
@@ -44,10 +52,16 @@ impl Drop for Observer {
     }
 }
 
-/// The rows that are drawn: from the one with this id on, or the newest.
-fn window_of(ids: &[String], top: Option<&String>) -> std::ops::Range<usize> {
-    let start = ids.iter().position(|id| Some(id) == top).unwrap_or(ids.len().saturating_sub(NEWEST_ROWS));
-    start..ids.len().min(start + WINDOW_ROWS)
+/// What is drawn above the view, and below it.
+fn slack(scroller: &HtmlElement, rows: &HtmlElement) -> (Slack, Slack) {
+    let (all, top) = (rows.children(), scroller.scroll_top());
+    let bottom = top + scroller.client_height();
+    let offset = |index: u32| Some(all.item(index)?.unchecked_into::<HtmlElement>().offset_top());
+    let last_chunk = all.length().saturating_sub(CHUNK_ROWS as u32);
+    (
+        Slack { all: top, inner: offset(CHUNK_ROWS as u32).map_or(0, |at| top - at) },
+        Slack { all: scroller.scroll_height() - bottom, inner: offset(last_chunk).map_or(0, |at| at - bottom) },
+    )
 }
 
 /// The first row in view, and where it is in the list.
@@ -61,20 +75,22 @@ fn first_in_view(scroller: &HtmlElement, rows: &HtmlElement) -> Option<(HtmlElem
 
 pub fn transcript(chat: Chat) -> AnyView {
     let (scroller, rows) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
-    let (following, top, ids) =
-        (RwSignal::new(true), RwSignal::new(None), Memo::new(move |_| chat.with_transcript(top_level)));
+    let (following, window) = (RwSignal::new(true), RwSignal::new(Window::NEWEST));
+    let top_level = Memo::new(move |_| chat.with_transcript(top_level));
+    let chunks = Memo::new(move |_| {
+        let mut chunks: Vec<_> = top_level.read().iter().copied().map(chunk_of).collect();
+        chunks.dedup();
+        chunks
+    });
     let (anchor, last_top, observer) =
         (StoredValue::new_local(None::<(HtmlElement, i32)>), StoredValue::new(0), StoredValue::new_local(None));
-    // Runs after every scroll and every change of layout.
-    let settle = move || {
-        let (Some(Some(scroller)), Some(Some(rows))) = (scroller.try_get_untracked(), rows.try_get_untracked()) else {
-            return;
-        };
-        let (ids, scrolled_up) = (ids.read_untracked(), scroller.scroll_top() < last_top.get_value());
-        let drawn = window_of(&ids, top.read_untracked().as_ref());
-        let below = || scroller.scroll_height() - scroller.scroll_top() - scroller.client_height();
+    let elements = move || scroller.try_get_untracked().flatten().zip(rows.try_get_untracked().flatten());
+    let keep_place = move |scroller: &HtmlElement, rows: &HtmlElement| {
+        let scrolled_up = scroller.scroll_top() < last_top.get_value();
+        let has_newest = chunks.with_untracked(|all| window.get_untracked().within(all).end == all.len());
+        let below = scroller.scroll_height() - scroller.scroll_top() - scroller.client_height();
         // Content that has grown since the last look is not the user moving away.
-        let follows = (below() < BOTTOM_PX && drawn.end == ids.len()) || (following.get_untracked() && !scrolled_up);
+        let follows = (below < BOTTOM_PX && has_newest) || (following.get_untracked() && !scrolled_up);
         if follows {
             scroller.set_scroll_top(scroller.scroll_height());
         } else if let Some((row, was)) =
@@ -82,31 +98,39 @@ pub fn transcript(chat: Chat) -> AnyView {
         {
             scroller.set_scroll_top(scroller.scroll_top() + row.offset_top() - was);
         }
-        anchor.set_value(first_in_view(&scroller, &rows));
+        anchor.set_value(first_in_view(scroller, rows));
         last_top.set_value(scroller.scroll_top());
-        let near_top = scroller.scroll_top() < EDGE_PX;
-        let start = match () {
-            () if follows && drawn.len() >= WINDOW_ROWS => None,
-            () if near_top => Some(drawn.start.saturating_sub(STEP_ROWS)),
-            () if below() < EDGE_PX && drawn.end < ids.len() => Some(drawn.start + STEP_ROWS),
-            () => Some(drawn.start),
-        };
-        let first = start.and_then(|start| ids.get(start)).cloned();
-        if *top.read_untracked() != first {
-            top.set(first);
-        }
         if follows != following.get_untracked() {
             following.set(follows);
         }
-        drop(ids);
-        if near_top && drawn.start < WINDOW_ROWS / 2 {
+    };
+    let next_step = StoredValue::new_local(None);
+    let step = move || {
+        let Some((scroller, rows)) = elements() else { return };
+        next_step.set_value(None);
+        keep_place(&scroller, &rows);
+        let ((above, below), chunks) = (slack(&scroller, &rows), chunks.read_untracked());
+        let drawn = window.get_untracked().within(&chunks);
+        let left_behind = following.get_untracked() && drawn.end < chunks.len();
+        let next = if left_behind { Window::NEWEST } else { window.get_untracked().step(&chunks, above, below) };
+        drop(chunks);
+        if next != window.get_untracked() {
+            window.set(next);
+        }
+        if above.all < EDGE_PX && drawn.start < AHEAD_CHUNKS {
             chat.load_older();
         }
     };
+    // Runs after every scroll and every change of layout. Rows are made between frames, which keeps both short.
+    let settle = move || {
+        let Some((scroller, rows)) = elements() else { return };
+        keep_place(&scroller, &rows);
+        next_step.write_value().get_or_insert_with(|| Timer::after(0, step));
+    };
     // Neither a page above the window nor a move of the window need change its height.
     Effect::new(move || {
-        ids.track();
-        top.track();
+        chunks.track();
+        window.track();
         request_animation_frame(settle);
     });
     scroller.on_load(move |scroller| {
@@ -119,17 +143,18 @@ pub fn transcript(chat: Chat) -> AnyView {
             observer.set_value(Some(Observer(watching, callback)));
         }
     });
-    let drawn = move || ids.with(|ids| ids[window_of(ids, top.read().as_ref())].to_vec());
+    let drawn = move || chunks.with(|all| all[window.get().within(all)].iter().map(i64::to_string).collect());
+    let draw = move |number: String| chunk(chat, top_level, number.parse().unwrap_or_default());
     let latest = move || {
         following.set(true);
-        top.set(None);
+        window.set(Window::NEWEST);
         last_top.set_value(0);
         request_animation_frame(settle);
     };
     view! {
         <div class="transcript" node_ref=scroller tabindex="0" role="log" aria-label="Messages" on:scroll=move |_| settle()>
             <div class="column">
-                <div class="rows" node_ref=rows>{keyed(drawn, move |id| row(chat, id.into()))}</div>
+                <div class="rows" node_ref=rows>{keyed(drawn, draw)}</div>
                 {live(move || footer(chat))}
             </div>
         </div>

@@ -13,8 +13,10 @@ use clap::Parser;
 
 const WASM: &str = "wasm32-unknown-unknown";
 
-/// Stripping removes the section that lists the features rustc used, so wasm-opt has to be told.
-const WASM_OPT: &str = "-Oz --converge --enable-bulk-memory --enable-multivalue --enable-mutable-globals \
+/// Less inlining and no reordering compress better. Stripping removes the section that lists the features rustc used,
+/// so wasm-opt has to be told.
+const WASM_OPT: &str = "-Oz --converge --one-caller-inline-max-function-size 40 --skip-pass=reorder-functions \
+    --enable-bulk-memory --enable-multivalue --enable-mutable-globals \
     --enable-nontrapping-float-to-int --enable-reference-types --enable-sign-ext";
 
 #[derive(Parser)]
