@@ -218,3 +218,22 @@ fn use_chat_follows_its_own_prompts_and_clears_one_that_it_answers() {
         assert_eq!((open(chat).len(), open(other).len()), (0, 1));
     });
 }
+
+#[wasm_bindgen_test]
+fn streamed_html_becomes_what_was_sent_and_keeps_the_nodes_that_did_not_change() {
+    let element = document().create_element("div").unwrap();
+    let steps = [
+        "<ul><li>one</li><li>t</li></ul>",
+        "<ul><li>one</li><li>two <b>x</b></li><li>three</li></ul>",
+        "<ul><li>one</li><li><a href=\"a\">two</a></li></ul><p>after</p>",
+        "<ul><li>one</li><li><a href=\"b\">two</a></li></ul>",
+        "<ol start=\"2\"><li>one</li></ol>",
+        "",
+    ];
+    let first_items = steps.map(|html| {
+        beckon_web::browser::morph::set_html(&element, html);
+        assert_eq!(element.inner_html(), html);
+        element.query_selector("li").unwrap()
+    });
+    assert!(first_items[0].is_some() && first_items[0] == first_items[3]);
+}

@@ -1,6 +1,7 @@
 //! The browser's own APIs, as the app needs them. Whatever plain HTTP withholds is optional here.
 
 pub mod api;
+pub mod morph;
 pub mod push;
 pub mod storage;
 

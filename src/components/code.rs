@@ -1,6 +1,6 @@
 //! Markdown, code and diffs.
 
-use leptos::prelude::*;
+use leptos::{html, prelude::*};
 
 use super::{
     controls::{icon_button, keyed, live, nothing, text},
@@ -8,7 +8,7 @@ use super::{
     revealed::revealed,
 };
 use crate::{
-    browser::{self, Timer, api},
+    browser::{self, Timer, api, morph},
     state::{
         diff::{self, Kind},
         text::relative,
@@ -26,14 +26,34 @@ const MAX_DRAWN_LINES: usize = 3_000;
 pub fn markdown(blocks: Signal<Vec<Block>>) -> AnyView {
     let block = move |index: String| {
         let index: usize = index.parse().unwrap_or_default();
-        let block = Memo::new(move |_| blocks.read().get(index).cloned());
-        live(move || match block.get() {
-            Some(Block::Html { html }) => view! { <div inner_html=html /> }.into_any(),
-            Some(Block::Code { language, code }) => code_block(language, code),
-            _ => nothing(),
+        let code = Memo::new(move |_| match blocks.read().get(index)? {
+            Block::Code { language, code } => Some((language.clone(), code.clone())),
+            _ => None,
+        });
+        let html = move || match blocks.read().get(index) {
+            Some(Block::Html { html }) => html.clone(),
+            _ => String::new(),
+        };
+        live(move || match code.get() {
+            Some((language, code)) => code_block(language, code),
+            None => prose(Memo::new(move |_| html())),
         })
     };
     view! { <div class="markdown">{keyed(move || (0..blocks.read().len()).map(|index| index.to_string()).collect(), block)}</div> }.into_any()
+}
+
+fn prose(html: Memo<String>) -> AnyView {
+    let (element, first) = (NodeRef::<html::Div>::new(), html.get_untracked());
+    let drawn = StoredValue::new(first.clone());
+    Effect::new(move || {
+        if *html.read() != *drawn.read_value()
+            && let Some(element) = element.get()
+        {
+            morph::set_html(&element, &html.read());
+            drawn.set_value(html.get());
+        }
+    });
+    view! { <div node_ref=element inner_html=first /> }.into_any()
 }
 
 /// Plain text at once. Highlighting takes its place only when it has arrived, and changes nothing but colours.

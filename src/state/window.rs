@@ -6,14 +6,14 @@
 use std::ops::Range;
 
 /// A chunk holds the rows of this many `seq` numbers, so no row ever changes its chunk.
-pub const CHUNK_ROWS: i64 = 3;
+pub const CHUNK_ROWS: i64 = 2;
 /// More is drawn when the view is this near an end.
 pub const EDGE_PX: i32 = 800;
-const FIRST_CHUNKS: usize = 10;
+const FIRST_CHUNKS: usize = 15;
 /// With no more than this many, none is dropped.
-const KEPT_CHUNKS: usize = 14;
+const KEPT_CHUNKS: usize = 18;
 /// A hidden tab takes no steps, and must not pile up rows.
-const MOST_CHUNKS: usize = 80;
+const MOST_CHUNKS: usize = 120;
 
 pub fn chunk_of(seq: i64) -> i64 {
     seq.div_euclid(CHUNK_ROWS)

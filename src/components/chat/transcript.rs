@@ -25,7 +25,7 @@ use crate::{
 /// How near the bottom counts as being there.
 const BOTTOM_PX: i32 = 40;
 /// The page above is asked for while this many chunks are still to be drawn.
-const AHEAD_CHUNKS: usize = 15;
+const AHEAD_CHUNKS: usize = 20;
 
 /// The `seq` of each row, but for a sub-agent's, which are drawn under their parent if that is loaded.
 fn top_level(transcript: &Transcript) -> Vec<i64> {
