@@ -71,7 +71,8 @@ impl Bundle {
         let wasm = add("wasm", program.wasm);
         // The glue starts itself, since the content security policy allows no inline script.
         let start = format!("__wbg_init({{ module_or_path: new URL('{wasm}', import.meta.url) }});");
-        let script = [include_str!("start.js"), &program.glue, &start].join("\n");
+        // The minifier drops line ends, and a debug build's glue has no last semicolon.
+        let script = [include_str!("start.js"), &program.glue, &start].join("\n;");
         let script = add("js", minifier::js::minify(&script).to_string().into_bytes());
 
         let id = hash(format!("{}{}", sources.page, manifest(&files)).as_bytes());
