@@ -160,6 +160,7 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
     page.lacks(css(".bubble").with_text("old message 100")).await;
 
     let scroll_up = "const list = document.querySelector('.transcript'); window.mark = list.querySelector('.row'); list.scrollTop = 0;
+        window.seen = new Set([...list.querySelectorAll('.bubble')].map((it) => it.textContent));
         return mark.getBoundingClientRect().top";
     let before = page.eval(scroll_up).await.as_f64().unwrap();
     page.until(
@@ -171,7 +172,7 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
     let after = page.eval("return mark.getBoundingClientRect().top").await.as_f64().unwrap();
     assert!((after - before).abs() < 2.0, "neither older rows nor new ones move the view: {before} to {after}");
     let read_to_the_top = "return (async () => {
-        const list = document.querySelector('.transcript'), seen = new Set();
+        const list = document.querySelector('.transcript');
         while (!list.textContent.includes('You said: the very start')) {
             list.querySelectorAll('.bubble').forEach((it) => seen.add(it.textContent));
             list.scrollTop = 0;
