@@ -35,8 +35,8 @@ pub use fantoccini::key::Key as BrowserKey;
 const SETTINGS: &str = include_str!("../../../../webdriver.json");
 
 /// Inter, where it is installed, is nearer to a phone's font than a server's default is.
-const FONTS: &str = r#"<fontconfig><match><test name="family"><string>sans</string></test>
-<edit name="family" mode="prepend" binding="strong"><string>Inter</string></edit></match></fontconfig>"#;
+const FONTS: &str = r#"<fontconfig><alias binding="strong">
+<family>sans-serif</family><prefer><family>Inter</family></prefer></alias></fontconfig>"#;
 
 #[derive(Clone)]
 pub struct Browser(Arc<Driver>);
