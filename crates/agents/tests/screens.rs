@@ -52,6 +52,14 @@ fn captured_screens() {
     }
 }
 
+#[test]
+fn a_file_that_quotes_a_command_dialog_is_still_an_edit() {
+    let (gemini, edit) =
+        (beckon_agents::find("gemini").unwrap(), include_str!("screens/gemini/permission-edit.120.txt"));
+    let title = |screen: &str| gemini.detect(screen).unwrap().title;
+    assert_eq!(title(&edit.replace("gamma", "Allow execution of [ls]?")), title(edit));
+}
+
 fn can_approve(prompt: Option<PromptContent>) -> bool {
     prompt.is_some_and(|it| {
         it.options.iter().any(|option| matches!(option.effect, Effect::Allow | Effect::AllowAlways | Effect::Mode))

@@ -147,14 +147,14 @@ pub fn from_screen(shown: &Shown) -> PromptContent {
         }
         Kind::Confirmation => {
             let (tool, about) = shown.heading().split_once(' ').unwrap_or_default();
-            let tool = if contains(&shown.text(), "Allow execution of") { "Shell" } else { tool };
+            let tool = if shown.says("Allow execution of") && !shown.says("of MCP tool") { "Shell" } else { tool };
             let (name, args) = match tool {
                 "Shell" => ("run_shell_command", json!({"command": shown.subject()})),
                 _ => (tool, json!({"description": about.trim(), "shown": shown.subject()})),
             };
             let mut content =
                 content(shown, &json!({"name": name, "displayName": tool, "args": args}), Path::new(""), Path::new(""));
-            if contains(&shown.text(), "Apply this change?") {
+            if shown.says("Apply this change?") {
                 content.options.retain(|option| option.effect != Effect::AllowAlways);
                 content.options.extend(lasting_option(shown, "replace", &args));
             }

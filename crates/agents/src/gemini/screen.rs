@@ -200,6 +200,12 @@ impl Shown {
         self.body.join("\n")
     }
 
+    /// Whether the dialog itself says these words, and not the command or file that it shows.
+    pub fn says(&self, words: &str) -> bool {
+        let own = self.body.iter().filter(|line| !line.trim_start().starts_with(['│', '?']));
+        contains(&own.cloned().collect::<String>(), words)
+    }
+
     /// The line that names the tool, without its mark.
     pub fn heading(&self) -> &str {
         self.body.iter().find_map(|line| line.trim_start().strip_prefix('?')).unwrap_or_default().trim()
