@@ -127,11 +127,8 @@ impl View {
     /// The socket closed, or could not be opened.
     pub fn disconnected(&mut self) -> Update {
         self.link = Link::Offline;
-        let mut update = Update::of(Change::Link);
-        for transcript in &mut self.transcripts {
-            transcript.abandon_paging(&mut update);
-        }
-        update
+        self.transcripts.iter_mut().for_each(Transcript::abandon_paging);
+        Update::of(Change::Link)
     }
 
     /// Sends a frame that is worthless later, such as a key for a `screen` prompt. Offline, it is dropped.

@@ -44,10 +44,8 @@ impl Transcript {
         ClientMessage::Subscribe { session_id: self.session_id.clone(), revision: self.revision }
     }
 
-    pub(super) fn abandon_paging(&mut self, update: &mut Update) {
-        if std::mem::take(&mut self.loading_older) {
-            update.changes.push(Change::Rows(self.session_id.clone()));
-        }
+    pub(super) fn abandon_paging(&mut self) {
+        self.loading_older = false;
     }
 
     pub(super) fn apply(&mut self, page: TranscriptUpdate) -> Update {
@@ -141,6 +139,5 @@ impl View {
         transcript.loading_older = true;
         let before = transcript.rows.first().map_or(i64::MAX, |row| row.seq);
         self.send_now(ClientMessage::LoadOlder { session_id: id.clone(), before })
-            .and(Update::of(Change::Rows(id.clone())))
     }
 }

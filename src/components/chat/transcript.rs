@@ -127,8 +127,10 @@ pub fn transcript(chat: Chat) -> AnyView {
         keep_place(&scroller, &rows);
         next_step.write_value().get_or_insert_with(|| Timer::after(0, step));
     };
-    // Neither a page above the window nor a move of the window need change its height.
+    // Neither a page above the window nor a move of the window need change its height. A page that was lost with the
+    // socket is asked for again.
     Effect::new(move || {
+        chat.connection.link();
         chunks.track();
         window.track();
         request_animation_frame(settle);
