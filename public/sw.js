@@ -59,7 +59,8 @@ worker.addEventListener("message", (event) => {
   /** @type {{open: string[], token?: string}} */
   const { open, token } = event.data;
   const kept = caches.open(LOGIN).then((cache) => cache.put(ROOT, new Response(token ?? "")));
-  event.waitUntil(Promise.all([kept, closeStale(open)]));
+  // A page that was still loading when the worker became active was not claimed then.
+  event.waitUntil(Promise.all([kept, closeStale(open), worker.clients.claim()]));
 });
 
 // Browsers end the subscription of a worker that takes a push and shows nothing.

@@ -79,6 +79,10 @@ async fn the_installed_app_opens_offline_updates_itself_and_fits_above_a_keyboar
     let session = world.session("claude").await;
     let page = page_of(&world, &session, PHONE).await;
     page.until("the worker has the page", "return navigator.serviceWorker.controller !== null").await;
+    // A forced reload leaves the page without the worker, as does loading just while the worker becomes active.
+    page.eval("window.before = true").await;
+    page.cdp("Page.reload", json!({"ignoreCache": true})).await;
+    page.until("the worker has it again", "return !window.before && navigator.serviceWorker.controller !== null").await;
     page.type_text(field("Message"), "my draft").await;
     world.kill_server();
     page.reload().await;
