@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution, RewindPoint,
     SendResult,
-    support::{Dialogs, Reporter, mode, modes, read_only, until},
+    support::{Dialogs, Reporter, may_be_command, mode, modes, read_only, until},
     tmux::{Pane, Screen},
 };
 
@@ -321,7 +321,7 @@ impl Driver for ClaudeDriver {
         let before = self.submitted;
         let typed = keys::submit(&self.pane, &mut guard, &idle, message).await?;
         // A slash command fires no hook, and just leaves the composer.
-        let command = message.text.starts_with('/');
+        let command = may_be_command(&message.text);
         let left = |screen: &Screen| screen::read(&screen.text).composer().is_none_or(|now| now.text != typed.text);
         guard.wait_for(PATIENCE, |screen| left(screen).then_some(())).await?;
         drop(guard);

@@ -26,6 +26,16 @@ pub fn typed_text(record: &Value) -> Option<String> {
     (record["type"] == "user" && !internal && !is_result).then(|| text.to_owned())
 }
 
+/// Whether the model is to speak next after this record, if the record tells.
+pub fn calls_for_reply(record: &Value) -> Option<bool> {
+    match record["type"].text() {
+        "user" => typed_text(record).map(|_| true),
+        "gemini" => Some(record["toolCalls"].list().iter().any(|call| state(call) != ToolState::Denied)),
+        "" => record["$rewindTo"].is_string().then_some(false),
+        _ => Some(false),
+    }
+}
+
 pub fn rows(record: &Value) -> Vec<Entry> {
     let (id, text) = (record["id"].text(), || record["content"].joined_text());
     let mut rows = match record["type"].text() {
@@ -118,4 +128,27 @@ pub fn page(file: &Path, cursor: &Cursor) -> Result<HistoryPage> {
         }
     }
     Ok(HistoryPage::new(records.iter().rev().flat_map(rows), lines.offset()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_reply_is_due_after_a_message_or_a_call_until_the_turn_ends() {
+        for (record, due) in [
+            (json!({"type": "user", "content": [{"text": "hello"}]}), Some(true)),
+            (json!({"type": "gemini", "toolCalls": [{"status": "cancelled"}, {"status": "success"}]}), Some(true)),
+            (json!({"type": "gemini", "toolCalls": [{"status": "cancelled"}]}), Some(false)),
+            (json!({"type": "gemini", "content": "Done."}), Some(false)),
+            (json!({"type": "info", "content": "Request cancelled."}), Some(false)),
+            (json!({"$rewindTo": "a"}), Some(false)),
+            (json!({"type": "user", "content": [{"text": "<session_context>"}]}), None),
+            (json!({"$set": {}}), None),
+        ] {
+            assert_eq!(calls_for_reply(&record), due, "{record}");
+        }
+    }
 }

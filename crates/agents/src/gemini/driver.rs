@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution, RewindPoint,
     SendResult,
-    support::{Dialogs, Json, Reporter, mode, modes, prompts::follow_up, until},
+    support::{Dialogs, Json, Reporter, may_be_command, mode, modes, prompts::follow_up, until},
     tmux::{Pane, Screen},
 };
 
@@ -26,6 +26,10 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The composer looks idle for a moment between two steps of a turn, and before a start-up dialog.
 const LULL: Duration = Duration::from_millis(300);
 const START_LULL: Duration = Duration::from_millis(1000);
+/// On a busy machine the spinner comes well after the record of a message. A turn can also end with no record.
+const MID_TURN_LULL: Duration = Duration::from_secs(5);
+/// A command can begin a turn, and one that Gemini CLI does not know goes to the model.
+const COMMAND_LULL: Duration = Duration::from_secs(2);
 const RESUME_PATIENCE: Duration = Duration::from_secs(20);
 
 /// A session's file is known by its messages, so two sessions must not type the same one at the same moment.
@@ -80,7 +84,12 @@ impl GeminiDriver {
 
     /// Reads the chat file, and reports how decided calls ended.
     fn catch_up(&mut self) {
-        for call in self.chat.read(&self.report) {
+        let was_due = self.chat.is_reply_due();
+        let ended = self.chat.read(&self.report);
+        if self.chat.is_reply_due() != was_due {
+            self.idle_at = None;
+        }
+        for call in ended {
             let id = call["id"].text();
             let was_open = self.memo.open.take_if(|open| open.call == id).map(|_| Decider::Terminal);
             let Some(by) = self.memo.decided.remove(id).or(was_open) else { continue };
@@ -148,6 +157,7 @@ impl GeminiDriver {
             let lull = match () {
                 () if self.resuming => RESUME_PATIENCE,
                 () if starting => START_LULL,
+                () if self.chat.is_reply_due() => MID_TURN_LULL,
                 () => LULL,
             };
             self.idle_at.get_or_insert_with(|| Instant::now() + lull);
@@ -299,13 +309,16 @@ impl Driver for GeminiDriver {
         // A slash command is not recorded, and a dialog about an `@` file comes before the record.
         let shown = |this: &Self, screen: &Screen| {
             this.chat.messages() > before
-                || (left && text.starts_with('/'))
+                || (left && may_be_command(&text))
                 || matches!(screen::read(&screen.text), Seen::Dialog(_))
         };
         if !self.follow(shown).await? {
             return Ok(SendResult::Unsure("Gemini CLI has not shown the message.".into()));
         }
         self.report_activity(true);
+        if self.chat.messages() == before {
+            self.idle_at = Some(Instant::now() + COMMAND_LULL);
+        }
         Ok(SendResult::Delivered)
     }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     ConversationRef, Cursor, Entry, Event, Launch,
-    support::{Json, Reporter, Tail, Watch, files, maybe, notice},
+    support::{Json, Reporter, Tail, Watch, files, may_be_command, maybe, notice},
     tmux::Screen,
 };
 
@@ -46,6 +46,7 @@ pub struct Follower {
     /// The calls of the newest reply that has any, and where that reply is.
     batch: (Vec<Value>, u64),
     messages: u64,
+    reply_due: bool,
     /// When the pane was last seen with no turn.
     idle_at: Millis,
     /// A message that Beckon is typing.
@@ -70,6 +71,7 @@ impl Follower {
             file: file.map(|file| (Tail::new(file, place.offset), Claim::new(file))),
             batch: Default::default(),
             messages: 0,
+            reply_due: false,
             idle_at: 0,
             expected: None,
             live: None,
@@ -122,10 +124,15 @@ impl Follower {
         self.messages
     }
 
+    /// Whether the file ends in the middle of a turn.
+    pub fn is_reply_due(&self) -> bool {
+        self.reply_due
+    }
+
     /// Says that this text is about to be typed, and gives [`Follower::messages`].
     pub fn expect_message(&mut self, text: &str) -> u64 {
         // A command is never recorded.
-        (self.expected, self.idle_at) = (Some(plain(text)).filter(|_| !text.starts_with('/')), now() + LAG);
+        (self.expected, self.idle_at) = (Some(plain(text)).filter(|_| !may_be_command(text)), now() + LAG);
         self.messages
     }
 
@@ -193,6 +200,7 @@ impl Follower {
                 report.send(Event::Truncate { from: first.map_or(target.into(), |(_, row)| row.clone()) });
                 self.batch = Default::default();
             }
+            self.reply_due = chat::calls_for_reply(&record).unwrap_or(self.reply_due);
             if chat::typed_text(&record).is_some() {
                 self.messages += 1;
                 self.place.typed_at = record["timestamp"].time().unwrap_or(self.place.typed_at);

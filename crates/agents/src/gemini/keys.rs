@@ -14,7 +14,7 @@ use super::{
 use crate::{
     RewindPoint,
     support::{
-        Json, prompts,
+        Json, may_be_command, prompts,
         screen::{choices, contains, lines, shows, unbox},
     },
     tmux::{Guard, Pane},
@@ -174,7 +174,7 @@ pub async fn submit(guard: &mut Guard, draft: &str, text: &str) -> Result<bool> 
         let changed = |it: &str| match screen::read(it) {
             screen::Pane::Composer(now) => (now.draft != typed.draft).then_some(Some(now)),
             // The composer is away, and takes no Enter, while a resumed conversation loads.
-            screen::Pane::Unknown | screen::Pane::Blank if !text.starts_with('/') => None,
+            screen::Pane::Unknown | screen::Pane::Blank if !may_be_command(text) => None,
             _ => Some(None),
         };
         match guard.wait_for(Duration::from_secs(8), |it| changed(&it.text)).await? {

@@ -11,6 +11,7 @@ pub mod read_only;
 mod report;
 pub mod screen;
 mod secrets;
+mod slash;
 mod tail;
 mod watch;
 
@@ -20,6 +21,7 @@ pub use lines::{Line, LinesBack, MAX_LINE_BYTES};
 pub use report::{Reporter, mode, modes, notice};
 pub use secrets::mask_secrets;
 use serde_json::Value;
+pub use slash::may_be_command;
 pub use tail::Tail;
 use tokio::time::{Instant, sleep_until};
 pub use watch::Watch;

@@ -63,11 +63,14 @@ impl State {
         self.pump(id);
         let asked = self.desk.of(id).next().is_some();
         let Some(live) = self.sessions.get_mut(id) else { return };
+        // The transcript can take a message off the queue before the driver has reported its turn.
+        let beginning = live.holds > 0 && live.turn == Turn::Unanswered && live.record.session.queue.is_empty();
         live.record.session.status = match live.activity {
             _ if live.commands.is_none() => Status::Ended,
             _ if asked || live.mirror.is_some() => Status::Waiting,
             Activity::Starting => Status::Starting,
             Activity::Working => Status::Working,
+            Activity::Idle if beginning => Status::Working,
             Activity::Idle => Status::Idle,
         };
         if live.published.as_ref() == Some(&live.record) {
