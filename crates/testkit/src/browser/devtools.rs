@@ -81,9 +81,14 @@ impl Page {
             self.cdp("Runtime.evaluate", json!({"expression": source})).await;
         }
         let audit = r#"
+            // A fade can begin during the audit, and its passing colours are not the page's.
+            const still = new CSSStyleSheet();
+            still.replaceSync("*, ::before, ::after { transition: none !important; }");
+            document.adoptedStyleSheets = [still];
             const ending = (animation) => animation.effect.getComputedTiming().endTime < 1000;
             await Promise.allSettled(document.getAnimations().filter(ending).map((animation) => animation.finished));
             const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+            document.adoptedStyleSheets = [];
             return violations
                 .filter(({ impact }) => impact === "serious" || impact === "critical")
                 .flatMap(({ id, nodes }) => nodes.map((node) => `${id} at ${node.target}: ${node.failureSummary}`));"#;
