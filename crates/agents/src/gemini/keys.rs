@@ -22,6 +22,8 @@ use crate::{
 
 /// An Enter that follows text more closely is taken as a new line.
 const AFTER_TEXT: Duration = Duration::from_millis(80);
+/// Gemini CLI draws a frame before it is ready for the next key, and can drop one that comes at once.
+const AFTER_FRAME: Duration = Duration::from_millis(150);
 
 pub fn composer(screen: &str) -> Option<Composer> {
     screen::read(screen).composer()
@@ -33,6 +35,11 @@ pub async fn lock_idle(pane: &Pane) -> Result<Option<(Guard, Composer)>> {
         composer(&screen.text).filter(|it| !it.working && !it.shell && !screen.title.contains("Working"))
     })
     .await
+}
+
+async fn press_when_ready(guard: &mut Guard, key: Key) -> Result<()> {
+    sleep(AFTER_FRAME).await;
+    guard.press(key).await
 }
 
 async fn see(guard: &mut Guard, what: &str, test: impl Fn(&Shown) -> bool + Send + Sync) -> Result<Shown> {
@@ -200,7 +207,7 @@ pub async fn set_mode(pane: &Pane, mode: &str) -> Result<()> {
         if current == mode {
             return Ok(());
         }
-        guard.press(Key::BackTab).await?;
+        press_when_ready(&mut guard, Key::BackTab).await?;
         current = guard.expect("the next mode", |it| composer(it).filter(|now| now.mode != current)).await?.mode;
     }
     anyhow::bail!("this session does not offer that mode")
@@ -220,20 +227,40 @@ pub async fn rewind(pane: &Pane, to: &RewindPoint) -> Result<()> {
     clear_draft(&mut guard).await
 }
 
+/// The chosen row of the rewind list, and what is below it, which tells two identical messages apart.
+fn rewind_cursor(screen: &str) -> Option<(String, String)> {
+    let rows: Vec<_> = lines(screen).into_iter().map(unbox).collect();
+    let end = rows.iter().rposition(|row| row.contains("(Use Enter to select"))?;
+    let place = rows[..end].iter().rposition(|row| row.starts_with(" ● "))?;
+    Some((rows[place].replacen(" ● ", "", 1), rows[place..end].concat()))
+}
+
 async fn choose_rewind(guard: &mut Guard, to: &RewindPoint) -> Result<()> {
-    let list = |it: &str| {
-        let row = lines(it).iter().rev().find_map(|row| unbox(row).strip_prefix(" ● "))?.to_owned();
-        contains(it, "Use Enter to select a message").then(|| (row, it.to_owned()))
-    };
-    let mut at = guard.expect("the list of messages", list).await?;
+    let mut at = guard.expect("the list of messages", rewind_cursor).await?;
     for _ in 0..to.back {
-        guard.press(Key::Up).await?;
-        at = guard.expect("an earlier message", |it| list(it).filter(|now| now.1 != at.1)).await?;
+        press_when_ready(guard, Key::Up).await?;
+        at = guard.expect("an earlier message", |it| rewind_cursor(it).filter(|now| *now != at)).await?;
     }
     let row = format!("{}…", at.0.trim_end_matches(['…', '.']));
     ensure!(shows(&row, &to.text), "Gemini CLI's list does not have that message where Beckon expects it");
-    guard.press(Key::Enter).await?;
+    press_when_ready(guard, Key::Enter).await?;
     let only_chat = |it: &str| choices(lines(it)).into_iter().find(|it| it.label() == "Rewind conversation")?.digit();
     let digit = guard.expect("the way to rewind", only_chat).await?;
-    guard.press(Key::Char(digit)).await
+    press_when_ready(guard, Key::Char(digit)).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_moved_cursor_is_a_step_in_the_rewind_list() {
+        let at = |above: &str, cursor: usize| {
+            let row = |place| format!("│ {} again │\n", if place == cursor { '●' } else { ' ' });
+            rewind_cursor(&format!("{above}\n{}{}│ (Use Enter to select a message) │", row(0), row(1))).unwrap()
+        };
+        assert_eq!(at("", 1).0, "again");
+        assert_eq!(at("", 1), at(" > /rewind", 1));
+        assert_ne!(at("", 1), at("", 0));
+    }
 }
