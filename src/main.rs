@@ -7,6 +7,8 @@ fn main() {
 
 #[cfg(not(target_arch = "wasm32"))]
 fn main() -> std::process::ExitCode {
-    eprintln!("This is Beckon's web app, which runs in a browser. For the server, run `scripts/run`.");
+    eprintln!(
+        "This is Beckon's web app, which runs in a browser. For the server, run `scripts/run`."
+    );
     std::process::ExitCode::FAILURE
 }

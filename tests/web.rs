@@ -31,7 +31,10 @@ async fn until(what: &str, condition: impl Fn() -> bool) {
 
 fn prompt(id: &str, session: &str, fields: Value) -> Value {
     let mut prompt = json!({"type": "INTERACTIVE_PROMPT", "requestId": id, "sessionId": session, "promptType": "permission", "title": "A title"});
-    prompt.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    prompt
+        .as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     prompt
 }
 
@@ -49,27 +52,42 @@ struct Overlay {
 
 impl Overlay {
     fn show(fields: Value) -> Self {
-        let prompt: Arc<InteractivePrompt> =
-            Arc::new(serde_json::from_value(prompt(&beckon_web::browser::new_id(), "s", fields)).unwrap());
+        let prompt: Arc<InteractivePrompt> = Arc::new(
+            serde_json::from_value(prompt(&beckon_web::browser::new_id(), "s", fields)).unwrap(),
+        );
         let answers = ArcRwSignal::new(Vec::new());
         let given = answers.clone();
         let mounted = leptos::mount::mount_to(document().body().unwrap(), move || {
             view! { <InteractivePromptOverlay prompt on_respond=Callback::new(move |answer| given.write().push(answer)) /> }
         });
-        Self { answers, _mounted: Box::new(mounted) }
+        Self {
+            answers,
+            _mounted: Box::new(mounted),
+        }
     }
 
     fn all(&self, selector: &str) -> Vec<HtmlElement> {
-        let found = document().query_selector_all(&format!("[role=dialog] {selector}")).unwrap();
-        (0..found.length()).map(|index| found.get(index).unwrap().unchecked_into()).collect()
+        let found = document()
+            .query_selector_all(&format!("[role=dialog] {selector}"))
+            .unwrap();
+        (0..found.length())
+            .map(|index| found.get(index).unwrap().unchecked_into())
+            .collect()
     }
 
     fn text(&self, selector: &str) -> Vec<String> {
-        self.all(selector).iter().map(|element| element.text_content().unwrap()).collect()
+        self.all(selector)
+            .iter()
+            .map(|element| element.text_content().unwrap())
+            .collect()
     }
 
     async fn click(&self, label: &str) {
-        let find = || self.all("button:enabled").into_iter().find(|button| button.text_content().unwrap() == label);
+        let find = || {
+            self.all("button:enabled")
+                .into_iter()
+                .find(|button| button.text_content().unwrap() == label)
+        };
         until(label, || find().is_some()).await;
         find().unwrap().click();
     }
@@ -78,7 +96,9 @@ impl Overlay {
         let (field, bubbling) = (self.all(selector).remove(0), EventInit::new());
         bubbling.set_bubbles(true);
         js_sys::Reflect::set(&field, &"value".into(), &text.into()).unwrap();
-        field.dispatch_event(&Event::new_with_event_init_dict("input", &bubbling).unwrap()).unwrap();
+        field
+            .dispatch_event(&Event::new_with_event_init_dict("input", &bubbling).unwrap())
+            .unwrap();
     }
 
     fn take(&self) -> Vec<Answer> {
@@ -88,21 +108,40 @@ impl Overlay {
 
 #[wasm_bindgen_test]
 async fn a_permission_shows_its_whole_command_and_its_countdown() {
-    let (command, deadline) = ("echo <b>\n".repeat(100), js_sys::Date::now() as u64 + 119_900);
-    let choices = options(&[("Allow", "allow"), ("Always Allow", "allow-always"), ("Deny", "deny")]);
+    let (command, deadline) = (
+        "echo <b>\n".repeat(100),
+        js_sys::Date::now() as u64 + 119_900,
+    );
+    let choices = options(&[
+        ("Allow", "allow"),
+        ("Always Allow", "allow-always"),
+        ("Deny", "deny"),
+    ]);
     let overlay = Overlay::show(
         json!({"toolName": "Bash", "toolInput": {"command": command}, "options": choices, "textInput": {}, "deadline": deadline}),
     );
     assert_eq!(
-        (overlay.text(".badge.orange"), overlay.text("details[open] pre")),
+        (
+            overlay.text(".badge.orange"),
+            overlay.text("details[open] pre")
+        ),
         (vec!["Permission".into()], vec![command])
     );
     assert_eq!(overlay.text(".option"), ["Allow", "Always Allow", "Deny"]);
-    until("it counts down", || overlay.text("[role=timer]")[0].starts_with("1:5")).await;
+    until("it counts down", || {
+        overlay.text("[role=timer]")[0].starts_with("1:5")
+    })
+    .await;
     overlay.type_in("textarea", "not now");
     overlay.click("Deny").await;
     overlay.click("Allow").await;
-    assert_eq!(overlay.take(), [Answer::option("deny").with_text("not now"), Answer::option("allow")]);
+    assert_eq!(
+        overlay.take(),
+        [
+            Answer::option("deny").with_text("not now"),
+            Answer::option("allow")
+        ]
+    );
 }
 
 #[wasm_bindgen_test]
@@ -123,7 +162,8 @@ async fn a_tap_that_began_before_it_appeared_answers_nothing() {
 
 #[wasm_bindgen_test]
 async fn a_question_takes_text_but_not_from_an_input_methods_enter() {
-    let overlay = Overlay::show(json!({"promptType": "question", "textInput": {"placeholder": "Name"}}));
+    let overlay =
+        Overlay::show(json!({"promptType": "question", "textInput": {"placeholder": "Name"}}));
     assert_eq!(overlay.text(".badge.blue"), ["Question"]);
     overlay.type_in("textarea", "名前");
     overlay.click("Submit").await;
@@ -133,7 +173,9 @@ async fn a_question_takes_text_but_not_from_an_input_methods_enter() {
         enter.set_is_composing(composing);
         enter.set_bubbles(true);
         overlay.all("textarea")[0]
-            .dispatch_event(&KeyboardEvent::new_with_keyboard_event_init_dict("keydown", &enter).unwrap())
+            .dispatch_event(
+                &KeyboardEvent::new_with_keyboard_event_init_dict("keydown", &enter).unwrap(),
+            )
             .unwrap();
     }
     assert_eq!(overlay.take(), [Answer::text("名前"), Answer::text("名前")]);
@@ -145,7 +187,10 @@ async fn several_questions_are_one_answer() {
     let overlay = Overlay::show(
         json!({"promptType": "question", "questions": [checks, {"id": "b", "title": "Name", "textInput": {}}]}),
     );
-    overlay.all("[type=checkbox]").iter().for_each(HtmlElement::click);
+    overlay
+        .all("[type=checkbox]")
+        .iter()
+        .for_each(HtmlElement::click);
     overlay.type_in("input.field", "web");
     overlay.click("Submit").await;
     assert_eq!(
@@ -172,10 +217,26 @@ async fn a_plan_has_buttons_above_its_feedback() {
 #[wasm_bindgen_test]
 async fn loops_folders_diffs_and_unknown_kinds_are_shown_and_answered() {
     let cases = [
-        (json!({"promptType": "loop-detected"}), ".badge.yellow", vec!["Loop detected"]),
-        (json!({"folder": {"requested": "/etc", "root": "/work"}}), "dd", vec!["/etc", "/work"]),
-        (json!({"diff": "@@ -3 +3 @@\n-old\n+new\n"}), ":is(.removed, .added)", vec!["3−old", "3+new"]),
-        (json!({"promptType": "from-the-future"}), ".badge", vec!["Request"]),
+        (
+            json!({"promptType": "loop-detected"}),
+            ".badge.yellow",
+            vec!["Loop detected"],
+        ),
+        (
+            json!({"folder": {"requested": "/etc", "root": "/work"}}),
+            "dd",
+            vec!["/etc", "/work"],
+        ),
+        (
+            json!({"diff": "@@ -3 +3 @@\n-old\n+new\n"}),
+            ":is(.removed, .added)",
+            vec!["3−old", "3+new"],
+        ),
+        (
+            json!({"promptType": "from-the-future"}),
+            ".badge",
+            vec!["Request"],
+        ),
     ];
     for (mut fields, selector, shown) in cases {
         fields["options"] = options(&[("Stop", "unheard-of")]);
@@ -190,30 +251,48 @@ async fn loops_folders_diffs_and_unknown_kinds_are_shown_and_answered() {
 fn use_chat_follows_its_own_prompts_and_clears_one_that_it_answers() {
     let _ = leptos::mount::mount_to(document().body().unwrap(), || {
         let (connection, sent) = (Connection::provide(), RwSignal::new(Vec::<Value>::new()));
-        connection.set_transport(move |frame| sent.write().push(serde_json::from_str(frame).unwrap()));
+        connection
+            .set_transport(move |frame| sent.write().push(serde_json::from_str(frame).unwrap()));
         let receive = |frame: Value| connection.receive(&frame.to_string());
         let (chat, other) = (use_chat("s".into()), use_chat("t".into()));
         let open = |chat: Chat| {
-            chat.prompts.get_untracked().iter().map(|prompt| prompt.request_id.to_string()).collect::<Vec<_>>()
+            chat.prompts
+                .get_untracked()
+                .iter()
+                .map(|prompt| prompt.request_id.to_string())
+                .collect::<Vec<_>>()
         };
 
         receive(json!({"type": "HELLO", "protocol": 1, "now": 0}));
-        [("1", "s"), ("2", "t"), ("3", "s")].iter().for_each(|(id, session)| receive(prompt(id, session, json!({}))));
-        assert_eq!((open(chat), open(other)), (vec!["1".into(), "3".into()], vec!["2".into()]));
+        [("1", "s"), ("2", "t"), ("3", "s")]
+            .iter()
+            .for_each(|(id, session)| receive(prompt(id, session, json!({}))));
+        assert_eq!(
+            (open(chat), open(other)),
+            (vec!["1".into(), "3".into()], vec!["2".into()])
+        );
         receive(json!({"type": "PROMPT_DISMISSED", "requestId": "1", "sessionId": "s"}));
         assert_eq!(open(chat), ["3"]);
 
         chat.respond_prompt("3".into(), Answer::option("allow"));
         let response = sent.write().pop().unwrap();
         assert_eq!(
-            [&response["type"], &response["requestId"], &response["selectedOption"]],
+            [
+                &response["type"],
+                &response["requestId"],
+                &response["selectedOption"]
+            ],
             ["PROMPT_RESPONSE", "3", "allow"]
         );
         assert!(open(chat).is_empty());
         receive(
             json!({"type": "PROMPT_RESULT", "requestId": "3", "responseId": response["responseId"], "result": "failed"}),
         );
-        assert_eq!(open(chat), ["3"], "an answer that was not taken brings its prompt back");
+        assert_eq!(
+            open(chat),
+            ["3"],
+            "an answer that was not taken brings its prompt back"
+        );
         receive(json!({"type": "HELLO", "protocol": 1, "now": 0, "openPrompts": ["2"]}));
         assert_eq!((open(chat).len(), open(other).len()), (0, 1));
     });

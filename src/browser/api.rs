@@ -38,12 +38,14 @@ pub fn follow_other_tabs() {
 
 pub async fn call<C: Call>(request: &C) -> Result<C::Reply, String> {
     let reply = call_by_name(C::NAME, serde_json::to_string(request).unwrap_or_default()).await?;
-    serde_json::from_str(&reply).map_err(|_| "The server's reply could not be read. Reload the page.".into())
+    serde_json::from_str(&reply)
+        .map_err(|_| "The server's reply could not be read. Reload the page.".into())
 }
 
 /// Makes a call whose request is already JSON, and returns the reply's JSON.
 pub async fn call_by_name(name: &str, json: String) -> Result<String, String> {
-    let request = Request::post(&super::url(&format!("api/{name}"))).header("Content-Type", "application/json");
+    let request = Request::post(&super::url(&format!("api/{name}")))
+        .header("Content-Type", "application/json");
     text_of(send(request, &json.into()).await?).await
 }
 
@@ -65,14 +67,21 @@ async fn send(mut request: RequestBuilder, body: &JsValue) -> Result<Response, S
     if let Some(token) = &sent_token {
         request = request.header("Authorization", &format!("Bearer {token}"));
     }
-    let response = request.body(body).map_err(|_| UNREACHABLE)?.send().await.map_err(|_| UNREACHABLE)?;
+    let response = request
+        .body(body)
+        .map_err(|_| UNREACHABLE)?
+        .send()
+        .await
+        .map_err(|_| UNREACHABLE)?;
     if response.ok() {
         return Ok(response);
     }
     let status = response.status();
     let refuses_login = status == 401 && !response.url().ends_with(Pair::NAME);
     let Ok(ApiError { message }) = serde_json::from_str(&text_of(response).await?) else {
-        return Err(format!("{UNREACHABLE} Something in between answered with status {status}."));
+        return Err(format!(
+            "{UNREACHABLE} Something in between answered with status {status}."
+        ));
     };
     // Only Beckon's own refusal ends the login: not a proxy's, and not a mistyped pairing code.
     if refuses_login && sent_token == untrack(token) {

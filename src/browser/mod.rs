@@ -37,7 +37,10 @@ pub fn now() -> Millis {
 /// 128 random bits in hex. `crypto.randomUUID` is missing on plain HTTP.
 pub fn new_id() -> String {
     let mut bytes = [0; 16];
-    window().crypto().and_then(|crypto| crypto.get_random_values_with_u8_array(&mut bytes)).expect("random bytes");
+    window()
+        .crypto()
+        .and_then(|crypto| crypto.get_random_values_with_u8_array(&mut bytes))
+        .expect("random bytes");
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
@@ -52,7 +55,11 @@ pub fn is_touch() -> bool {
 }
 
 pub fn matches_media(query: &str) -> bool {
-    window().match_media(query).ok().flatten().is_some_and(|list| list.matches())
+    window()
+        .match_media(query)
+        .ok()
+        .flatten()
+        .is_some_and(|list| list.matches())
 }
 
 /// A property of a JavaScript object, or `undefined`.
@@ -62,7 +69,9 @@ pub fn property(object: &JsValue, name: &str) -> JsValue {
 
 /// Calls a method, if the browser has it. A rejection is of no interest.
 pub fn invoke(object: &JsValue, method: &str, argument: &JsValue) {
-    let result = property(object, method).dyn_ref::<js_sys::Function>().and_then(|it| it.call1(object, argument).ok());
+    let result = property(object, method)
+        .dyn_ref::<js_sys::Function>()
+        .and_then(|it| it.call1(object, argument).ok());
     if let Some(promise) = result.and_then(|result| result.dyn_into::<js_sys::Promise>().ok()) {
         spawn(async { _ = wasm_bindgen_futures::JsFuture::from(promise).await });
     }
@@ -70,19 +79,27 @@ pub fn invoke(object: &JsValue, method: &str, argument: &JsValue) {
 
 pub fn object(fields: &[(&str, JsValue)]) -> js_sys::Object {
     let object = js_sys::Object::new();
-    fields.iter().for_each(|(name, value)| _ = js_sys::Reflect::set(&object, &(*name).into(), value));
+    fields
+        .iter()
+        .for_each(|(name, value)| _ = js_sys::Reflect::set(&object, &(*name).into(), value));
     object
 }
 
 /// Whether this key sends what was typed. On a touch keyboard, Enter is a new line.
 pub fn is_send_key(event: &KeyboardEvent) -> bool {
     let modified = event.ctrl_key() || event.meta_key();
-    event.key() == "Enter" && !event.shift_key() && !is_composing(event) && (modified || !is_touch())
+    event.key() == "Enter"
+        && !event.shift_key()
+        && !is_composing(event)
+        && (modified || !is_touch())
 }
 
 /// The words of a JavaScript exception.
 pub fn describe(error: &JsValue) -> String {
-    property(error, "message").as_string().or_else(|| error.as_string()).unwrap_or_else(|| "Unknown error".into())
+    property(error, "message")
+        .as_string()
+        .or_else(|| error.as_string())
+        .unwrap_or_else(|| "Unknown error".into())
 }
 
 /// An event handler that is removed when this is dropped.
@@ -96,13 +113,19 @@ impl Listener {
     pub fn new(target: &EventTarget, name: &'static str, handler: Box<dyn Fn(Event)>) -> Self {
         let handler = Closure::wrap(handler);
         let _ = target.add_event_listener_with_callback(name, handler.as_ref().unchecked_ref());
-        Self { target: target.clone(), name, handler }
+        Self {
+            target: target.clone(),
+            name,
+            handler,
+        }
     }
 }
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        let _ = self.target.remove_event_listener_with_callback(self.name, self.handler.as_ref().unchecked_ref());
+        let _ = self
+            .target
+            .remove_event_listener_with_callback(self.name, self.handler.as_ref().unchecked_ref());
     }
 }
 
@@ -134,7 +157,10 @@ impl Timer {
         } else {
             window().set_timeout_with_callback_and_timeout_and_arguments_0(callback, millis)
         };
-        Self { id: id.unwrap_or_default(), _action: action }
+        Self {
+            id: id.unwrap_or_default(),
+            _action: action,
+        }
     }
 
     /// Cancels it when the calling component is unmounted, or the calling effect runs again.

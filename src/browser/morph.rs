@@ -5,7 +5,9 @@ use web_sys::{Element, Node};
 
 /// Nodes are kept up to the first difference, so they are not laid out again and a selection in them holds.
 pub fn set_html(element: &Element, html: &str) {
-    let Ok(wanted) = element.clone_node() else { return };
+    let Ok(wanted) = element.clone_node() else {
+        return;
+    };
     wanted.unchecked_ref::<Element>().set_inner_html(html);
     adopt_children(element, &wanted);
 }
@@ -14,7 +16,10 @@ fn adopt_children(own: &Node, wanted: &Node) {
     let (mut old, mut new) = (own.first_child(), wanted.first_child());
     while let (Some(kept), Some(other)) = (&old, &new) {
         if !kept.is_equal_node(Some(other)) {
-            if !kept.clone_node().is_ok_and(|shell| shell.is_equal_node(other.clone_node().ok().as_ref())) {
+            if !kept
+                .clone_node()
+                .is_ok_and(|shell| shell.is_equal_node(other.clone_node().ok().as_ref()))
+            {
                 break;
             }
             adopt_children(kept, other);

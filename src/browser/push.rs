@@ -13,7 +13,9 @@ use crate::ws_types::{
 
 /// Absent on plain HTTP.
 pub fn workers() -> Option<ServiceWorkerContainer> {
-    Some(property(&window().navigator(), "serviceWorker")).filter(|it| it.is_object()).map(JsCast::unchecked_into)
+    Some(property(&window().navigator(), "serviceWorker"))
+        .filter(|it| it.is_object())
+        .map(JsCast::unchecked_into)
 }
 
 pub fn is_controlled() -> bool {
@@ -21,13 +23,17 @@ pub fn is_controlled() -> bool {
 }
 
 async fn settle<T: JsCast>(promise: Result<js_sys::Promise, JsValue>) -> Result<T, String> {
-    async { JsFuture::from(promise?).await }.await.map(JsCast::unchecked_into).map_err(|error| describe(&error))
+    async { JsFuture::from(promise?).await }
+        .await
+        .map(JsCast::unchecked_into)
+        .map_err(|error| describe(&error))
 }
 
 /// Installs the worker, or looks for a newer one.
 pub async fn register() -> Result<JsValue, String> {
     let workers = workers().ok_or("")?;
-    let registration: ServiceWorkerRegistration = settle(Ok(workers.register(&super::url("sw.js")))).await?;
+    let registration: ServiceWorkerRegistration =
+        settle(Ok(workers.register(&super::url("sw.js")))).await?;
     settle(registration.update()).await
 }
 
@@ -51,24 +57,35 @@ pub fn obstacle() -> Option<&'static str> {
 }
 
 pub async fn subscription() -> Option<PushSubscription> {
-    let found: JsValue = settle(ready().await.ok()?.push_manager().ok()?.get_subscription()).await.ok()?;
+    let found: JsValue = settle(ready().await.ok()?.push_manager().ok()?.get_subscription())
+        .await
+        .ok()?;
     found.is_object().then(|| found.unchecked_into())
 }
 
 /// Tells the server of a subscription, which it may have dropped or never had.
 pub async fn announce(subscription: &PushSubscription) -> Result<(), String> {
     let json = js_sys::JSON::stringify(subscription).map_err(|error| describe(&error))?;
-    api::call_by_name(SubscribePush::NAME, json.into()).await.map(drop)
+    api::call_by_name(SubscribePush::NAME, json.into())
+        .await
+        .map(drop)
 }
 
 pub async fn subscribe() -> Result<(), String> {
     if settle::<JsValue>(Notification::request_permission()).await? != "granted" {
         return Err("Notifications are blocked. Allow them in this site's settings.".into());
     }
-    let options =
-        object(&[("userVisibleOnly", true.into()), ("applicationServerKey", api::call(&GetPushKey {}).await?.into())]);
-    let subscribed =
-        ready().await?.push_manager().and_then(|manager| manager.subscribe_with_options(options.unchecked_ref()));
+    let options = object(&[
+        ("userVisibleOnly", true.into()),
+        (
+            "applicationServerKey",
+            api::call(&GetPushKey {}).await?.into(),
+        ),
+    ]);
+    let subscribed = ready()
+        .await?
+        .push_manager()
+        .and_then(|manager| manager.subscribe_with_options(options.unchecked_ref()));
     announce(&settle(subscribed).await?).await
 }
 

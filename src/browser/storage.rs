@@ -29,7 +29,9 @@ pub fn remove(key: &str) {
 
 /// What follows `prefix` in each key that starts with it.
 pub fn keys_under(prefix: &str) -> Vec<String> {
-    let Some(storage) = storage() else { return Vec::new() };
+    let Some(storage) = storage() else {
+        return Vec::new();
+    };
     let prefix = full_key(prefix);
     (0..storage.length().unwrap_or(0))
         .filter_map(|index| Some(storage.key(index).ok()??.strip_prefix(&prefix)?.to_owned()))
@@ -38,5 +40,10 @@ pub fn keys_under(prefix: &str) -> Vec<String> {
 
 /// The key that another tab changed, from its `storage` event.
 pub fn changed_key(event: &web_sys::Event) -> Option<String> {
-    Some(super::property(event, "key").as_string()?.strip_prefix(&full_key(""))?.to_owned())
+    Some(
+        super::property(event, "key")
+            .as_string()?
+            .strip_prefix(&full_key(""))?
+            .to_owned(),
+    )
 }

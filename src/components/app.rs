@@ -25,12 +25,22 @@ pub fn App() -> impl IntoView {
     let action = pair_from_address();
     keyed(
         || vec![api::token().unwrap_or_default()],
-        move |token| if token.is_empty() { pairing(action) } else { shell(token) },
+        move |token| {
+            if token.is_empty() {
+                pairing(action)
+            } else {
+                shell(token)
+            }
+        },
     )
 }
 
 fn shell(token: String) -> AnyView {
-    let (connection, route, starting) = (Connection::provide(), Route::provide(), RwSignal::new(false));
+    let (connection, route, starting) = (
+        Connection::provide(),
+        Route::provide(),
+        RwSignal::new(false),
+    );
     keep_connected(connection, token);
     use_install(connection, route);
     let offline = move || {
@@ -56,9 +66,18 @@ fn shell(token: String) -> AnyView {
 }
 
 fn home(connection: Connection, starting: RwSignal<bool>) -> AnyView {
-    let start = button("button primary", icons::PLUS, "Start a session", move || starting.set(true));
+    let start = button(
+        "button primary",
+        icons::PLUS,
+        "Start a session",
+        move || starting.set(true),
+    );
     let prompts = Memo::new(move |_| {
-        connection.inbox().into_iter().filter(|it| it.content.screen.as_ref().is_none_or(|it| !it.quiet)).collect()
+        connection
+            .inbox()
+            .into_iter()
+            .filter(|it| it.content.screen.as_ref().is_none_or(|it| !it.quiet))
+            .collect()
     });
     view! {
         {empty(icons::LOGO, "When an agent asks, it shows up here", "Pick a session to follow it, or start one.", start)}

@@ -18,7 +18,10 @@ pub fn BottomSheet(
     let sheet = NodeRef::<html::Div>::new();
     let before = StoredValue::new_local(document().active_element());
     sheet.on_load(move |sheet| {
-        let typed = before.read_value().as_ref().and_then(|focused| browser::property(focused, "value").as_string());
+        let typed = before
+            .read_value()
+            .as_ref()
+            .and_then(|focused| browser::property(focused, "value").as_string());
         if typed.is_none_or(|text| text.is_empty()) {
             let _ = sheet.focus();
         }
@@ -28,7 +31,11 @@ pub fn BottomSheet(
             .try_get_untracked()
             .flatten()
             .is_some_and(|sheet| sheet.contains(document().active_element().as_deref()));
-        if let Some(before) = before.try_get_value().flatten().filter(|_| inside && !browser::is_touch()) {
+        if let Some(before) = before
+            .try_get_value()
+            .flatten()
+            .filter(|_| inside && !browser::is_touch())
+        {
             let _ = before.unchecked_into::<HtmlElement>().focus();
         }
     });

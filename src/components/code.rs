@@ -58,11 +58,18 @@ fn prose(html: Memo<String>) -> AnyView {
 
 /// Plain text at once. Highlighting takes its place only when it has arrived, and changes nothing but colours.
 fn code_block(language: String, code: String) -> AnyView {
-    let (highlighted, late, code) = (RwSignal::new(None::<String>), RwSignal::new(false), StoredValue::new(code));
+    let (highlighted, late, code) = (
+        RwSignal::new(None::<String>),
+        RwSignal::new(false),
+        StoredValue::new(code),
+    );
     if !language.is_empty() && !code.read_value().contains(crate::state::text::is_hidden) {
         let language = language.clone();
         let ask = move || {
-            let request = Highlight { language: language.clone(), code: code.get_value() };
+            let request = Highlight {
+                language: language.clone(),
+                code: code.get_value(),
+            };
             browser::spawn(async move { _ = highlighted.try_set(api::call(&request).await.ok()) });
         };
         Timer::after(STILL_MS, ask).until_cleanup();
@@ -101,7 +108,11 @@ pub fn diff(diff: &str, folder: &str) -> AnyView {
         return verbatim(diff);
     }
     let line = |diff::Line { kind, number, text }| {
-        let text = if kind == Kind::File { relative(text, folder) } else { text };
+        let text = if kind == Kind::File {
+            relative(text, folder)
+        } else {
+            text
+        };
         let (class, sign) = match kind {
             Kind::File => ("file", ""),
             Kind::Gap => ("gap", "⋯"),

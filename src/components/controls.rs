@@ -9,14 +9,28 @@ use crate::{
     ws_types::Status,
 };
 
-pub fn button(class: &'static str, path: &'static str, label: &str, on_click: impl Fn() + 'static) -> AnyView {
-    fn build(class: &'static str, path: &'static str, label: String, on_click: Box<dyn Fn()>) -> AnyView {
+pub fn button(
+    class: &'static str,
+    path: &'static str,
+    label: &str,
+    on_click: impl Fn() + 'static,
+) -> AnyView {
+    fn build(
+        class: &'static str,
+        path: &'static str,
+        label: String,
+        on_click: Box<dyn Fn()>,
+    ) -> AnyView {
         view! { <button type="button" class=class on:click=move |_| on_click()>{(!path.is_empty()).then(|| icon(path))}{label}</button> }.into_any()
     }
     build(class, path, label.to_owned(), Box::new(on_click))
 }
 
-pub fn icon_button(path: &'static str, label: &'static str, on_click: impl Fn() + 'static) -> AnyView {
+pub fn icon_button(
+    path: &'static str,
+    label: &'static str,
+    on_click: impl Fn() + 'static,
+) -> AnyView {
     fn build(path: &'static str, label: &'static str, on_click: Box<dyn Fn()>) -> AnyView {
         view! { <button type="button" class="icon-button" aria-label=label title=label on:click=move |_| on_click()>{icon(path)}</button> }.into_any()
     }
@@ -62,7 +76,10 @@ pub fn when(
     open: impl Fn() -> bool + Send + Sync + 'static,
     draw: impl Fn() -> AnyView + Send + Sync + 'static,
 ) -> AnyView {
-    keyed(move || Vec::from_iter(open().then(String::new)), move |_| draw())
+    keyed(
+        move || Vec::from_iter(open().then(String::new)),
+        move |_| draw(),
+    )
 }
 
 pub fn nothing() -> AnyView {
@@ -73,7 +90,12 @@ pub fn problem(message: String) -> AnyView {
     view! { <p class="callout problem" role="alert">{icon(icons::ALERT)}{message}</p> }.into_any()
 }
 
-pub fn empty(path: &'static str, title: &'static str, body: &'static str, action: AnyView) -> AnyView {
+pub fn empty(
+    path: &'static str,
+    title: &'static str,
+    body: &'static str,
+    action: AnyView,
+) -> AnyView {
     view! { <div class="empty">{icon(path)}<h2>{title}</h2><p>{body}</p>{action}</div> }.into_any()
 }
 
@@ -86,11 +108,16 @@ pub fn loaded<T: Clone + Send + Sync + 'static>(
     reply: Reply<T>,
     draw: impl Fn(T) -> AnyView + Send + Sync + 'static,
 ) -> AnyView {
-    live(move || reply.get().map_or_else(loading, |reply| reply.map_or_else(problem, &draw)))
+    live(move || {
+        reply
+            .get()
+            .map_or_else(loading, |reply| reply.map_or_else(problem, &draw))
+    })
 }
 
 pub fn status(status: Status) -> AnyView {
-    view! { <span class="status" data-status=status_label(status)>{status_label(status)}</span> }.into_any()
+    view! { <span class="status" data-status=status_label(status)>{status_label(status)}</span> }
+        .into_any()
 }
 
 pub fn field(label: &'static str, hint: &'static str, value: RwSignal<String>) -> AnyView {
@@ -115,7 +142,11 @@ pub fn checkbox(label: &'static str, value: RwSignal<bool>) -> AnyView {
 }
 
 /// One of a few, each a value and its label.
-pub fn segments(legend: &'static str, choices: Vec<(String, String)>, value: RwSignal<String>) -> AnyView {
+pub fn segments(
+    legend: &'static str,
+    choices: Vec<(String, String)>,
+    value: RwSignal<String>,
+) -> AnyView {
     let segment = |(choice, label): (String, String)| {
         let own = choice.clone();
         view! {
@@ -130,8 +161,18 @@ pub fn segments(legend: &'static str, choices: Vec<(String, String)>, value: RwS
 }
 
 /// A form whose button makes a call.
-pub fn form(action: Action, label: &'static str, fields: Vec<AnyView>, submit: impl Fn() + 'static) -> AnyView {
-    fn build(action: Action, label: &'static str, fields: Vec<AnyView>, submit: Box<dyn Fn()>) -> AnyView {
+pub fn form(
+    action: Action,
+    label: &'static str,
+    fields: Vec<AnyView>,
+    submit: impl Fn() + 'static,
+) -> AnyView {
+    fn build(
+        action: Action,
+        label: &'static str,
+        fields: Vec<AnyView>,
+        submit: Box<dyn Fn()>,
+    ) -> AnyView {
         let on_submit = move |event: web_sys::SubmitEvent| {
             event.prevent_default();
             submit();

@@ -32,7 +32,10 @@ fn inbox(open: RwSignal<bool>) -> AnyView {
             let content = vec![
                 group(
                     "line",
-                    vec![badge(prompt.content.prompt_type), text("truncate muted", origin(connection, &prompt))],
+                    vec![
+                        badge(prompt.content.prompt_type),
+                        text("truncate muted", origin(connection, &prompt)),
+                    ],
                 ),
                 text("truncate", subject(&prompt.content)),
             ];
@@ -46,9 +49,12 @@ fn inbox(open: RwSignal<bool>) -> AnyView {
             view! { <button class="item" on:click=show>{content}</button> }.into_any()
         };
         match connection.inbox() {
-            prompts if prompts.is_empty() => {
-                empty(icons::CHECK, "Nothing is waiting", "Every session's prompts gather here.", nothing())
-            }
+            prompts if prompts.is_empty() => empty(
+                icons::CHECK,
+                "Nothing is waiting",
+                "Every session's prompts gather here.",
+                nothing(),
+            ),
             prompts => group("list", prompts.into_iter().map(row).collect()),
         }
     })

@@ -3,7 +3,10 @@
 use leptos::prelude::*;
 
 use super::{
-    controls::{button, checkbox, empty, field, form, group, live, loaded, nothing, problem, segments, text, when},
+    controls::{
+        button, checkbox, empty, field, form, group, live, loaded, nothing, problem, segments,
+        text, when,
+    },
     icon::icons,
 };
 use crate::{
@@ -20,17 +23,36 @@ use crate::{
 const LAST_FOLDER: &str = "folder";
 
 pub fn agent_choice(agents: &[AgentInfo], chosen: RwSignal<String>) -> AnyView {
-    segments("Agent", agents.iter().map(|agent| (agent.name.clone(), agent.label.clone())).collect(), chosen)
+    segments(
+        "Agent",
+        agents
+            .iter()
+            .map(|agent| (agent.name.clone(), agent.label.clone()))
+            .collect(),
+        chosen,
+    )
 }
 
 /// The mode in which an agent asks before it acts.
 pub fn asking_mode(agents: &[AgentInfo], name: &str) -> Option<String> {
-    Some(agents.iter().find(|agent| agent.name == name)?.launch_modes.first()?.id.clone())
+    Some(
+        agents
+            .iter()
+            .find(|agent| agent.name == name)?
+            .launch_modes
+            .first()?
+            .id
+            .clone(),
+    )
 }
 
 pub fn new_session(open: RwSignal<bool>) -> AnyView {
-    let (connection, route, action, kind) =
-        (use_connection(), use_route(), Action::default(), RwSignal::new("new".to_owned()));
+    let (connection, route, action, kind) = (
+        use_connection(),
+        use_route(),
+        Action::default(),
+        RwSignal::new("new".to_owned()),
+    );
     let start = Callback::new(move |request: StartSession| {
         action.run(request, move |session| {
             let id = session.session_id.clone();
@@ -42,34 +64,79 @@ pub fn new_session(open: RwSignal<bool>) -> AnyView {
             route.go(Some(&id));
         });
     });
-    let kinds = segments("Conversation", vec![("new".into(), "New".into()), ("past".into(), "Resume".into())], kind);
+    let kinds = segments(
+        "Conversation",
+        vec![
+            ("new".into(), "New".into()),
+            ("past".into(), "Resume".into()),
+        ],
+        kind,
+    );
     let page = move |agents| {
-        if kind.get() == "new" { untrack(|| fresh(agents, action, start)) } else { past(agents, action, start) }
+        if kind.get() == "new" {
+            untrack(|| fresh(agents, action, start))
+        } else {
+            past(agents, action, start)
+        }
     };
-    group("stack", vec![kinds, loaded(use_call(|| Some(ListAgents {})), page)])
+    group(
+        "stack",
+        vec![kinds, loaded(use_call(|| Some(ListAgents {})), page)],
+    )
 }
 
 fn fresh(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -> AnyView {
     let agent = RwSignal::new(
-        agents.iter().find(|agent| agent.installed).or(agents.first()).map(|it| it.name.clone()).unwrap_or_default(),
+        agents
+            .iter()
+            .find(|agent| agent.installed)
+            .or(agents.first())
+            .map(|it| it.name.clone())
+            .unwrap_or_default(),
     );
-    let newest = use_connection().peek(|view| view.sessions().last().map(|session| session.cwd.clone()));
-    let cwd = RwSignal::new(storage::get(LAST_FOLDER).or(newest).unwrap_or_else(|| "~".into()));
-    let (mode, trust, hold, browsing) =
-        (RwSignal::new(String::new()), RwSignal::new(false), RwSignal::new(false), RwSignal::new(false));
+    let newest =
+        use_connection().peek(|view| view.sessions().last().map(|session| session.cwd.clone()));
+    let cwd = RwSignal::new(
+        storage::get(LAST_FOLDER)
+            .or(newest)
+            .unwrap_or_else(|| "~".into()),
+    );
+    let (mode, trust, hold, browsing) = (
+        RwSignal::new(String::new()),
+        RwSignal::new(false),
+        RwSignal::new(false),
+        RwSignal::new(false),
+    );
     let choice = agent_choice(&agents, agent);
     let modes = live(move || {
-        let modes = agents.iter().filter(|it| it.name == *agent.read()).flat_map(|it| &it.launch_modes);
+        let modes = agents
+            .iter()
+            .filter(|it| it.name == *agent.read())
+            .flat_map(|it| &it.launch_modes);
         mode.set(asking_mode(&agents, &agent.read()).unwrap_or_default());
-        segments("Mode", modes.map(|mode| (mode.id.clone(), mode.label.clone())).collect(), mode)
+        segments(
+            "Mode",
+            modes
+                .map(|mode| (mode.id.clone(), mode.label.clone()))
+                .collect(),
+            mode,
+        )
     });
-    let browse = button("button", icons::FOLDER, "Browse", move || browsing.update(|open| *open = !*open));
+    let browse = button("button", icons::FOLDER, "Browse", move || {
+        browsing.update(|open| *open = !*open)
+    });
     let fields = vec![
         choice,
         group("beside", vec![field("Folder", "~/project", cwd), browse]),
         when(move || browsing.get(), move || folder_picker(cwd)),
         modes,
-        group("", vec![checkbox("Trust this folder", trust), checkbox("Ask before commands reach the network", hold)]),
+        group(
+            "",
+            vec![
+                checkbox("Trust this folder", trust),
+                checkbox("Ask before commands reach the network", hold),
+            ],
+        ),
     ];
     form(action, "Start", fields, move || {
         let (trust, hold_network, mode) = (trust.get(), hold.get(), Some(mode.get()));
@@ -85,25 +152,67 @@ fn fresh(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) 
 }
 
 fn folder_picker(cwd: RwSignal<String>) -> AnyView {
-    loaded(use_call(move || Some(ListFolders { path: cwd.get() })), move |Folders { path, parent, names }| {
-        let row = |icon, label: &str, path: String| button("item single", icon, label, move || cwd.set(path.clone()));
-        let inside =
-            names.iter().map(|name| row(icons::FOLDER, name, format!("{}/{name}", path.trim_end_matches('/'))));
-        group("list picker", parent.map(|parent| row(icons::UP, "Up", parent)).into_iter().chain(inside).collect())
-    })
+    loaded(
+        use_call(move || Some(ListFolders { path: cwd.get() })),
+        move |Folders {
+                  path,
+                  parent,
+                  names,
+              }| {
+            let row = |icon, label: &str, path: String| {
+                button("item single", icon, label, move || cwd.set(path.clone()))
+            };
+            let inside = names.iter().map(|name| {
+                row(
+                    icons::FOLDER,
+                    name,
+                    format!("{}/{name}", path.trim_end_matches('/')),
+                )
+            });
+            group(
+                "list picker",
+                parent
+                    .map(|parent| row(icons::UP, "Up", parent))
+                    .into_iter()
+                    .chain(inside)
+                    .collect(),
+            )
+        },
+    )
 }
 
 fn past(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -> AnyView {
     let query = RwSignal::new(String::new());
-    let row = move |Conversation { agent, conversation_id, cwd, title, updated_at }| {
-        let label = agents.iter().find(|known| known.name == agent).map_or(&agent, |known| &known.label);
+    let row = move |Conversation {
+                        agent,
+                        conversation_id,
+                        cwd,
+                        title,
+                        updated_at,
+                    }| {
+        let label = agents
+            .iter()
+            .find(|known| known.name == agent)
+            .map_or(&agent, |known| &known.label);
         let about = [label, folder_name(&cwd), &ago(updated_at, browser::now())].join(" · ");
         let (mode, resume) = (asking_mode(&agents, &agent), Some(conversation_id));
-        let request = StartSession { mode, resume, agent, cwd, title: title.clone(), ..Default::default() };
+        let request = StartSession {
+            mode,
+            resume,
+            agent,
+            cwd,
+            title: title.clone(),
+            ..Default::default()
+        };
         view! { <button class="item" on:click=move |_| start.run(request.clone())>{text("truncate strong", title)}{text("truncate muted", about)}</button> }
             .into_any()
     };
-    let found = use_call(move || Some(ListConversations { query: query.get(), limit: None }));
+    let found = use_call(move || {
+        Some(ListConversations {
+            query: query.get(),
+            limit: None,
+        })
+    });
     let list = loaded(found, move |all| match all.is_empty() {
         true => empty(
             icons::CLOCK,

@@ -15,16 +15,36 @@ use crate::{
 /// What the ledger calls this device, unless the user says otherwise.
 fn device_name() -> String {
     let agent = window().navigator().user_agent().unwrap_or_default();
-    let find =
-        |names: &[(&str, &'static str)]| names.iter().find(|(mark, _)| agent.contains(mark)).map(|(_, name)| *name);
-    let browser = find(&[("Firefox", "Firefox"), ("Edg", "Edge"), ("Chrome", "Chrome"), ("Safari", "Safari")]);
-    let system =
-        find(&[("iPhone", "iPhone"), ("iPad", "iPad"), ("Android", "Android"), ("Mac", "Mac"), ("Windows", "Windows")]);
-    format!("{} on {}", browser.unwrap_or("Browser"), system.unwrap_or("Linux"))
+    let find = |names: &[(&str, &'static str)]| {
+        names
+            .iter()
+            .find(|(mark, _)| agent.contains(mark))
+            .map(|(_, name)| *name)
+    };
+    let browser = find(&[
+        ("Firefox", "Firefox"),
+        ("Edg", "Edge"),
+        ("Chrome", "Chrome"),
+        ("Safari", "Safari"),
+    ]);
+    let system = find(&[
+        ("iPhone", "iPhone"),
+        ("iPad", "iPad"),
+        ("Android", "Android"),
+        ("Mac", "Mac"),
+        ("Windows", "Windows"),
+    ]);
+    format!(
+        "{} on {}",
+        browser.unwrap_or("Browser"),
+        system.unwrap_or("Linux")
+    )
 }
 
 fn pair(action: Action, code: String, name: String) {
-    action.run(Pair { code, name }, |login| api::set_token(Some(login.token)));
+    action.run(Pair { code, name }, |login| {
+        api::set_token(Some(login.token))
+    });
 }
 
 /// Pairs whenever the address has a code.
@@ -38,7 +58,10 @@ pub fn pair_from_address() -> Action {
 
 pub fn pairing(action: Action) -> AnyView {
     let (code, name) = (RwSignal::new(String::new()), RwSignal::new(device_name()));
-    let fields = vec![field("Pairing code", "XXXXX-XXXXX", code), field("This device's name", "", name)];
+    let fields = vec![
+        field("Pairing code", "XXXXX-XXXXX", code),
+        field("This device's name", "", name),
+    ];
     view! {
         <main class="pairing">
             <span class="logo">{icon(icons::LOGO)}</span>

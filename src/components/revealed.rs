@@ -9,9 +9,13 @@ pub fn revealed(text: &str) -> AnyView {
     let mut parts = Vec::new();
     let mut rest = text;
     while let Some(start) = rest.find(is_hidden) {
-        let end = rest[start..].find(|c| !is_hidden(c)).map_or(rest.len(), |length| start + length);
+        let end = rest[start..]
+            .find(|c| !is_hidden(c))
+            .map_or(rest.len(), |length| start + length);
         parts.push(rest[..start].to_owned().into_any());
-        parts.push(view! { <mark class="hidden-character">{reveal(&rest[start..end])}</mark> }.into_any());
+        parts.push(
+            view! { <mark class="hidden-character">{reveal(&rest[start..end])}</mark> }.into_any(),
+        );
         rest = &rest[end..];
     }
     if parts.is_empty() {

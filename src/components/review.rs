@@ -5,7 +5,9 @@ use web_sys::PointerEvent;
 
 use super::{
     chat::conversation,
-    controls::{button, form, group, icon_button, keyed, live, loaded, nothing, problem, status, when},
+    controls::{
+        button, form, group, icon_button, keyed, live, loaded, nothing, problem, status, when,
+    },
     icon::icons,
     new_session::{agent_choice, asking_mode},
 };
@@ -25,15 +27,34 @@ const OPEN_REVIEW: &str = "review";
 /// The form that sends `subject`, or with `None` the working tree's diff, to a reviewer.
 pub fn start_review(chat: Chat, subject: Option<String>, open: RwSignal<bool>) -> AnyView {
     let Some(subject) = subject else {
-        return loaded(use_call(move || Some(WorkingDiff { session_id: chat.session_id() })), move |diff| {
-            let cut = if diff.cut { "\nThe diff is cut short here. Run git diff for the rest." } else { "" };
-            match diff.text.is_empty() {
-                true => problem("There are no uncommitted changes in this folder.".into()),
-                false => untrack(|| start_review(chat, Some(format!("````diff\n{}````{cut}", diff.text)), open)),
-            }
-        });
+        return loaded(
+            use_call(move || {
+                Some(WorkingDiff {
+                    session_id: chat.session_id(),
+                })
+            }),
+            move |diff| {
+                let cut = if diff.cut {
+                    "\nThe diff is cut short here. Run git diff for the rest."
+                } else {
+                    ""
+                };
+                match diff.text.is_empty() {
+                    true => problem("There are no uncommitted changes in this folder.".into()),
+                    false => untrack(|| {
+                        start_review(
+                            chat,
+                            Some(format!("````diff\n{}````{cut}", diff.text)),
+                            open,
+                        )
+                    }),
+                }
+            },
+        );
     };
-    let (route, action, Some(parent)) = (use_route(), Action::default(), chat.session.get_untracked()) else {
+    let (route, action, Some(parent)) =
+        (use_route(), Action::default(), chat.session.get_untracked())
+    else {
         return nothing();
     };
     let instruction = RwSignal::new(format!(
@@ -41,9 +62,14 @@ pub fn start_review(chat: Chat, subject: Option<String>, open: RwSignal<bool>) -
         agent_label(&parent)
     ));
     loaded(use_call(|| Some(ListAgents {})), move |agents| {
-        let other = agents.iter().find(|agent| agent.installed && agent.name != parent.agent);
-        let (agent, parent, subject) =
-            (RwSignal::new(other.map_or(&parent.agent, |it| &it.name).clone()), parent.clone(), subject.clone());
+        let other = agents
+            .iter()
+            .find(|agent| agent.installed && agent.name != parent.agent);
+        let (agent, parent, subject) = (
+            RwSignal::new(other.map_or(&parent.agent, |it| &it.name).clone()),
+            parent.clone(),
+            subject.clone(),
+        );
         let fields = vec![
             agent_choice(&agents, agent),
             view! {
@@ -89,35 +115,61 @@ pub fn FloatingReviewPanel() -> impl IntoView {
     route.review.set(storage::get(&key).map(Into::into));
     on_cleanup(move || _ = route.review.try_set(None));
     Effect::new(move || {
-        route.review.get().map_or_else(|| storage::remove(&key), |id| _ = storage::set(&key, id.as_str()))
+        route.review.get().map_or_else(
+            || storage::remove(&key),
+            |id| _ = storage::set(&key, id.as_str()),
+        )
     });
     let reviews = Memo::new(move |_| {
         let mut all = connection.sessions().unwrap_or_default();
         all.retain(|it| {
             it.parent.as_ref() == Some(&parent)
-                && (it.status != Status::Ended || route.review.read().as_ref() == Some(&it.session_id))
+                && (it.status != Status::Ended
+                    || route.review.read().as_ref() == Some(&it.session_id))
         });
         all
     });
     let pill = move || {
-        let Some(newest) = reviews.get().pop().filter(|_| route.review.read().is_none()) else { return nothing() };
+        let Some(newest) = reviews
+            .get()
+            .pop()
+            .filter(|_| route.review.read().is_none())
+        else {
+            return nothing();
+        };
         let waiting: Vec<_> = connection
             .inbox()
             .into_iter()
-            .filter(|it| reviews.read().iter().any(|review| review.session_id == it.session_id))
+            .filter(|it| {
+                reviews
+                    .read()
+                    .iter()
+                    .any(|review| review.session_id == it.session_id)
+            })
             .collect();
         let (class, label, target) = match waiting.first() {
-            Some(prompt) => {
-                ("pill reviews waiting", format!("Reviews · {} waiting", waiting.len()), prompt.session_id.clone())
-            }
-            None => ("pill reviews", format!("Reviews · {}", reviews.read().len()), newest.session_id.clone()),
+            Some(prompt) => (
+                "pill reviews waiting",
+                format!("Reviews · {} waiting", waiting.len()),
+                prompt.session_id.clone(),
+            ),
+            None => (
+                "pill reviews",
+                format!("Reviews · {}", reviews.read().len()),
+                newest.session_id.clone(),
+            ),
         };
-        button(class, icons::REVIEW, &label, move || route.review.set(Some(target.clone())))
+        button(class, icons::REVIEW, &label, move || {
+            route.review.set(Some(target.clone()))
+        })
     };
     let tabs = move || {
         let tab = |review: std::sync::Arc<crate::ws_types::Session>| {
-            let (id, label, state) =
-                (review.session_id.clone(), agent_label(&review).to_owned(), status(review.status));
+            let (id, label, state) = (
+                review.session_id.clone(),
+                agent_label(&review).to_owned(),
+                status(review.status),
+            );
             let selected = (route.review.read().as_ref() == Some(&id)).to_string();
             view! { <button role="tab" aria-selected=selected on:click=move |_| route.review.set(Some(id.clone()))>{label}{state}</button> }.into_any()
         };
@@ -125,14 +177,18 @@ pub fn FloatingReviewPanel() -> impl IntoView {
             .into_any()
     };
     let end = move || {
-        connection.run(EndSession { session_id: route.review.get_untracked().unwrap_or_default() });
+        connection.run(EndSession {
+            session_id: route.review.get_untracked().unwrap_or_default(),
+        });
         route.review.set(None);
     };
     let frame = move || {
         let controls = group(
             "line",
             vec![
-                icon_button(icons::DOWN, "Minimise reviews", move || route.review.set(None)),
+                icon_button(icons::DOWN, "Minimise reviews", move || {
+                    route.review.set(None)
+                }),
                 icon_button(icons::CLOSE, "End this review", end),
             ],
         );
@@ -147,18 +203,25 @@ pub fn FloatingReviewPanel() -> impl IntoView {
 
 /// A panel that is moved by its header, and resized by its corner.
 fn window_frame(header: Vec<AnyView>, body: AnyView) -> AnyView {
-    let (panel, grip) = (NodeRef::<html::Aside>::new(), StoredValue::new(None::<(i32, i32)>));
+    let (panel, grip) = (
+        NodeRef::<html::Aside>::new(),
+        StoredValue::new(None::<(i32, i32)>),
+    );
     let grab = move |event: PointerEvent| {
         let target: web_sys::Element = event_target(&event);
         if let (Some(panel), Ok(None)) = (panel.get_untracked(), target.closest("button")) {
-            grip.set_value(Some((event.client_x() - panel.offset_left(), event.client_y() - panel.offset_top())));
+            grip.set_value(Some((
+                event.client_x() - panel.offset_left(),
+                event.client_y() - panel.offset_top(),
+            )));
             let _ = target.set_pointer_capture(event.pointer_id());
         }
     };
     let drag = move |event: PointerEvent| {
         if let (Some(panel), Some((x, y))) = (panel.get_untracked(), grip.get_value()) {
             for (name, value) in [("--x", event.client_x() - x), ("--y", event.client_y() - y)] {
-                let _ = web_sys::HtmlElement::style(&panel).set_property(name, &format!("{value}px"));
+                let _ =
+                    web_sys::HtmlElement::style(&panel).set_property(name, &format!("{value}px"));
             }
         }
     };

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use leptos::prelude::*;
 
 use super::{
-    controls::{button, empty, group, icon_button, keyed, live, loading, modal, nothing, status, text},
+    controls::{
+        button, empty, group, icon_button, keyed, live, loading, modal, nothing, status, text,
+    },
     icon::{icon, icons},
     inbox::inbox_button,
     settings::settings,
@@ -20,22 +22,40 @@ use crate::{
 fn outline(mut sessions: Vec<Arc<Session>>, query: &str) -> Vec<String> {
     let query = query.to_lowercase();
     sessions.retain(|it| {
-        [&it.title, &it.cwd, &it.last_message, &it.agent_label].iter().any(|text| text.to_lowercase().contains(&query))
+        [&it.title, &it.cwd, &it.last_message, &it.agent_label]
+            .iter()
+            .any(|text| text.to_lowercase().contains(&query))
     });
-    let (ended, running): (Vec<_>, Vec<_>) = sessions.iter().rev().partition(|session| session.status == Status::Ended);
+    let (ended, running): (Vec<_>, Vec<_>) = sessions
+        .iter()
+        .rev()
+        .partition(|session| session.status == Status::Ended);
     let (ordered, mut keys) = ([running, ended].concat(), Vec::new());
     for first in &ordered {
         if !keys.contains(&first.cwd) {
             keys.push(first.cwd.clone());
-            keys.extend(ordered.iter().filter(|it| it.cwd == first.cwd).map(|it| it.session_id.to_string()));
+            keys.extend(
+                ordered
+                    .iter()
+                    .filter(|it| it.cwd == first.cwd)
+                    .map(|it| it.session_id.to_string()),
+            );
         }
     }
     keys
 }
 
 pub fn session_list(starting: RwSignal<bool>) -> AnyView {
-    let (connection, query, configuring) = (use_connection(), RwSignal::new(String::new()), RwSignal::new(false));
-    let keys = Memo::new(move |_| connection.sessions().map(|sessions| outline(sessions, &query.read())));
+    let (connection, query, configuring) = (
+        use_connection(),
+        RwSignal::new(String::new()),
+        RwSignal::new(false),
+    );
+    let keys = Memo::new(move |_| {
+        connection
+            .sessions()
+            .map(|sessions| outline(sessions, &query.read()))
+    });
     let placeholder = move || match keys.read().as_ref().map(Vec::is_empty) {
         None => loading(),
         Some(true) if query.read().is_empty() => empty(
@@ -44,9 +64,12 @@ pub fn session_list(starting: RwSignal<bool>) -> AnyView {
             "Start one here, or type “beckon claude” in a project.",
             nothing(),
         ),
-        Some(true) => {
-            empty(icons::SEARCH, "No session matches", "Past conversations are under New session.", nothing())
-        }
+        Some(true) => empty(
+            icons::SEARCH,
+            "No session matches",
+            "Past conversations are under New session.",
+            nothing(),
+        ),
         Some(false) => nothing(),
     };
     let draw = |key: String| {
@@ -75,8 +98,12 @@ pub fn session_list(starting: RwSignal<bool>) -> AnyView {
 }
 
 fn session_row(id: SessionId) -> AnyView {
-    let (connection, route, address, id) =
-        (use_connection(), use_route(), Route::address(Some(&id)), StoredValue::new(id));
+    let (connection, route, address, id) = (
+        use_connection(),
+        use_route(),
+        Route::address(Some(&id)),
+        StoredValue::new(id),
+    );
     let session = Memo::new(move |_| connection.session(&id.read_value()));
     let open = move |event: web_sys::MouseEvent| {
         if !(event.ctrl_key() || event.meta_key()) {
@@ -85,14 +112,28 @@ fn session_row(id: SessionId) -> AnyView {
         }
     };
     let content = move || {
-        let Some(session) = session.get() else { return nothing() };
+        let Some(session) = session.get() else {
+            return nothing();
+        };
         let about = [
             agent_label(&session),
-            if session.last_message.is_empty() { "No messages yet" } else { &session.last_message },
+            if session.last_message.is_empty() {
+                "No messages yet"
+            } else {
+                &session.last_message
+            },
         ];
-        let heading = group("line", vec![text("truncate strong", session_title(&session)), status(session.status)]);
+        let heading = group(
+            "line",
+            vec![
+                text("truncate strong", session_title(&session)),
+                status(session.status),
+            ],
+        );
         vec![heading, text("truncate muted", about.join(" · "))].into_any()
     };
-    let current = move || (route.session.read().as_ref() == Some(&id.read_value())).then_some("page");
-    view! { <a class="item" href=address aria-current=current on:click=open>{live(content)}</a> }.into_any()
+    let current =
+        move || (route.session.read().as_ref() == Some(&id.read_value())).then_some("page");
+    view! { <a class="item" href=address aria-current=current on:click=open>{live(content)}</a> }
+        .into_any()
 }

@@ -21,23 +21,65 @@ fn section(title: &'static str, content: Vec<AnyView>) -> AnyView {
 }
 
 fn entry(name: String, about: String, action: AnyView) -> AnyView {
-    group("entry", vec![group("item", vec![text("truncate strong", name), text("truncate muted", about)]), action])
+    group(
+        "entry",
+        vec![
+            group(
+                "item",
+                vec![text("truncate strong", name), text("truncate muted", about)],
+            ),
+            action,
+        ],
+    )
 }
 
 pub fn settings() -> AnyView {
     let (action, changed, pairing) = (Action::default(), Trigger::new(), RwSignal::new(None));
-    let device = move |Device { device_id, name, current, last_seen_at, .. }| {
+    let device = move |Device {
+                           device_id,
+                           name,
+                           current,
+                           last_seen_at,
+                           ..
+                       }| {
         let about = if current {
             "This device".into()
         } else {
-            last_seen_at.map_or("Never used".into(), |at| format!("Seen {}", ago(at, browser::now())))
+            last_seen_at.map_or("Never used".into(), |at| {
+                format!("Seen {}", ago(at, browser::now()))
+            })
         };
-        let revoke = move || action.run(RevokeDevice { device_id: device_id.clone() }, move |()| changed.notify());
-        entry(name, about, button("button small danger", "", if current { "Log out" } else { "Revoke" }, revoke))
+        let revoke = move || {
+            action.run(
+                RevokeDevice {
+                    device_id: device_id.clone(),
+                },
+                move |()| changed.notify(),
+            )
+        };
+        entry(
+            name,
+            about,
+            button(
+                "button small danger",
+                "",
+                if current { "Log out" } else { "Revoke" },
+                revoke,
+            ),
+        )
     };
-    let rule = move |Rule { id, project, host, port }| {
+    let rule = move |Rule {
+                         id,
+                         project,
+                         host,
+                         port,
+                     }| {
         let remove = move || action.run(RemoveRule { id }, move |()| changed.notify());
-        entry(format!("{host}:{port}"), project, button("button small", "", "Remove", remove))
+        entry(
+            format!("{host}:{port}"),
+            project,
+            button("button small", "", "Remove", remove),
+        )
     };
     let invite = move || match pairing.get() {
         Some(Pairing { url, code, .. }) => {
@@ -45,7 +87,10 @@ pub fn settings() -> AnyView {
             group(
                 "invite",
                 vec![
-                    text("muted", format!("Open {address} there, and type this within ten minutes:")),
+                    text(
+                        "muted",
+                        format!("Open {address} there, and type this within ten minutes:"),
+                    ),
                     text("pairing-code", code),
                 ],
             )
@@ -60,7 +105,10 @@ pub fn settings() -> AnyView {
         if all.is_empty() {
             nothing()
         } else {
-            section("Hosts that are always allowed", all.into_iter().map(rule).collect())
+            section(
+                "Hosts that are always allowed",
+                all.into_iter().map(rule).collect(),
+            )
         }
     });
     group(
@@ -69,7 +117,12 @@ pub fn settings() -> AnyView {
             section("Notifications", vec![notifications(action)]),
             section(
                 "Devices",
-                vec![loaded(devices, move |all| group("", all.into_iter().map(device).collect())), live(invite)],
+                vec![
+                    loaded(devices, move |all| {
+                        group("", all.into_iter().map(device).collect())
+                    }),
+                    live(invite),
+                ],
             ),
             rules,
             live(move || action.error.get().map_or_else(nothing, problem)),
@@ -90,14 +143,21 @@ fn notifications(action: Action) -> AnyView {
     let toggle = move || {
         let turn_on = !on.get_untracked();
         browser::spawn(async move {
-            let result = if turn_on { push::subscribe().await } else { push::unsubscribe().await };
+            let result = if turn_on {
+                push::subscribe().await
+            } else {
+                push::unsubscribe().await
+            };
             on.try_set(result.is_ok() == turn_on);
             action.error.try_set(result.err());
         });
     };
     live(move || {
-        let (state, verb) =
-            if on.get() { ("On for this device", "Turn off") } else { ("Off for this device", "Turn on") };
+        let (state, verb) = if on.get() {
+            ("On for this device", "Turn off")
+        } else {
+            ("Off for this device", "Turn on")
+        };
         entry(
             state.into(),
             "Prompts, reminders and finished turns".into(),

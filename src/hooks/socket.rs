@@ -24,11 +24,21 @@ const LONGEST_RETRY_MS: u32 = 5_000;
 
 /// Connects with this token, and stays connected for as long as the caller is mounted.
 pub fn keep_connected(connection: Connection, token: String) {
-    let state = StoredValue::new_local(State { token, open: None, timer: None, retry_ms: FIRST_RETRY_MS });
+    let state = StoredValue::new_local(State {
+        token,
+        open: None,
+        timer: None,
+        retry_ms: FIRST_RETRY_MS,
+    });
     let socket = Socket { connection, state };
     connection.set_transport(move |frame| {
         // A frame that cannot be sent is not lost: the reducer sends it again after the next `HELLO`.
-        state.with_value(|state| state.open.as_ref().map(|open| open.socket.send_with_str(frame)));
+        state.with_value(|state| {
+            state
+                .open
+                .as_ref()
+                .map(|open| open.socket.send_with_str(frame))
+        });
     });
     browser::listen(&document(), "visibilitychange", move |_| socket.wake());
     for event in ["online", "pageshow", "focus"] {
@@ -66,7 +76,10 @@ impl Drop for Open {
 impl Socket {
     fn connect(self) {
         self.close();
-        let token = format!("{TOKEN_SUBPROTOCOL_PREFIX}{}", self.state.read_value().token);
+        let token = format!(
+            "{TOKEN_SUBPROTOCOL_PREFIX}{}",
+            self.state.read_value().token
+        );
         let protocols = js_sys::Array::of2(&SUBPROTOCOL.into(), &JsValue::from(token));
         // Trunk's proxy drops the subprotocol, without which a browser refuses the socket.
         let address = if cfg!(feature = "trunk") {
@@ -74,7 +87,9 @@ impl Socket {
         } else {
             browser::url("ws").replacen("http", "ws", 1)
         };
-        let Ok(socket) = WebSocket::new_with_str_sequence(&address, &protocols) else { return self.lost() };
+        let Ok(socket) = WebSocket::new_with_str_sequence(&address, &protocols) else {
+            return self.lost();
+        };
         self.follow(socket);
     }
 
@@ -90,7 +105,10 @@ impl Socket {
             return None;
         }
         self.follow(socket);
-        browser::property(&early, "frames").unchecked_into::<js_sys::Array>().iter().for_each(|it| self.heard(&it));
+        browser::property(&early, "frames")
+            .unchecked_into::<js_sys::Array>()
+            .iter()
+            .for_each(|it| self.heard(&it));
         // `HELLO` has waited here, so the time in it is old.
         self.ping(PATIENCE_MS);
         Some(())
@@ -98,10 +116,18 @@ impl Socket {
 
     fn follow(self, socket: WebSocket) {
         let listeners = [
-            Listener::new(&socket, "message", Box::new(move |event| self.heard(&browser::property(&event, "data")))),
+            Listener::new(
+                &socket,
+                "message",
+                Box::new(move |event| self.heard(&browser::property(&event, "data"))),
+            ),
             Listener::new(&socket, "close", Box::new(move |_| self.lost())),
         ];
-        self.state.write_value().open = Some(Open { socket, started: browser::now(), _listeners: listeners });
+        self.state.write_value().open = Some(Open {
+            socket,
+            started: browser::now(),
+            _listeners: listeners,
+        });
         self.unless_heard(PATIENCE_MS, Self::lost);
     }
 
@@ -121,13 +147,15 @@ impl Socket {
     }
 
     fn heard(self, data: &JsValue) {
-        self.connection.receive(&data.as_string().unwrap_or_default());
+        self.connection
+            .receive(&data.as_string().unwrap_or_default());
         self.state.write_value().retry_ms = FIRST_RETRY_MS;
         self.unless_heard(QUIET_MS, |socket| socket.ping(PATIENCE_MS));
     }
 
     fn ping(self, patience: u32) {
-        self.connection.change(|view| view.send_now(ClientMessage::Ping));
+        self.connection
+            .change(|view| view.send_now(ClientMessage::Ping));
         self.unless_heard(patience, Self::connect);
     }
 
@@ -140,7 +168,10 @@ impl Socket {
         self.connection.change(View::disconnected);
         let wait = self.state.read_value().retry_ms;
         self.state.write_value().retry_ms = (wait * 2).min(LONGEST_RETRY_MS);
-        self.unless_heard(wait / 2 + (js_sys::Math::random() * f64::from(wait / 2)) as u32, Self::connect);
+        self.unless_heard(
+            wait / 2 + (js_sys::Math::random() * f64::from(wait / 2)) as u32,
+            Self::connect,
+        );
     }
 
     fn wake(self) {
@@ -148,7 +179,12 @@ impl Socket {
             return;
         }
         // Waking fires several events, and the later ones must not abort the attempt that the first began.
-        let started = self.state.read_value().open.as_ref().map_or(0, |open| open.started);
+        let started = self
+            .state
+            .read_value()
+            .open
+            .as_ref()
+            .map_or(0, |open| open.started);
         if self.is_online() {
             self.ping(WAKING_PATIENCE_MS);
         } else if browser::now().abs_diff(started) > 2_000 {

@@ -21,7 +21,10 @@ impl StoredOutbox {
         for id in storage::keys_under(PREFIX) {
             let json = storage::get(&key(&id)).unwrap_or_default();
             if let Ok(entry) = serde_json::from_str::<(Millis, Outgoing)>(&json) {
-                entries.insert(entries.partition_point(|(place, _)| *place <= entry.0), entry);
+                entries.insert(
+                    entries.partition_point(|(place, _)| *place <= entry.0),
+                    entry,
+                );
             }
         }
         Self(entries)
@@ -36,11 +39,20 @@ impl StoredOutbox {
         let mut before = std::mem::take(&mut self.0);
         let mut complete = true;
         for entry in outbox {
-            let known = before.iter().position(|(_, known)| known.id() == entry.id()).map(|at| before.remove(at));
+            let known = before
+                .iter()
+                .position(|(_, known)| known.id() == entry.id())
+                .map(|at| before.remove(at));
             let next_place = browser::now().max(self.0.last().map_or(0, |(place, _)| place + 1));
-            let stored = (known.as_ref().map_or(next_place, |(place, _)| *place), entry.clone());
+            let stored = (
+                known.as_ref().map_or(next_place, |(place, _)| *place),
+                entry.clone(),
+            );
             if known.as_ref() != Some(&stored) {
-                complete &= storage::set(&key(entry.id()), &serde_json::to_string(&stored).unwrap_or_default());
+                complete &= storage::set(
+                    &key(entry.id()),
+                    &serde_json::to_string(&stored).unwrap_or_default(),
+                );
             }
             self.0.push(stored);
         }

@@ -20,15 +20,25 @@ pub struct Arming {
 
 /// Disarmed at first, whenever a signal that `changes` reads does, and on coming back to the tab.
 pub fn use_arming(changes: impl Fn() + 'static) -> Arming {
-    let (this, visible) = (Arming { since: RwSignal::new(None), press: StoredValue::new((0, 0)) }, use_visible());
+    let (this, visible) = (
+        Arming {
+            since: RwSignal::new(None),
+            press: StoredValue::new((0, 0)),
+        },
+        use_visible(),
+    );
     Effect::new(move || {
         changes();
         visible.track();
         this.since.set(None);
         Timer::after(DELAY_MS, move || this.since.set(Some(browser::now()))).until_cleanup();
     });
-    browser::listen(&window(), "pointerdown", move |_| this.press.write_value().0 = browser::now());
-    browser::listen(&window(), "pointerup", move |_| this.press.write_value().1 = browser::now());
+    browser::listen(&window(), "pointerdown", move |_| {
+        this.press.write_value().0 = browser::now()
+    });
+    browser::listen(&window(), "pointerup", move |_| {
+        this.press.write_value().1 = browser::now()
+    });
     this
 }
 
@@ -41,6 +51,8 @@ impl Arming {
     /// Whether a click that comes now was begun after the user could see what it does.
     pub fn accepts(self) -> bool {
         let (down, up) = self.press.get_value();
-        self.since.get_untracked().is_some_and(|since| !(down < since && since <= up && browser::now() < up + CLICK_MS))
+        self.since
+            .get_untracked()
+            .is_some_and(|since| !(down < since && since <= up && browser::now() < up + CLICK_MS))
     }
 }

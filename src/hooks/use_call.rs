@@ -11,11 +11,15 @@ use crate::{
 pub type Reply<T> = RwSignal<Option<Result<T, String>>>;
 
 /// Makes the call again whenever a signal that `request` reads changes. Only the newest reply is kept.
-pub fn use_call<C: Call<Reply: Send + Sync> + 'static>(request: impl Fn() -> Option<C> + 'static) -> Reply<C::Reply> {
+pub fn use_call<C: Call<Reply: Send + Sync> + 'static>(
+    request: impl Fn() -> Option<C> + 'static,
+) -> Reply<C::Reply> {
     let (reply, made) = (RwSignal::new(None), StoredValue::new(0u32));
     Effect::new(move || {
         *made.write_value() += 1;
-        let (Some(request), number) = (request(), made.get_value()) else { return reply.set(None) };
+        let (Some(request), number) = (request(), made.get_value()) else {
+            return reply.set(None);
+        };
         browser::spawn(async move {
             let result = api::call(&request).await;
             if made.try_get_value() == Some(number) {

@@ -8,7 +8,10 @@ use super::{Connection, use_connection};
 use crate::{
     browser,
     state::{PendingMessage, Transcript},
-    ws_types::{Answer, InteractivePrompt, Item, ItemId, MessageId, RequestId, SendMessage, Session, SessionId},
+    ws_types::{
+        Answer, InteractivePrompt, Item, ItemId, MessageId, RequestId, SendMessage, Session,
+        SessionId,
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -45,12 +48,18 @@ pub fn use_chat(session_id: SessionId) -> Chat {
             connection.track_transcript(&id.read_value(), None);
             let with_parent = |row: &Arc<Item>| Some((row.parent.clone()?, row.id.clone()));
             connection.peek(|view| {
-                view.transcript(&id.read_value()).iter().flat_map(|it| it.rows()).filter_map(with_parent).collect()
+                view.transcript(&id.read_value())
+                    .iter()
+                    .flat_map(|it| it.rows())
+                    .filter_map(with_parent)
+                    .collect()
             })
         }),
         unsent: Memo::new(move |_| {
-            let is_ours = |pending: &&PendingMessage| pending.message.session_id == *id.read_value();
-            connection.with_outbox(|view| view.pending_messages().filter(is_ours).cloned().collect())
+            let is_ours =
+                |pending: &&PendingMessage| pending.message.session_id == *id.read_value();
+            connection
+                .with_outbox(|view| view.pending_messages().filter(is_ours).cloned().collect())
         }),
     }
 }
@@ -69,35 +78,47 @@ impl Chat {
     pub fn with_transcript<T>(self, read: impl FnOnce(&Transcript) -> T) -> T {
         let id = self.id.read_value();
         self.connection.track_transcript(&id, None);
-        self.connection.peek(|view| read(view.transcript(&id).unwrap_or(&Transcript::default())))
+        self.connection
+            .peek(|view| read(view.transcript(&id).unwrap_or(&Transcript::default())))
     }
 
     /// One row, tracking only that row.
     pub fn row(self, row: &ItemId) -> Option<Arc<Item>> {
         let id = self.id.read_value();
         self.connection.track_transcript(&id, Some(row));
-        self.connection.peek(|view| view.transcript(&id)?.row(row).cloned())
+        self.connection
+            .peek(|view| view.transcript(&id)?.row(row).cloned())
     }
 
     /// The ids of a sub-agent's rows, tracking only those.
     pub fn children_of(self, parent: &ItemId) -> Vec<String> {
         let nested = self.nested.read();
-        nested.iter().filter(|(of, _)| of == parent).map(|(_, id)| id.0.clone()).collect()
+        nested
+            .iter()
+            .filter(|(of, _)| of == parent)
+            .map(|(_, id)| id.0.clone())
+            .collect()
     }
 
     pub fn load_older(self) {
-        self.connection.change(|view| view.load_older(&self.id.read_value()));
+        self.connection
+            .change(|view| view.load_older(&self.id.read_value()));
     }
 
     /// Sends a message, now or on reconnecting. It is delivered once.
     pub fn send(self, text: String, attachments: Vec<String>) {
-        let message =
-            SendMessage { session_id: self.session_id(), message_id: browser::new_id().into(), text, attachments };
+        let message = SendMessage {
+            session_id: self.session_id(),
+            message_id: browser::new_id().into(),
+            text,
+            attachments,
+        };
         self.connection.change(|view| view.send_message(message));
     }
 
     /// Drops an [unsent](Chat::unsent) message, unless the server may have it.
     pub fn discard(self, message_id: &MessageId) {
-        self.connection.change(|view| view.discard_message(message_id));
+        self.connection
+            .change(|view| view.discard_message(message_id));
     }
 }

@@ -17,6 +17,8 @@ pub fn use_clock(period: u32) -> ReadSignal<Millis> {
 /// Whether the tab is visible.
 pub fn use_visible() -> ReadSignal<bool> {
     let (visible, set_visible) = signal(!document().hidden());
-    browser::listen(&document(), "visibilitychange", move |_| set_visible.set(!document().hidden()));
+    browser::listen(&document(), "visibilitychange", move |_| {
+        set_visible.set(!document().hidden())
+    });
     visible
 }

@@ -12,8 +12,8 @@ use crate::{
     browser::{self, api, storage},
     state::{Change, Link, Notice, Tone, Update, View},
     ws_types::{
-        Answer, Call, ClientMessage, InteractivePrompt, ItemId, Millis, PromptResponse, RequestId, Session, SessionId,
-        describe_ending,
+        Answer, Call, ClientMessage, InteractivePrompt, ItemId, Millis, PromptResponse, RequestId,
+        Session, SessionId, describe_ending,
     },
 };
 
@@ -72,7 +72,8 @@ impl Connection {
         };
         // A message that was discarded in another tab must not be sent from this one.
         browser::listen(&window(), "storage", move |event| {
-            if let Some(key) = storage::changed_key(&event).filter(|key| storage::get(key).is_none())
+            if let Some(key) =
+                storage::changed_key(&event).filter(|key| storage::get(key).is_none())
                 && let Some(id) = key.strip_prefix(stored_outbox::PREFIX)
             {
                 this.change(|view| view.discard_message(&id.into()));
@@ -111,7 +112,12 @@ impl Connection {
                 Change::Row(session_id, row) => self.wake(&transcript_key(&session_id, Some(&row))),
                 Change::Reminder(request_id) => self.reminded.set(Some(request_id)),
                 Change::ClosedElsewhere(closed) => {
-                    if self.inner.read_value().presented.contains(&closed.request_id) {
+                    if self
+                        .inner
+                        .read_value()
+                        .presented
+                        .contains(&closed.request_id)
+                    {
                         self.notify(Tone::Info, describe_ending(closed.outcome, &closed.by));
                     }
                 }
@@ -125,9 +131,16 @@ impl Connection {
 
     fn store_outbox(self) {
         self.outbox.notify();
-        let stored = self.inner.write_value().stored.save(self.view.read_value().outbox());
+        let stored = self
+            .inner
+            .write_value()
+            .stored
+            .save(self.view.read_value().outbox());
         if !stored && self.view.read_value().link() != Link::Online {
-            self.notify(Tone::Problem, "This browser has no room for what is unsent. Keep this tab open.");
+            self.notify(
+                Tone::Problem,
+                "This browser has no room for what is unsent. Keep this tab open.",
+            );
         }
     }
 
@@ -140,15 +153,26 @@ impl Connection {
 
     pub(super) fn track_transcript(self, session_id: &SessionId, row: Option<&ItemId>) {
         let key = transcript_key(session_id, row);
-        let trigger = self.inner.write_value().transcripts.entry(key).or_default().clone();
+        let trigger = self
+            .inner
+            .write_value()
+            .transcripts
+            .entry(key)
+            .or_default()
+            .clone();
         trigger.track();
     }
 
     pub(super) fn unsubscribe(self, session_id: &SessionId) {
         self.change(|view| view.unsubscribe(session_id));
-        if self.view.try_with_value(|view| view.transcript(session_id).is_none()) == Some(true) {
+        if self
+            .view
+            .try_with_value(|view| view.transcript(session_id).is_none())
+            == Some(true)
+        {
             let prefix = transcript_key(session_id, None);
-            self.inner.update_value(|inner| inner.transcripts.retain(|key, _| !key.starts_with(&prefix)));
+            self.inner
+                .update_value(|inner| inner.transcripts.retain(|key, _| !key.starts_with(&prefix)));
         }
     }
 
@@ -220,7 +244,11 @@ impl Connection {
 
     /// Sends `PROMPT_RESPONSE`, now or on reconnecting, and takes the prompt out of the inbox at once.
     pub fn respond_prompt(self, request_id: RequestId, answer: Answer) {
-        let response = PromptResponse { request_id, response_id: browser::new_id().into(), answer };
+        let response = PromptResponse {
+            request_id,
+            response_id: browser::new_id().into(),
+            answer,
+        };
         self.change(|view| view.respond(response));
     }
 
@@ -229,7 +257,9 @@ impl Connection {
         let request_id = prompt.request_id.clone();
         if prompt.content.screen.is_none() {
             let (view, mut inner) = (self.view.read_value(), self.inner.write_value());
-            inner.presented.retain(|id| *id != request_id && view.open_prompts().iter().any(|p| p.request_id == *id));
+            inner.presented.retain(|id| {
+                *id != request_id && view.open_prompts().iter().any(|p| p.request_id == *id)
+            });
             inner.presented.push(request_id.clone());
         }
         self.change(|view| view.send_now(ClientMessage::PromptPresented { request_id }));
@@ -242,7 +272,11 @@ impl Connection {
 
     /// The same, with a notice of success too.
     pub fn run_then<C: Call>(self, request: C, success: &'static str) {
-        self.run_by_name(C::NAME, serde_json::to_string(&request).unwrap_or_default(), success);
+        self.run_by_name(
+            C::NAME,
+            serde_json::to_string(&request).unwrap_or_default(),
+            success,
+        );
     }
 
     fn run_by_name(self, name: &'static str, json: String, success: &'static str) {

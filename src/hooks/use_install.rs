@@ -10,11 +10,17 @@ const RELOADED_FOR: &str = "reloaded-for";
 
 /// The on-screen keyboard covers part of the page on iOS, and does not resize it.
 pub fn use_viewport() {
-    let Some(viewport) = window().visual_viewport() else { return };
+    let Some(viewport) = window().visual_viewport() else {
+        return;
+    };
     let fit = move |_| {
-        let (Some(viewport), Some(body)) = (window().visual_viewport(), document().body()) else { return };
+        let (Some(viewport), Some(body)) = (window().visual_viewport(), document().body()) else {
+            return;
+        };
         if viewport.scale() <= 1.01 {
-            let _ = body.style().set_property("height", &format!("{}px", viewport.height()));
+            let _ = body
+                .style()
+                .set_property("height", &format!("{}px", viewport.height()));
             window().scroll_to_with_x_and_y(0.0, 0.0);
         }
     };
@@ -22,18 +28,24 @@ pub fn use_viewport() {
 }
 
 pub fn use_install(connection: Connection, route: Route) {
-    let own_build =
-        document().query_selector("meta[name=beckon-build]").ok().flatten().and_then(|it| it.get_attribute("content"));
+    let own_build = document()
+        .query_selector("meta[name=beckon-build]")
+        .ok()
+        .flatten()
+        .and_then(|it| it.get_attribute("content"));
     let is_bundled = own_build.is_some();
     let outdated = Memo::new(move |_| {
-        Some(connection.build()).filter(|build| own_build.as_ref().is_some_and(|own| !build.is_empty() && own != build))
+        Some(connection.build()).filter(|build| {
+            own_build
+                .as_ref()
+                .is_some_and(|own| !build.is_empty() && own != build)
+        })
     });
     // Drafts and the outbox are in storage, so a reload loses nothing.
     let reload = move || {
-        if let Some(build) = outdated
-            .get_untracked()
-            .filter(|build| storage::get(RELOADED_FOR).as_ref() != Some(build) || push::is_controlled())
-        {
+        if let Some(build) = outdated.get_untracked().filter(|build| {
+            storage::get(RELOADED_FOR).as_ref() != Some(build) || push::is_controlled()
+        }) {
             storage::set(RELOADED_FOR, &build);
             let _ = window().location().reload();
         }
@@ -42,7 +54,9 @@ pub fn use_install(connection: Connection, route: Route) {
     if let Some(workers) = &workers {
         browser::listen(workers, "controllerchange", move |_| reload());
         browser::listen(workers, "message", move |event| {
-            _ = browser::property(&event, "data").as_string().map(|url| route.go_to(&url))
+            _ = browser::property(&event, "data")
+                .as_string()
+                .map(|url| route.go_to(&url))
         });
     }
     Effect::new(move || match (outdated.get(), &workers) {
@@ -51,15 +65,32 @@ pub fn use_install(connection: Connection, route: Route) {
         _ => {}
     });
     Effect::new(move || {
-        let (waiting, online) = (connection.inbox().len(), connection.link() == crate::state::Link::Online);
-        document().set_title(&if waiting > 0 { format!("({waiting}) Beckon") } else { "Beckon".into() });
-        browser::invoke(&window().navigator(), "setAppBadge", &(waiting as u32).into());
-        let open: js_sys::Array =
-            connection.open_prompts().iter().map(|prompt| JsValue::from(prompt.request_id.as_str())).collect();
+        let (waiting, online) = (
+            connection.inbox().len(),
+            connection.link() == crate::state::Link::Online,
+        );
+        document().set_title(&if waiting > 0 {
+            format!("({waiting}) Beckon")
+        } else {
+            "Beckon".into()
+        });
+        browser::invoke(
+            &window().navigator(),
+            "setAppBadge",
+            &(waiting as u32).into(),
+        );
+        let open: js_sys::Array = connection
+            .open_prompts()
+            .iter()
+            .map(|prompt| JsValue::from(prompt.request_id.as_str()))
+            .collect();
         let state = browser::object(&[("open", open.into()), ("token", api::token().into())]);
         if online && is_bundled {
             browser::spawn(async move {
-                _ = push::ready().await.map(|it| it.active().map(|worker| worker.post_message(state.unchecked_ref())))
+                _ = push::ready().await.map(|it| {
+                    it.active()
+                        .map(|worker| worker.post_message(state.unchecked_ref()))
+                })
             });
         }
     });

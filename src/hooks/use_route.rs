@@ -24,14 +24,28 @@ pub fn use_route() -> Route {
 /// Takes `#NAME=VALUE` off the address, and gives the value.
 pub fn take_fragment(name: &str) -> Option<String> {
     let location = window().location();
-    let value = location.hash().ok()?.strip_prefix('#')?.strip_prefix(name)?.strip_prefix('=')?.to_owned();
-    window().history().ok()?.replace_state_with_url(&JsValue::NULL, "", Some(&location.pathname().ok()?)).ok()?;
+    let value = location
+        .hash()
+        .ok()?
+        .strip_prefix('#')?
+        .strip_prefix(name)?
+        .strip_prefix('=')?
+        .to_owned();
+    window()
+        .history()
+        .ok()?
+        .replace_state_with_url(&JsValue::NULL, "", Some(&location.pathname().ok()?))
+        .ok()?;
     Some(value)
 }
 
 impl Route {
     pub fn provide() -> Self {
-        let this = Self { session: RwSignal::new(None), wanted: RwSignal::new(None), review: RwSignal::new(None) };
+        let this = Self {
+            session: RwSignal::new(None),
+            wanted: RwSignal::new(None),
+            review: RwSignal::new(None),
+        };
         this.follow_address();
         browser::listen(&window(), "popstate", move |_| this.follow_address());
         provide_context(this);
@@ -40,7 +54,9 @@ impl Route {
 
     fn follow_address(self) {
         let path = window().location().pathname().unwrap_or_default();
-        let id = path.strip_prefix(&browser::root_path()).and_then(|path| path.strip_prefix("s/"));
+        let id = path
+            .strip_prefix(&browser::root_path())
+            .and_then(|path| path.strip_prefix("s/"));
         let session = id.map(|id| id.trim_end_matches('/').into());
         if self.session.get_untracked() != session {
             self.session.set(session);
@@ -57,7 +73,9 @@ impl Route {
     }
 
     pub fn go_to(self, address: &str) {
-        let _ = window().history().and_then(|history| history.push_state_with_url(&JsValue::NULL, "", Some(address)));
+        let _ = window()
+            .history()
+            .and_then(|history| history.push_state_with_url(&JsValue::NULL, "", Some(address)));
         self.follow_address();
     }
 }

@@ -39,9 +39,15 @@ pub fn lines(diff: &str) -> Vec<Line<'_>> {
                 old_path = &line[4..];
                 continue;
             }
-            "+" if line.starts_with("+++ ") => {
-                (Kind::File, None, if line.ends_with("/dev/null") { old_path } else { &line[4..] })
-            }
+            "+" if line.starts_with("+++ ") => (
+                Kind::File,
+                None,
+                if line.ends_with("/dev/null") {
+                    old_path
+                } else {
+                    &line[4..]
+                },
+            ),
             "@" if line.starts_with("@@ ") => {
                 for (side, range) in sides.iter_mut().zip(line.split(' ').skip(1)) {
                     let range = range.get(1..).unwrap_or_default();
@@ -53,7 +59,12 @@ pub fn lines(diff: &str) -> Vec<Line<'_>> {
                 }
                 (Kind::Gap, None, "")
             }
-            _ if ["\\", "diff ", "index ", "Index: ", "====="].iter().any(|start| line.starts_with(start)) => continue,
+            _ if ["\\", "diff ", "index ", "Index: ", "====="]
+                .iter()
+                .any(|start| line.starts_with(start)) =>
+            {
+                continue;
+            }
             _ => (Kind::Same, None, line),
         };
         all.push(Line { kind, number, text });
@@ -68,12 +79,24 @@ mod tests {
     #[test]
     fn lines_that_look_like_headers_keep_their_numbers() {
         let diff = "--- a.sql\n+++ a.sql\n@@ -7,2 +7,2 @@\n--- old\n+++ new\n same\n@@ -20 +20,0 @@\n-gone\n";
-        let read: Vec<_> = lines(diff).iter().map(|line| (line.kind, line.number, line.text)).collect();
+        let read: Vec<_> = lines(diff)
+            .iter()
+            .map(|line| (line.kind, line.number, line.text))
+            .collect();
         use Kind::*;
-        let hunk = [(Removed, Some(7), "-- old"), (Added, Some(7), "++ new"), (Same, Some(8), "same")];
+        let hunk = [
+            (Removed, Some(7), "-- old"),
+            (Added, Some(7), "++ new"),
+            (Same, Some(8), "same"),
+        ];
         assert_eq!(
             read,
-            [&[(File, None, "a.sql")][..], &hunk, &[(Gap, None, ""), (Removed, Some(20), "gone")]].concat()
+            [
+                &[(File, None, "a.sql")][..],
+                &hunk,
+                &[(Gap, None, ""), (Removed, Some(20), "gone")]
+            ]
+            .concat()
         );
     }
 }

@@ -24,7 +24,8 @@ pub use outbox::{Outgoing, PendingAnswer, PendingMessage};
 pub use transcript::Transcript;
 
 use crate::ws_types::{
-    ClientMessage, InteractivePrompt, ItemId, Millis, PromptDismissed, PromptResult, RequestId, Session, SessionId,
+    ClientMessage, InteractivePrompt, ItemId, Millis, PromptDismissed, PromptResult, RequestId,
+    Session, SessionId,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,7 +85,10 @@ pub struct View {
 impl View {
     /// A view that takes over the outbox of an earlier run.
     pub fn with_outbox(outbox: Vec<Outgoing>) -> Self {
-        Self { outbox, ..Self::default() }
+        Self {
+            outbox,
+            ..Self::default()
+        }
     }
 
     pub fn link(&self) -> Link {
@@ -111,7 +115,9 @@ impl View {
     }
 
     pub fn session(&self, id: &SessionId) -> Option<&Arc<Session>> {
-        self.sessions().iter().find(|session| session.session_id == *id)
+        self.sessions()
+            .iter()
+            .find(|session| session.session_id == *id)
     }
 
     /// Every prompt that the server holds open, oldest first, including those with an answer in the outbox.
@@ -121,26 +127,40 @@ impl View {
 
     /// The prompts that wait for this user, oldest first.
     pub fn inbox(&self) -> impl Iterator<Item = &Arc<InteractivePrompt>> {
-        self.prompts.iter().filter(|prompt| !self.is_answering(&prompt.request_id))
+        self.prompts
+            .iter()
+            .filter(|prompt| !self.is_answering(&prompt.request_id))
     }
 
     /// The socket closed, or could not be opened.
     pub fn disconnected(&mut self) -> Update {
         self.link = Link::Offline;
-        self.transcripts.iter_mut().for_each(Transcript::abandon_paging);
+        self.transcripts
+            .iter_mut()
+            .for_each(Transcript::abandon_paging);
         Update::of(Change::Link)
     }
 
     /// Sends a frame that is worthless later, such as a key for a `screen` prompt. Offline, it is dropped.
     pub fn send_now(&self, frame: ClientMessage) -> Update {
-        let send = if self.link == Link::Online { vec![frame] } else { Vec::new() };
-        Update { send, changes: Vec::new() }
+        let send = if self.link == Link::Online {
+            vec![frame]
+        } else {
+            Vec::new()
+        };
+        Update {
+            send,
+            changes: Vec::new(),
+        }
     }
 }
 
 impl Update {
     fn of(change: Change) -> Self {
-        Self { send: Vec::new(), changes: vec![change] }
+        Self {
+            send: Vec::new(),
+            changes: vec![change],
+        }
     }
 
     fn and(mut self, next: Self) -> Self {

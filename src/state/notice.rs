@@ -33,7 +33,11 @@ impl View {
             self.notices.remove(0);
         }
         self.notices_made += 1;
-        self.notices.push(Notice { id: self.notices_made, tone, text });
+        self.notices.push(Notice {
+            id: self.notices_made,
+            tone,
+            text,
+        });
         Update::of(Change::Notices)
     }
 

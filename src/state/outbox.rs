@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Link, Tone, Update, View, text};
 use crate::ws_types::{
-    AnswerResult, ClientMessage, MAX_TEXT_BYTES, MessageId, PromptResponse, PromptResult, RequestId, SendMessage,
-    SessionId,
+    AnswerResult, ClientMessage, MAX_TEXT_BYTES, MessageId, PromptResponse, PromptResult,
+    RequestId, SendMessage, SessionId,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,7 +56,9 @@ impl Outgoing {
     pub(super) fn transmit(&mut self) -> Option<ClientMessage> {
         match self {
             Self::Answer(pending) => Some(ClientMessage::PromptResponse(pending.response.clone())),
-            Self::Message(PendingMessage { refused: Some(_), .. }) => None,
+            Self::Message(PendingMessage {
+                refused: Some(_), ..
+            }) => None,
             Self::Message(pending) => {
                 pending.sent = true;
                 Some(ClientMessage::SendMessage(pending.message.clone()))
@@ -86,7 +88,8 @@ impl View {
     }
 
     pub fn is_answering(&self, request_id: &RequestId) -> bool {
-        self.pending_answers().any(|pending| pending.response.request_id == *request_id)
+        self.pending_answers()
+            .any(|pending| pending.response.request_id == *request_id)
     }
 
     /// Answers a prompt, which leaves the inbox at once. The caller makes a new `response_id`.
@@ -96,25 +99,45 @@ impl View {
             return Update::default();
         }
         let answer = &response.answer;
-        let texts = answer.answers.values().map(|answer| &answer.text).chain([&answer.text_value]);
+        let texts = answer
+            .answers
+            .values()
+            .map(|answer| &answer.text)
+            .chain([&answer.text_value]);
         if texts.flatten().map(String::len).sum::<usize>() > MAX_TEXT_BYTES {
-            return self.notify(Tone::Problem, "Your answer was not sent: it is longer than 1 MiB.".into());
+            return self.notify(
+                Tone::Problem,
+                "Your answer was not sent: it is longer than 1 MiB.".into(),
+            );
         }
         // A prompt that has just closed is answered all the same: the server then says who was first.
-        let prompt = self.prompts.iter().find(|prompt| prompt.request_id == response.request_id);
+        let prompt = self
+            .prompts
+            .iter()
+            .find(|prompt| prompt.request_id == response.request_id);
         let pending = PendingAnswer {
-            session_id: prompt.map(|prompt| prompt.session_id.clone()).unwrap_or_default(),
-            subject: prompt.map(|prompt| text::subject(&prompt.content)).unwrap_or_default(),
+            session_id: prompt
+                .map(|prompt| prompt.session_id.clone())
+                .unwrap_or_default(),
+            subject: prompt
+                .map(|prompt| text::subject(&prompt.content))
+                .unwrap_or_default(),
             delayed: self.link != Link::Online,
             response,
         };
-        self.enqueue(Outgoing::Answer(pending)).and(Update::of(Change::Prompts))
+        self.enqueue(Outgoing::Answer(pending))
+            .and(Update::of(Change::Prompts))
     }
 
     /// Queues a chat message. The caller makes a new `message_id`.
     pub fn send_message(&mut self, message: SendMessage) -> Update {
-        let refused = (message.text.len() > MAX_TEXT_BYTES).then(|| "The message is longer than 1 MiB.".into());
-        self.enqueue(Outgoing::Message(PendingMessage { message, sent: false, refused }))
+        let refused = (message.text.len() > MAX_TEXT_BYTES)
+            .then(|| "The message is longer than 1 MiB.".into());
+        self.enqueue(Outgoing::Message(PendingMessage {
+            message,
+            sent: false,
+            refused,
+        }))
     }
 
     /// Drops a message, if it [can be discarded](PendingMessage::can_discard).
@@ -135,17 +158,26 @@ impl View {
     }
 
     pub(super) fn settle_answer(&mut self, result: PromptResult) -> Update {
-        let is_settled = |pending: &&PendingAnswer| pending.response.response_id == result.response_id;
-        let Some(pending) = self.pending_answers().find(is_settled) else { return Update::default() };
+        let is_settled =
+            |pending: &&PendingAnswer| pending.response.response_id == result.response_id;
+        let Some(pending) = self.pending_answers().find(is_settled) else {
+            return Update::default();
+        };
         let verdict = describe_verdict(pending, &result);
-        self.outbox.retain(|entry| !matches!(entry, Outgoing::Answer(pending) if is_settled(&pending)));
+        self.outbox
+            .retain(|entry| !matches!(entry, Outgoing::Answer(pending) if is_settled(&pending)));
         // Its dismissal may come later, and the prompt must not flash back into the inbox meanwhile.
         if result.result == AnswerResult::Delivered {
-            self.prompts.retain(|prompt| prompt.request_id != result.request_id);
+            self.prompts
+                .retain(|prompt| prompt.request_id != result.request_id);
         }
-        let update = verdict.map(|(tone, text)| self.notify(tone, text)).unwrap_or_default();
-        update
-            .and(Update { send: Vec::new(), changes: vec![Change::Outbox, Change::Prompts, Change::Answered(result)] })
+        let update = verdict
+            .map(|(tone, text)| self.notify(tone, text))
+            .unwrap_or_default();
+        update.and(Update {
+            send: Vec::new(),
+            changes: vec![Change::Outbox, Change::Prompts, Change::Answered(result)],
+        })
     }
 
     pub(super) fn settle_message(&mut self, id: &MessageId, error: Option<String>) -> Update {
@@ -169,6 +201,15 @@ fn describe_verdict(pending: &PendingAnswer, result: &PromptResult) -> Option<(T
         AnswerResult::Failed => (Tone::Problem, "did not reach the agent"),
         AnswerResult::Unsure => (Tone::Problem, "may not have been taken"),
     };
-    let about = if pending.subject.is_empty() { String::new() } else { format!(" to “{}”", pending.subject) };
-    Some((tone, format!("Your answer{about} {verdict}. {}", result.message).trim_end().to_owned()))
+    let about = if pending.subject.is_empty() {
+        String::new()
+    } else {
+        format!(" to “{}”", pending.subject)
+    };
+    Some((
+        tone,
+        format!("Your answer{about} {verdict}. {}", result.message)
+            .trim_end()
+            .to_owned(),
+    ))
 }

@@ -3,49 +3,70 @@
 use std::sync::Arc;
 
 use super::{Change, Link, Outgoing, Tone, Transcript, Update, View};
-use crate::ws_types::{InteractivePrompt, Millis, PromptDismissed, RequestId, ServerMessage, Session};
+use crate::ws_types::{
+    InteractivePrompt, Millis, PromptDismissed, RequestId, ServerMessage, Session,
+};
 
 impl View {
     /// Applies a text frame. `now` is the client's own clock.
     pub fn receive_text(&mut self, frame: &str, now: Millis) -> Update {
-        self.receive(serde_json::from_str(frame).unwrap_or(ServerMessage::Unknown), now)
+        self.receive(
+            serde_json::from_str(frame).unwrap_or(ServerMessage::Unknown),
+            now,
+        )
     }
 
     /// Applies a frame. `now` is the client's own clock.
     pub fn receive(&mut self, message: ServerMessage, now: Millis) -> Update {
         match message {
-            ServerMessage::Hello { now: server_now, open_prompts, build, .. } => {
+            ServerMessage::Hello {
+                now: server_now,
+                open_prompts,
+                build,
+                ..
+            } => {
                 self.build = build;
-                self.set_clock(server_now, now).and(self.connected(&open_prompts))
+                self.set_clock(server_now, now)
+                    .and(self.connected(&open_prompts))
             }
             ServerMessage::Pong { now: server_now } => self.set_clock(server_now, now),
             ServerMessage::InteractivePrompt(prompt) => self.put_prompt(prompt.into()),
             ServerMessage::PromptDismissed(dismissed) => self.drop_prompt(dismissed),
             ServerMessage::PromptResult(result) => self.settle_answer(result),
-            ServerMessage::PromptReminder { request_id } => Update::of(Change::Reminder(request_id)),
+            ServerMessage::PromptReminder { request_id } => {
+                Update::of(Change::Reminder(request_id))
+            }
             ServerMessage::Sessions { sessions } => {
                 self.sessions = Some(sessions.into_iter().map(Arc::new).collect());
                 Update::of(Change::Sessions)
             }
             ServerMessage::Session(session) => self.put_session(*session),
-            ServerMessage::MessageResult { message_id, error } => self.settle_message(&message_id, error),
-            ServerMessage::Transcript(page) => {
-                self.transcript_mut(&page.session_id).map(|transcript| transcript.apply(page)).unwrap_or_default()
+            ServerMessage::MessageResult { message_id, error } => {
+                self.settle_message(&message_id, error)
             }
-            ServerMessage::ItemDelta(delta) => {
-                self.transcript_mut(&delta.session_id).map(|transcript| transcript.extend(delta)).unwrap_or_default()
-            }
+            ServerMessage::Transcript(page) => self
+                .transcript_mut(&page.session_id)
+                .map(|transcript| transcript.apply(page))
+                .unwrap_or_default(),
+            ServerMessage::ItemDelta(delta) => self
+                .transcript_mut(&delta.session_id)
+                .map(|transcript| transcript.extend(delta))
+                .unwrap_or_default(),
             ServerMessage::Error { message } => self.notify(Tone::Problem, message),
-            ServerMessage::Unknown => {
-                self.notify(Tone::Info, "The server sent something that this version of Beckon cannot show.".into())
-            }
+            ServerMessage::Unknown => self.notify(
+                Tone::Info,
+                "The server sent something that this version of Beckon cannot show.".into(),
+            ),
         }
     }
 
     /// Adds a session or replaces it, as when a call replies with one before the socket does.
     pub fn put_session(&mut self, session: Session) -> Update {
         let sessions = self.sessions.get_or_insert_default();
-        match sessions.iter_mut().find(|known| known.session_id == session.session_id) {
+        match sessions
+            .iter_mut()
+            .find(|known| known.session_id == session.session_id)
+        {
             Some(known) => *known = Arc::new(session),
             None => sessions.push(Arc::new(session)),
         }
@@ -59,17 +80,29 @@ impl View {
 
     fn connected(&mut self, open_prompts: &[RequestId]) -> Update {
         self.link = Link::Online;
-        self.prompts.retain(|prompt| open_prompts.contains(&prompt.request_id));
+        self.prompts
+            .retain(|prompt| open_prompts.contains(&prompt.request_id));
         let unacknowledged = self.outbox.iter_mut().filter_map(Outgoing::transmit);
-        let send = unacknowledged.chain(self.transcripts.iter().map(Transcript::subscription)).collect();
-        Update { send, changes: vec![Change::Prompts, Change::Outbox] }
+        let send = unacknowledged
+            .chain(self.transcripts.iter().map(Transcript::subscription))
+            .collect();
+        Update {
+            send,
+            changes: vec![Change::Prompts, Change::Outbox],
+        }
     }
 
     fn put_prompt(&mut self, prompt: Arc<InteractivePrompt>) -> Update {
-        match self.prompts.iter_mut().find(|known| known.request_id == prompt.request_id) {
+        match self
+            .prompts
+            .iter_mut()
+            .find(|known| known.request_id == prompt.request_id)
+        {
             Some(known) => *known = prompt,
             None => {
-                let place = self.prompts.partition_point(|known| known.asked_at <= prompt.asked_at);
+                let place = self
+                    .prompts
+                    .partition_point(|known| known.asked_at <= prompt.asked_at);
                 self.prompts.insert(place, prompt);
             }
         }
@@ -77,7 +110,11 @@ impl View {
     }
 
     fn drop_prompt(&mut self, dismissed: PromptDismissed) -> Update {
-        let Some(place) = self.prompts.iter().position(|prompt| prompt.request_id == dismissed.request_id) else {
+        let Some(place) = self
+            .prompts
+            .iter()
+            .position(|prompt| prompt.request_id == dismissed.request_id)
+        else {
             return Update::default();
         };
         self.prompts.remove(place);

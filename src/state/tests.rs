@@ -8,7 +8,10 @@ fn hear(view: &mut View, frame: Value) -> Update {
 }
 
 fn hello(view: &mut View, open: &[&str]) -> Update {
-    hear(view, json!({"type": "HELLO", "protocol": 1, "now": 5_000, "openPrompts": open}))
+    hear(
+        view,
+        json!({"type": "HELLO", "protocol": 1, "now": 5_000, "openPrompts": open}),
+    )
 }
 
 fn ask(view: &mut View, id: &str, asked_at: Millis) {
@@ -27,7 +30,11 @@ fn asked() -> View {
 }
 
 fn allow(response_id: &str) -> PromptResponse {
-    PromptResponse { request_id: "a".into(), response_id: response_id.into(), answer: Answer::option("allow") }
+    PromptResponse {
+        request_id: "a".into(),
+        response_id: response_id.into(),
+        answer: Answer::option("allow"),
+    }
 }
 
 fn verdict(view: &mut View, result: &str, message: &str) -> Update {
@@ -38,15 +45,25 @@ fn verdict(view: &mut View, result: &str, message: &str) -> Update {
 }
 
 fn inbox(view: &View) -> Vec<&str> {
-    view.inbox().map(|prompt| prompt.request_id.as_str()).collect()
+    view.inbox()
+        .map(|prompt| prompt.request_id.as_str())
+        .collect()
 }
 
 fn notices(view: &View) -> Vec<&str> {
-    view.notices().iter().map(|notice| notice.text.as_str()).collect()
+    view.notices()
+        .iter()
+        .map(|notice| notice.text.as_str())
+        .collect()
 }
 
 fn message(text: &str) -> SendMessage {
-    SendMessage { session_id: "s".into(), message_id: "m".into(), text: text.into(), attachments: Vec::new() }
+    SendMessage {
+        session_id: "s".into(),
+        message_id: "m".into(),
+        text: text.into(),
+        attachments: Vec::new(),
+    }
 }
 
 fn row(id: &str, seq: i64) -> Value {
@@ -56,14 +73,18 @@ fn row(id: &str, seq: i64) -> Value {
 fn following(rows: &[Value]) -> View {
     let mut view = asked();
     let _ = view.subscribe(&"s".into());
-    let page =
-        json!({"type": "TRANSCRIPT", "sessionId": "s", "revision": 7, "reset": true, "hasOlder": true, "items": rows});
+    let page = json!({"type": "TRANSCRIPT", "sessionId": "s", "revision": 7, "reset": true, "hasOlder": true, "items": rows});
     let _ = hear(&mut view, page);
     view
 }
 
 fn rows(view: &View) -> Vec<&str> {
-    view.transcript(&"s".into()).unwrap().rows().iter().map(|row| row.id.as_str()).collect()
+    view.transcript(&"s".into())
+        .unwrap()
+        .rows()
+        .iter()
+        .map(|row| row.id.as_str())
+        .collect()
 }
 
 #[test]
@@ -87,7 +108,10 @@ fn hello_drops_the_prompts_it_does_not_list_and_sets_the_clock() {
 #[test]
 fn an_answer_clears_the_prompt_and_a_second_tap_sends_nothing() {
     let mut view = asked();
-    assert_eq!(view.respond(allow("r")).send, [ClientMessage::PromptResponse(allow("r"))]);
+    assert_eq!(
+        view.respond(allow("r")).send,
+        [ClientMessage::PromptResponse(allow("r"))]
+    );
     assert!(inbox(&view).is_empty());
     assert_eq!(view.respond(allow("again")), Update::default());
 }
@@ -107,7 +131,10 @@ fn an_answer_that_failed_reopens_the_prompt_and_says_why() {
     let _ = view.respond(allow("r"));
     let _ = verdict(&mut view, "failed", "The dialog did not close.");
     assert_eq!(inbox(&view), ["a"]);
-    assert_eq!(notices(&view), ["Your answer to “make” did not reach the agent. The dialog did not close."]);
+    assert_eq!(
+        notices(&view),
+        ["Your answer to “make” did not reach the agent. The dialog did not close."]
+    );
 }
 
 #[test]
@@ -118,17 +145,29 @@ fn an_offline_answer_survives_a_reload_and_keeps_its_id() {
 
     let stored = serde_json::to_string(view.outbox()).unwrap();
     let mut view = View::with_outbox(serde_json::from_str(&stored).unwrap());
-    assert_eq!(hello(&mut view, &[]).send, [ClientMessage::PromptResponse(allow("r"))]);
+    assert_eq!(
+        hello(&mut view, &[]).send,
+        [ClientMessage::PromptResponse(allow("r"))]
+    );
     let _ = verdict(&mut view, "too-late", "Denied in the terminal");
-    assert_eq!(notices(&view), ["Your answer to “make” came too late. Denied in the terminal"]);
+    assert_eq!(
+        notices(&view),
+        ["Your answer to “make” came too late. Denied in the terminal"]
+    );
 }
 
 #[test]
 fn an_answer_elsewhere_closes_the_prompt() {
     let mut view = asked();
-    let update = hear(&mut view, json!({"type": "PROMPT_DISMISSED", "requestId": "a", "sessionId": "s"}));
+    let update = hear(
+        &mut view,
+        json!({"type": "PROMPT_DISMISSED", "requestId": "a", "sessionId": "s"}),
+    );
     assert!(inbox(&view).is_empty());
-    assert!(matches!(update.changes[..], [Change::Prompts, Change::ClosedElsewhere(_)]));
+    assert!(matches!(
+        update.changes[..],
+        [Change::Prompts, Change::ClosedElsewhere(_)]
+    ));
 }
 
 #[test]
@@ -151,14 +190,21 @@ fn a_message_is_sent_again_until_it_is_acknowledged() {
     assert_eq!(view.send_message(message("hi")).send, frames);
     let _ = view.discard_message(&"m".into());
     assert_eq!(hello(&mut view, &[]).send, frames);
-    let _ = hear(&mut view, json!({"type": "MESSAGE_RESULT", "messageId": "m"}));
+    let _ = hear(
+        &mut view,
+        json!({"type": "MESSAGE_RESULT", "messageId": "m"}),
+    );
     assert!(hello(&mut view, &[]).send.is_empty());
 }
 
 #[test]
 fn a_refused_message_is_kept_and_not_sent() {
     let mut view = asked();
-    assert!(view.send_message(message(&"x".repeat(MAX_TEXT_BYTES + 1))).send.is_empty());
+    assert!(
+        view.send_message(message(&"x".repeat(MAX_TEXT_BYTES + 1)))
+            .send
+            .is_empty()
+    );
     assert!(view.pending_messages().next().unwrap().refused.is_some());
     let _ = view.discard_message(&"m".into());
     assert!(view.outbox().is_empty());
@@ -168,19 +214,33 @@ fn a_refused_message_is_kept_and_not_sent() {
 fn a_subscription_resumes_from_its_revision() {
     let mut view = following(&[row("x", 1)]);
     let _ = view.disconnected();
-    assert_eq!(hello(&mut view, &[]).send, [ClientMessage::Subscribe { session_id: "s".into(), revision: Some(7) }]);
+    assert_eq!(
+        hello(&mut view, &[]).send,
+        [ClientMessage::Subscribe {
+            session_id: "s".into(),
+            revision: Some(7)
+        }]
+    );
 }
 
 #[test]
 fn a_change_far_above_leaves_no_hole_and_a_page_fills_in() {
     let mut view = following(&[row("y", 20), row("z", 21)]);
-    let _ = hear(&mut view, json!({"type": "TRANSCRIPT", "sessionId": "s", "revision": 8, "items": [row("far", 2)]}));
+    let _ = hear(
+        &mut view,
+        json!({"type": "TRANSCRIPT", "sessionId": "s", "revision": 8, "items": [row("far", 2)]}),
+    );
     assert_eq!(rows(&view), ["y", "z"]);
 
-    assert_eq!(view.load_older(&"s".into()).send, [ClientMessage::LoadOlder { session_id: "s".into(), before: 20 }]);
+    assert_eq!(
+        view.load_older(&"s".into()).send,
+        [ClientMessage::LoadOlder {
+            session_id: "s".into(),
+            before: 20
+        }]
+    );
     assert!(view.load_older(&"s".into()).send.is_empty());
-    let page =
-        json!({"type": "TRANSCRIPT", "sessionId": "s", "revision": 8, "hasOlder": false, "items": [row("x", 19)]});
+    let page = json!({"type": "TRANSCRIPT", "sessionId": "s", "revision": 8, "hasOlder": false, "items": [row("x", 19)]});
     let _ = hear(&mut view, page);
     assert_eq!(rows(&view), ["x", "y", "z"]);
 }
@@ -189,9 +249,22 @@ fn a_change_far_above_leaves_no_hole_and_a_page_fills_in() {
 fn a_streamed_token_changes_only_its_own_row() {
     let mut view = following(&[row("x", 1), row("y", 2)]);
     let delta = json!({"type": "ITEM_DELTA", "sessionId": "s", "itemId": "y", "text": "es", "keepBlocks": 0});
-    assert_eq!(hear(&mut view, delta).changes, [Change::Row("s".into(), "y".into())]);
-    let row = view.transcript(&"s".into()).unwrap().row(&"y".into()).unwrap();
-    assert_eq!(row.body, ItemBody::Assistant { text: "yes".into(), streaming: false });
+    assert_eq!(
+        hear(&mut view, delta).changes,
+        [Change::Row("s".into(), "y".into())]
+    );
+    let row = view
+        .transcript(&"s".into())
+        .unwrap()
+        .row(&"y".into())
+        .unwrap();
+    assert_eq!(
+        row.body,
+        ItemBody::Assistant {
+            text: "yes".into(),
+            streaming: false
+        }
+    );
 }
 
 #[test]
@@ -199,12 +272,20 @@ fn the_last_watcher_ends_a_subscription() {
     let mut view = following(&[]);
     assert!(view.subscribe(&"s".into()).send.is_empty());
     assert!(view.unsubscribe(&"s".into()).send.is_empty());
-    assert_eq!(view.unsubscribe(&"s".into()).send, [ClientMessage::Unsubscribe { session_id: "s".into() }]);
+    assert_eq!(
+        view.unsubscribe(&"s".into()).send,
+        [ClientMessage::Unsubscribe {
+            session_id: "s".into()
+        }]
+    );
 }
 
 #[test]
 fn hidden_characters_are_spelt_out() {
-    assert_eq!(text::reveal("rm\u{202E} é\u{1b}[2K\n\t"), "rm‹U+202E› é‹U+001B›[2K\n\t");
+    assert_eq!(
+        text::reveal("rm\u{202E} é\u{1b}[2K\n\t"),
+        "rm‹U+202E› é‹U+001B›[2K\n\t"
+    );
 }
 
 #[test]
@@ -217,6 +298,9 @@ fn the_countdown_rounds_up_and_ends() {
 #[test]
 fn only_a_path_below_the_folder_is_shortened() {
     let paths = ["/app/src/a.rs", "/apple/a.rs", "/app/../a.rs"];
-    assert_eq!(paths.map(|path| text::relative(path, "/app")), ["src/a.rs", "/apple/a.rs", "../a.rs"]);
+    assert_eq!(
+        paths.map(|path| text::relative(path, "/app")),
+        ["src/a.rs", "/apple/a.rs", "../a.rs"]
+    );
     assert_eq!(text::relative("/a.rs", ""), "/a.rs");
 }

@@ -17,7 +17,8 @@ pub fn is_hidden(c: char) -> bool {
 
 /// The hidden characters that even prose must not keep: controls, and those that reorder the text around them.
 pub fn is_disruptive(c: char) -> bool {
-    (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    (c.is_control() && !matches!(c, '\n' | '\t'))
+        || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 /// How a hidden character is spelt out: `‹U+202E›`.
@@ -29,7 +30,11 @@ pub fn spell(c: char) -> String {
 pub fn reveal(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_hidden(c) { shown.push_str(&spell(c)) } else { shown.push(c) }
+        if is_hidden(c) {
+            shown.push_str(&spell(c))
+        } else {
+            shown.push(c)
+        }
     }
     shown
 }
@@ -37,8 +42,16 @@ pub fn reveal(text: &str) -> String {
 /// The first line, cut to `limit` characters. An ellipsis marks anything left out.
 pub fn excerpt(text: &str, limit: usize) -> String {
     let text = text.trim();
-    let kept: String = text.chars().take_while(|&c| c != '\n').take(limit).collect();
-    if kept.len() < text.len() { kept + "…" } else { kept }
+    let kept: String = text
+        .chars()
+        .take_while(|&c| c != '\n')
+        .take(limit)
+        .collect();
+    if kept.len() < text.len() {
+        kept + "…"
+    } else {
+        kept
+    }
 }
 
 /// The shell command that a prompt asks to run.
@@ -49,36 +62,69 @@ pub fn command(prompt: &PromptContent) -> Option<&str> {
 /// A prompt's description, unless it only repeats the path that its folder or its diff shows.
 pub fn description(prompt: &PromptContent) -> Option<&str> {
     let text = prompt.description.as_str();
-    let in_folder = prompt.folder.as_ref().is_some_and(|folder| folder.requested == text);
-    let heads_diff = prompt.diff.as_ref().and_then(|diff| diff.lines().nth(1)).is_some_and(|line| line.ends_with(text));
+    let in_folder = prompt
+        .folder
+        .as_ref()
+        .is_some_and(|folder| folder.requested == text);
+    let heads_diff = prompt
+        .diff
+        .as_ref()
+        .and_then(|diff| diff.lines().nth(1))
+        .is_some_and(|line| line.ends_with(text));
     (!text.is_empty() && !in_folder && !heads_diff).then_some(text)
 }
 
 /// A path as it is written from inside a folder, if it is below it.
 pub fn relative<'a>(path: &'a str, folder: &str) -> &'a str {
-    path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')).filter(|_| !folder.is_empty()).unwrap_or(path)
+    path.strip_prefix(folder)
+        .and_then(|rest| rest.strip_prefix('/'))
+        .filter(|_| !folder.is_empty())
+        .unwrap_or(path)
 }
 
 /// One short line that tells a prompt from its neighbours.
 pub fn subject(prompt: &PromptContent) -> String {
-    let folder = prompt.folder.as_ref().map(|folder| folder.requested.as_str());
-    let question = prompt.questions.first().map(|question| question.title.as_str());
+    let folder = prompt
+        .folder
+        .as_ref()
+        .map(|folder| folder.requested.as_str());
+    let question = prompt
+        .questions
+        .first()
+        .map(|question| question.title.as_str());
     let description = Some(prompt.description.as_str()).filter(|text| !text.is_empty());
-    reveal(&excerpt(command(prompt).or(folder).or(question).or(description).unwrap_or(&prompt.title), 80))
+    reveal(&excerpt(
+        command(prompt)
+            .or(folder)
+            .or(question)
+            .or(description)
+            .unwrap_or(&prompt.title),
+        80,
+    ))
 }
 
 /// The last part of a path.
 pub fn folder_name(path: &str) -> &str {
-    path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(path)
+    path.rsplit('/')
+        .find(|part| !part.is_empty())
+        .unwrap_or(path)
 }
 
 pub fn agent_label(session: &Session) -> &str {
-    if session.agent_label.is_empty() { &session.agent } else { &session.agent_label }
+    if session.agent_label.is_empty() {
+        &session.agent
+    } else {
+        &session.agent_label
+    }
 }
 
 /// A session's title, or its agent's name until it has one.
 pub fn session_title(session: &Session) -> &str {
-    if session.title.is_empty() { agent_label(session) } else { &session.title }
+    if session.title.is_empty() {
+        agent_label(session)
+    } else {
+        &session.title
+    }
 }
 
 pub fn status_label(status: Status) -> &'static str {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{Change, Link, Update, View};
-use crate::ws_types::{ClientMessage, Item, ItemBody, ItemDelta, ItemId, SessionId, TranscriptUpdate};
+use crate::ws_types::{
+    ClientMessage, Item, ItemBody, ItemDelta, ItemId, SessionId, TranscriptUpdate,
+};
 
 /// The newest rows of one session, and as many older pages as were asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,7 +43,10 @@ impl Transcript {
     }
 
     pub(super) fn subscription(&self) -> ClientMessage {
-        ClientMessage::Subscribe { session_id: self.session_id.clone(), revision: self.revision }
+        ClientMessage::Subscribe {
+            session_id: self.session_id.clone(),
+            revision: self.revision,
+        }
     }
 
     pub(super) fn abandon_paging(&mut self) {
@@ -56,7 +61,11 @@ impl Transcript {
         let mut update = Update::default();
         let mut reshaped = page.reset || page.has_older.is_some() || !page.removed.is_empty();
         // Without this floor, a change to a row far above would leave a hole that paging never fills.
-        let floor = self.rows.first().filter(|_| self.has_older && page.has_older.is_none()).map(|row| row.seq);
+        let floor = self
+            .rows
+            .first()
+            .filter(|_| self.has_older && page.has_older.is_none())
+            .map(|row| row.seq);
         let floor = floor.filter(|_| !page.reset).unwrap_or(i64::MIN);
         if page.reset {
             self.rows.clear();
@@ -68,15 +77,27 @@ impl Transcript {
         for item in page.items {
             // A row from above all that are held cannot be one of them, which spares a long search.
             let is_older = page.has_older.is_some() && item.seq < oldest;
-            let old = (!is_older).then(|| self.position(&item.id)).flatten().map(|place| self.rows.remove(place));
+            let old = (!is_older)
+                .then(|| self.position(&item.id))
+                .flatten()
+                .map(|place| self.rows.remove(place));
             if old.is_none() && item.seq < floor {
                 continue;
             }
             reshaped |= old.is_none_or(|old| old.seq != item.seq || old.parent != item.parent);
-            update.changes.push(Change::Row(self.session_id.clone(), item.id.clone()));
-            self.rows.insert(self.rows.partition_point(|row| row.seq <= item.seq), Arc::new(item));
+            update
+                .changes
+                .push(Change::Row(self.session_id.clone(), item.id.clone()));
+            self.rows.insert(
+                self.rows.partition_point(|row| row.seq <= item.seq),
+                Arc::new(item),
+            );
         }
-        self.revision = if page.reset { Some(page.revision) } else { self.revision.max(Some(page.revision)) };
+        self.revision = if page.reset {
+            Some(page.revision)
+        } else {
+            self.revision.max(Some(page.revision))
+        };
         if let Some(has_older) = page.has_older {
             self.has_older = has_older;
             self.loading_older = false;
@@ -88,7 +109,9 @@ impl Transcript {
     }
 
     pub(super) fn extend(&mut self, delta: ItemDelta) -> Update {
-        let Some(place) = self.position(&delta.item_id) else { return Update::default() };
+        let Some(place) = self.position(&delta.item_id) else {
+            return Update::default();
+        };
         let row = Arc::make_mut(&mut self.rows[place]);
         if let ItemBody::Assistant { text, .. } | ItemBody::Thinking { text } = &mut row.body {
             text.push_str(&delta.text);
@@ -101,11 +124,15 @@ impl Transcript {
 
 impl View {
     pub fn transcript(&self, id: &SessionId) -> Option<&Transcript> {
-        self.transcripts.iter().find(|transcript| transcript.session_id == *id)
+        self.transcripts
+            .iter()
+            .find(|transcript| transcript.session_id == *id)
     }
 
     pub(super) fn transcript_mut(&mut self, id: &SessionId) -> Option<&mut Transcript> {
-        self.transcripts.iter_mut().find(|transcript| transcript.session_id == *id)
+        self.transcripts
+            .iter_mut()
+            .find(|transcript| transcript.session_id == *id)
     }
 
     /// Follows a session's transcript, across reconnections, until each call has had its [`View::unsubscribe`].
@@ -114,30 +141,46 @@ impl View {
             transcript.watchers += 1;
             return Update::default();
         }
-        let transcript = Transcript { session_id: id.clone(), watchers: 1, ..Transcript::default() };
+        let transcript = Transcript {
+            session_id: id.clone(),
+            watchers: 1,
+            ..Transcript::default()
+        };
         let update = self.send_now(transcript.subscription());
         self.transcripts.push(transcript);
         update
     }
 
     pub fn unsubscribe(&mut self, id: &SessionId) -> Update {
-        let Some(transcript) = self.transcript_mut(id) else { return Update::default() };
+        let Some(transcript) = self.transcript_mut(id) else {
+            return Update::default();
+        };
         transcript.watchers -= 1;
         if transcript.watchers > 0 {
             return Update::default();
         }
-        self.transcripts.retain(|transcript| transcript.watchers > 0);
-        self.send_now(ClientMessage::Unsubscribe { session_id: id.clone() }).and(Update::of(Change::Rows(id.clone())))
+        self.transcripts
+            .retain(|transcript| transcript.watchers > 0);
+        self.send_now(ClientMessage::Unsubscribe {
+            session_id: id.clone(),
+        })
+        .and(Update::of(Change::Rows(id.clone())))
     }
 
     /// Asks for the page above, unless there is none or it is on its way.
     pub fn load_older(&mut self, id: &SessionId) -> Update {
         let online = self.link == Link::Online;
-        let Some(transcript) = self.transcript_mut(id).filter(|it| online && it.has_older && !it.loading_older) else {
+        let Some(transcript) = self
+            .transcript_mut(id)
+            .filter(|it| online && it.has_older && !it.loading_older)
+        else {
             return Update::default();
         };
         transcript.loading_older = true;
         let before = transcript.rows.first().map_or(i64::MAX, |row| row.seq);
-        self.send_now(ClientMessage::LoadOlder { session_id: id.clone(), before })
+        self.send_now(ClientMessage::LoadOlder {
+            session_id: id.clone(),
+            before,
+        })
     }
 }

@@ -36,7 +36,10 @@ impl Window {
 
     /// Its place among `chunks`, which are in order. If its rows have gone, that is the newest.
     pub fn within(self, chunks: &[i64]) -> Range<usize> {
-        let (start, end) = (chunks.partition_point(|it| *it < self.0), chunks.partition_point(|it| *it <= self.1));
+        let (start, end) = (
+            chunks.partition_point(|it| *it < self.0),
+            chunks.partition_point(|it| *it <= self.1),
+        );
         if start < end {
             start..end.min(start + MOST_CHUNKS)
         } else {
@@ -52,10 +55,22 @@ impl Window {
             Slack { inner, .. } if inner > EDGE_PX && end - start > KEPT_CHUNKS => -1,
             _ => 0,
         };
-        let (start, end) = (start.saturating_add_signed(-growth(above)), end.saturating_add_signed(growth(below)));
-        let Some(&first) = chunks.get(start) else { return Self::NEWEST };
+        let (start, end) = (
+            start.saturating_add_signed(-growth(above)),
+            end.saturating_add_signed(growth(below)),
+        );
+        let Some(&first) = chunks.get(start) else {
+            return Self::NEWEST;
+        };
         // At the end it stays open, so that new rows are drawn as they come.
-        Self(first, if end < chunks.len() { chunks[end - 1] } else { i64::MAX })
+        Self(
+            first,
+            if end < chunks.len() {
+                chunks[end - 1]
+            } else {
+                i64::MAX
+            },
+        )
     }
 }
 
@@ -64,17 +79,26 @@ mod tests {
     use super::*;
 
     const NEAR: Slack = Slack { all: 0, inner: 0 };
-    const FAR: Slack = Slack { all: 9000, inner: 8000 };
+    const FAR: Slack = Slack {
+        all: 9000,
+        inner: 8000,
+    };
 
     #[test]
     fn it_slides_a_chunk_at_a_time_over_gaps_to_either_end() {
-        let (chunks, mut window): (Vec<i64>, _) = ((-50..50).map(|it| it * 7).collect(), Window::NEWEST);
-        for (above, below, last) in [(NEAR, FAR, 0..KEPT_CHUNKS), (FAR, NEAR, 100 - KEPT_CHUNKS..100)] {
+        let (chunks, mut window): (Vec<i64>, _) =
+            ((-50..50).map(|it| it * 7).collect(), Window::NEWEST);
+        for (above, below, last) in [
+            (NEAR, FAR, 0..KEPT_CHUNKS),
+            (FAR, NEAR, 100 - KEPT_CHUNKS..100),
+        ] {
             for _ in 0..120 {
                 let before = window.within(&chunks);
                 window = window.step(&chunks, above, below);
                 let after = window.within(&chunks);
-                assert!(before.start.abs_diff(after.start) <= 1 && before.end.abs_diff(after.end) <= 1);
+                assert!(
+                    before.start.abs_diff(after.start) <= 1 && before.end.abs_diff(after.end) <= 1
+                );
             }
             assert_eq!(window.within(&chunks), last);
         }
@@ -82,13 +106,22 @@ mod tests {
 
     #[test]
     fn a_tall_chunk_that_reaches_the_view_is_kept() {
-        let (chunks, tall): (Vec<i64>, _) = ((0..40).collect(), Slack { all: 9000, inner: -10 });
+        let (chunks, tall): (Vec<i64>, _) = (
+            (0..40).collect(),
+            Slack {
+                all: 9000,
+                inner: -10,
+            },
+        );
         assert_eq!(Window(5, 30).step(&chunks, tall, tall), Window(5, 30));
     }
 
     #[test]
     fn it_takes_new_rows_at_the_end_and_outlives_its_own() {
-        assert_eq!(Window::NEWEST.step(&[1, 2], NEAR, NEAR).within(&[1, 2, 3]), 0..3);
+        assert_eq!(
+            Window::NEWEST.step(&[1, 2], NEAR, NEAR).within(&[1, 2, 3]),
+            0..3
+        );
         assert_eq!(Window(7, 9).within(&[1, 2]), 0..2);
         assert_eq!(Window(7, 9).step(&[], NEAR, NEAR), Window::NEWEST);
     }

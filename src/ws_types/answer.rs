@@ -19,7 +19,10 @@ pub struct Answer {
 
 impl Answer {
     pub fn option(value: impl Into<String>) -> Self {
-        Self { selected_option: Some(value.into()), ..Self::default() }
+        Self {
+            selected_option: Some(value.into()),
+            ..Self::default()
+        }
     }
 
     pub fn text(text: impl Into<String>) -> Self {
@@ -27,7 +30,10 @@ impl Answer {
     }
 
     pub fn with_text(self, text: impl Into<String>) -> Self {
-        Self { text_value: Some(text.into()), ..self }
+        Self {
+            text_value: Some(text.into()),
+            ..self
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    AgentInfo, Conversation, Decision, InteractivePrompt, MessageId, PromptResponse, PromptResult, SendMessage,
-    Session, SessionId, SlashCommand, is_default,
+    AgentInfo, Conversation, Decision, InteractivePrompt, MessageId, PromptResponse, PromptResult,
+    SendMessage, Session, SessionId, SlashCommand, is_default,
 };
 
 /// A request sent as JSON to `POST api/NAME`. A failure has a 4xx or 5xx status and an [`ApiError`].

@@ -39,7 +39,10 @@ pub struct Actor {
 
 impl Actor {
     pub fn device(name: impl Into<String>) -> Self {
-        Self { kind: ActorKind::Device, name: Some(name.into()) }
+        Self {
+            kind: ActorKind::Device,
+            name: Some(name.into()),
+        }
     }
 }
 

@@ -3,13 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Block, InteractivePrompt, Item, ItemId, MessageId, Millis, PromptDismissed, PromptResponse, PromptResult,
-    RequestId, Session, SessionId, is_default,
+    Block, InteractivePrompt, Item, ItemId, MessageId, Millis, PromptDismissed, PromptResponse,
+    PromptResult, RequestId, Session, SessionId, is_default,
 };
 
 /// A connection opens with `HELLO`, `SESSIONS` and the open prompts, oldest first. Changes follow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "SCREAMING_SNAKE_CASE", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "SCREAMING_SNAKE_CASE",
+    rename_all_fields = "camelCase"
+)]
 pub enum ServerMessage {
     Hello {
         protocol: u32,
@@ -90,7 +94,11 @@ pub struct ItemDelta {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "SCREAMING_SNAKE_CASE", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "SCREAMING_SNAKE_CASE",
+    rename_all_fields = "camelCase"
+)]
 pub enum ClientMessage {
     PromptResponse(PromptResponse),
     /// A visible tab has shown this prompt, so it needs no push.

@@ -68,13 +68,20 @@ impl PromptContent {
     /// What the option that an answer selects does.
     pub fn effect_of(&self, answer: &Answer) -> Option<Effect> {
         let value = answer.selected_option.as_ref()?;
-        self.options.iter().find(|option| option.value == *value).map(|option| option.effect)
+        self.options
+            .iter()
+            .find(|option| option.value == *value)
+            .map(|option| option.effect)
     }
 
     /// How the prompt ends if the agent takes this answer. Text alone sends a plan back.
     pub fn outcome_of(&self, answer: &Answer) -> Outcome {
         let answers = self.prompt_type == PromptType::Question || !answer.answers.is_empty();
-        let unselected = if answers { Outcome::Answered } else { Outcome::Denied };
+        let unselected = if answers {
+            Outcome::Answered
+        } else {
+            Outcome::Denied
+        };
         self.effect_of(answer).map_or(unselected, Effect::outcome)
     }
 
@@ -138,11 +145,19 @@ impl PromptOption {
     pub const DENY: &str = "deny";
 
     pub fn new(value: impl Into<String>, label: impl Into<String>, effect: Effect) -> Self {
-        Self { value: value.into(), label: label.into(), detail: None, effect }
+        Self {
+            value: value.into(),
+            label: label.into(),
+            detail: None,
+            effect,
+        }
     }
 
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
-        Self { detail: Some(detail.into()), ..self }
+        Self {
+            detail: Some(detail.into()),
+            ..self
+        }
     }
 
     pub fn allow() -> Self {
@@ -168,7 +183,9 @@ pub struct TextInput {
 
 impl TextInput {
     pub fn new(placeholder: impl Into<String>) -> Self {
-        Self { placeholder: placeholder.into() }
+        Self {
+            placeholder: placeholder.into(),
+        }
     }
 }
 

@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use beckon_web::ws_types::{Capability, Conversation, Mode, PromptContent, SessionId, SlashCommand};
+use beckon_web::ws_types::{
+    Capability, Conversation, Mode, PromptContent, SessionId, SlashCommand,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{ConversationRef, Cursor, Driver, Entry, Link};
@@ -85,8 +87,12 @@ pub struct Launch {
 impl Launch {
     /// The program, and each flag that has a value.
     pub fn command_line(&self, flags: &[(&str, Option<&str>)]) -> Vec<String> {
-        let flags = flags.iter().filter_map(|&(flag, value)| Some([flag.to_owned(), value?.to_owned()]));
-        std::iter::once(self.program.display().to_string()).chain(flags.flatten()).collect()
+        let flags = flags
+            .iter()
+            .filter_map(|&(flag, value)| Some([flag.to_owned(), value?.to_owned()]));
+        std::iter::once(self.program.display().to_string())
+            .chain(flags.flatten())
+            .collect()
     }
 }
 
@@ -133,6 +139,9 @@ impl HistoryPage {
                 None => entries.push(row),
             }
         }
-        Self { entries, older: (start > 0).then(|| Cursor(start.into())) }
+        Self {
+            entries,
+            older: (start > 0).then(|| Cursor(start.into())),
+        }
     }
 }

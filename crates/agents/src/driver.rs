@@ -76,7 +76,12 @@ pub trait Driver: Send {
     async fn observe(&mut self, screen: &Screen) -> Result<Reading>;
 
     /// An error means that the agent still waits.
-    async fn answer(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery>;
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Delivery>;
 
     /// An error means that nothing reached the model.
     async fn send(&mut self, message: &Message) -> Result<SendResult>;

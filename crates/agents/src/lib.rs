@@ -22,8 +22,12 @@ pub const AGENTS: &[&dyn Agent] = &[&claude::Claude, &codex::Codex, &gemini::Gem
 
 /// The agent that `beckon new NAME` starts.
 pub fn find(name: &str) -> anyhow::Result<&'static dyn Agent> {
-    AGENTS.iter().copied().find(|agent| agent.about().name == name).ok_or_else(|| {
-        let known: Vec<_> = AGENTS.iter().map(|agent| agent.about().name).collect();
-        anyhow::anyhow!("unknown agent {name:?}: choose one of {}", known.join(", "))
-    })
+    AGENTS
+        .iter()
+        .copied()
+        .find(|agent| agent.about().name == name)
+        .ok_or_else(|| {
+            let known: Vec<_> = AGENTS.iter().map(|agent| agent.about().name).collect();
+            anyhow::anyhow!("unknown agent {name:?}: choose one of {}", known.join(", "))
+        })
 }

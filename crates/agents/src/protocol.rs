@@ -6,7 +6,8 @@
 use std::path::PathBuf;
 
 use beckon_web::ws_types::{
-    Answer, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome, PromptContent, ScreenMirror,
+    Answer, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome, PromptContent,
+    ScreenMirror,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -143,14 +144,26 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    pub const WITHDRAWN: Self = Self { outcome: Outcome::Withdrawn, by: Decider::Agent };
-    pub const UNKNOWN: Self = Self { outcome: Outcome::Unknown, by: Decider::Unknown };
+    pub const WITHDRAWN: Self = Self {
+        outcome: Outcome::Withdrawn,
+        by: Decider::Agent,
+    };
+    pub const UNKNOWN: Self = Self {
+        outcome: Outcome::Unknown,
+        by: Decider::Unknown,
+    };
 
     /// The key went in, and nothing shows what came of it.
-    pub const UNCONFIRMED: Self = Self { outcome: Outcome::Unknown, by: Decider::Beckon };
+    pub const UNCONFIRMED: Self = Self {
+        outcome: Outcome::Unknown,
+        by: Decider::Beckon,
+    };
 
     pub fn in_terminal(outcome: Outcome) -> Self {
-        Self { outcome, by: Decider::Terminal }
+        Self {
+            outcome,
+            by: Decider::Terminal,
+        }
     }
 }
 
@@ -177,8 +190,14 @@ impl Delivery {
     /// The verdict on an answer with the outcome `sent`, when someone at the terminal may have answered too.
     pub fn after_race(evidence: Resolution, sent: Outcome) -> Self {
         match evidence {
-            Resolution { by: Decider::Beckon, .. } => Self::Taken,
-            Resolution { by: Decider::Unknown, outcome } if outcome != sent && outcome != Outcome::Unknown => {
+            Resolution {
+                by: Decider::Beckon,
+                ..
+            } => Self::Taken,
+            Resolution {
+                by: Decider::Unknown,
+                outcome,
+            } if outcome != sent && outcome != Outcome::Unknown => {
                 Self::Gone(Resolution::in_terminal(outcome))
             }
             other => Self::Gone(other),
@@ -219,7 +238,12 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(id: impl Into<ItemId>, body: ItemBody) -> Self {
-        Self { id: id.into(), at: None, parent: None, body }
+        Self {
+            id: id.into(),
+            at: None,
+            parent: None,
+            body,
+        }
     }
 }
 
@@ -232,7 +256,9 @@ pub struct ConversationRef {
 
 impl ConversationRef {
     pub fn file(&self) -> anyhow::Result<&std::path::Path> {
-        self.file.as_deref().ok_or_else(|| anyhow::anyhow!("the conversation {} has no file", self.id))
+        self.file
+            .as_deref()
+            .ok_or_else(|| anyhow::anyhow!("the conversation {} has no file", self.id))
     }
 }
 

@@ -14,17 +14,34 @@ use proptest::{
 };
 
 fn fixtures(agent: &dyn Agent) -> Vec<(String, String)> {
-    let mut files =
-        files::below(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/screens").join(agent.about().name), 0, "txt");
+    let mut files = files::below(
+        &Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/screens")
+            .join(agent.about().name),
+        0,
+        "txt",
+    );
     files.sort();
     assert!(files.len() > 10);
-    files.iter().map(|file| (files::stem(file), fs::read_to_string(file).unwrap())).collect()
+    files
+        .iter()
+        .map(|file| (files::stem(file), fs::read_to_string(file).unwrap()))
+        .collect()
 }
 
 fn summary(prompt: &PromptContent) -> String {
-    let options = prompt.options.iter().chain(prompt.questions.iter().flat_map(|question| &question.options));
+    let options = prompt.options.iter().chain(
+        prompt
+            .questions
+            .iter()
+            .flat_map(|question| &question.options),
+    );
     let labels: Vec<_> = options.map(|option| option.label.as_str()).collect();
-    format!("{}: {} {labels:?}", prompt.title, beckon_web::state::text::subject(prompt))
+    format!(
+        "{}: {} {labels:?}",
+        prompt.title,
+        beckon_web::state::text::subject(prompt)
+    )
 }
 
 #[test]
@@ -33,9 +50,11 @@ fn captured_screens() {
         let mut read = String::new();
         for (name, screen) in fixtures(*agent) {
             let prompt = agent.detect(&screen);
-            let kind = prompt
-                .as_ref()
-                .map_or("none".into(), |it| serde_json::to_string(&it.prompt_type).unwrap().replace('"', ""));
+            let kind = prompt.as_ref().map_or("none".into(), |it| {
+                serde_json::to_string(&it.prompt_type)
+                    .unwrap()
+                    .replace('"', "")
+            });
             assert!(
                 name.starts_with(&kind) || name.starts_with("long"),
                 "{} {name} was read as {kind}",
@@ -46,7 +65,10 @@ fn captured_screens() {
                 prompt,
                 "{name} with other line ends"
             );
-            read += &format!("{name}\n    {}\n", prompt.as_ref().map_or("none".into(), summary));
+            read += &format!(
+                "{name}\n    {}\n",
+                prompt.as_ref().map_or("none".into(), summary)
+            );
         }
         insta::assert_snapshot!(agent.about().name, read);
     }
@@ -54,22 +76,34 @@ fn captured_screens() {
 
 #[test]
 fn a_file_that_quotes_a_command_dialog_is_still_an_edit() {
-    let (gemini, edit) =
-        (beckon_agents::find("gemini").unwrap(), include_str!("screens/gemini/permission-edit.120.txt"));
+    let (gemini, edit) = (
+        beckon_agents::find("gemini").unwrap(),
+        include_str!("screens/gemini/permission-edit.120.txt"),
+    );
     let title = |screen: &str| gemini.detect(screen).unwrap().title;
-    assert_eq!(title(&edit.replace("gamma", "Allow execution of [ls]?")), title(edit));
+    assert_eq!(
+        title(&edit.replace("gamma", "Allow execution of [ls]?")),
+        title(edit)
+    );
 }
 
 fn can_approve(prompt: Option<PromptContent>) -> bool {
     prompt.is_some_and(|it| {
-        it.options.iter().any(|option| matches!(option.effect, Effect::Allow | Effect::AllowAlways | Effect::Mode))
+        it.options.iter().any(|option| {
+            matches!(
+                option.effect,
+                Effect::Allow | Effect::AllowAlways | Effect::Mode
+            )
+        })
     })
 }
 
 /// An agent's index, with one of its fixtures.
 fn fixture() -> impl Strategy<Value = (usize, (String, String))> {
-    let all =
-        AGENTS.iter().enumerate().flat_map(|(index, agent)| fixtures(*agent).into_iter().map(move |it| (index, it)));
+    let all = AGENTS
+        .iter()
+        .enumerate()
+        .flat_map(|(index, agent)| fixtures(*agent).into_iter().map(move |it| (index, it)));
     select(all.collect::<Vec<_>>())
 }
 

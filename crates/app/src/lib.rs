@@ -18,15 +18,23 @@ static SOURCE: Source = include!(concat!(env!("OUT_DIR"), "/source.rs"));
 
 /// The build's id is empty when there is no app.
 pub fn web_app() -> WebApp {
-    WebApp { get: |path| SOURCE.get(path), build: SOURCE.text("build-id").unwrap_or_default() }
+    WebApp {
+        get: |path| SOURCE.get(path),
+        build: SOURCE.text("build-id").unwrap_or_default(),
+    }
 }
 
 impl Source {
     /// Only paths in the manifest are read, so a request cannot name any other file.
     fn get(&self, path: &str) -> Option<Asset> {
         let manifest = self.text("manifest.tsv")?;
-        let fields = manifest.lines().map(|line| line.split('\t').collect::<Vec<_>>()).find(|row| row[0] == path)?;
-        let [_, hash, mime] = fields[..] else { return None };
+        let fields = manifest
+            .lines()
+            .map(|line| line.split('\t').collect::<Vec<_>>())
+            .find(|row| row[0] == path)?;
+        let [_, hash, mime] = fields[..] else {
+            return None;
+        };
         Some(Asset {
             identity: self.read(path)?,
             gzip: self.read(&format!("{path}.gz")),
@@ -43,8 +51,13 @@ impl Source {
 
     fn read(&self, path: &str) -> Option<Cow<'static, [u8]>> {
         match self {
-            Self::Embedded(files) => files.iter().find(|(name, _)| *name == path).map(|(_, bytes)| (*bytes).into()),
-            Self::Folder(folder) => std::fs::read(Path::new(folder).join(path)).ok().map(Cow::Owned),
+            Self::Embedded(files) => files
+                .iter()
+                .find(|(name, _)| *name == path)
+                .map(|(_, bytes)| (*bytes).into()),
+            Self::Folder(folder) => std::fs::read(Path::new(folder).join(path))
+                .ok()
+                .map(Cow::Owned),
         }
     }
 }
@@ -54,7 +67,10 @@ mod tests {
     use super::*;
 
     const BUNDLE: Source = Source::Embedded(&[
-        ("manifest.tsv", b"index.html\taa11\ttext/html\nassets/app-bb22.js\tbb22\ttext/javascript\n"),
+        (
+            "manifest.tsv",
+            b"index.html\taa11\ttext/html\nassets/app-bb22.js\tbb22\ttext/javascript\n",
+        ),
         ("index.html", b"page"),
         ("index.html.br", b"small"),
         ("assets/app-bb22.js", b"code"),
@@ -63,7 +79,10 @@ mod tests {
     #[test]
     fn a_file_comes_with_the_encodings_that_exist() {
         let page = BUNDLE.get("index.html").unwrap();
-        assert_eq!((&*page.identity, page.brotli.as_deref(), page.gzip), (&b"page"[..], Some(&b"small"[..]), None));
+        assert_eq!(
+            (&*page.identity, page.brotli.as_deref(), page.gzip),
+            (&b"page"[..], Some(&b"small"[..]), None)
+        );
     }
 
     #[test]

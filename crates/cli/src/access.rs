@@ -19,9 +19,14 @@ use crate::{
 
 pub fn show(pairing: &Pairing) -> Result<()> {
     // A scanner needs dark on light, whatever the terminal's own colours are.
-    let (paper, plain) = if io::stdout().is_terminal() { ("\x1b[30;107m", "\x1b[0m") } else { ("", "") };
+    let (paper, plain) = if io::stdout().is_terminal() {
+        ("\x1b[30;107m", "\x1b[0m")
+    } else {
+        ("", "")
+    };
     let code = QrCode::new(&pairing.url)?.render::<Dense1x2>().build();
-    code.lines().try_for_each(|row| writeln!(io::stdout(), "{paper}{row}{plain}"))?;
+    code.lines()
+        .try_for_each(|row| writeln!(io::stdout(), "{paper}{row}{plain}"))?;
     output::line(format!(
         "Open {}\nor type the code {} in the app. It works once, for ten minutes.",
         pairing.url, pairing.code
@@ -30,25 +35,49 @@ pub fn show(pairing: &Pairing) -> Result<()> {
 
 pub async fn pair(home: &Path, format: Format) -> Result<()> {
     let pairing = server::started(home).await?.call(&CreatePairing {}).await?;
-    if format.json { output::json(&pairing) } else { show(&pairing) }
+    if format.json {
+        output::json(&pairing)
+    } else {
+        show(&pairing)
+    }
 }
 
 pub async fn token(home: &Path, name: String) -> Result<()> {
-    output::line(server::started(home).await?.call(&CreateToken { name }).await?.token)
+    output::line(
+        server::started(home)
+            .await?
+            .call(&CreateToken { name })
+            .await?
+            .token,
+    )
 }
 
 pub async fn devices(home: &Path, format: Format, action: Option<DeviceAction>) -> Result<()> {
     let client = server::started(home).await?;
     let mut devices = client.call(&ListDevices {}).await?;
     let Some(DeviceAction::Revoke { device: named }) = action else {
-        return output::list(format, &devices, ["ID", "NAME", "PAIRED", "LAST SEEN"], |it| {
-            let seen = it.last_seen_at.map_or("never".into(), output::time);
-            [it.device_id.to_string(), it.name.clone(), output::time(it.created_at), seen]
-        });
+        return output::list(
+            format,
+            &devices,
+            ["ID", "NAME", "PAIRED", "LAST SEEN"],
+            |it| {
+                let seen = it.last_seen_at.map_or("never".into(), output::time);
+                [
+                    it.device_id.to_string(),
+                    it.name.clone(),
+                    output::time(it.created_at),
+                    seen,
+                ]
+            },
+        );
     };
     devices.retain(|device| device.device_id.as_str() == named || device.name == named);
     match &devices[..] {
-        [device] => Ok(client.call(&RevokeDevice { device_id: device.device_id.clone() }).await?),
+        [device] => Ok(client
+            .call(&RevokeDevice {
+                device_id: device.device_id.clone(),
+            })
+            .await?),
         [] => bail!("unknown device {named:?}: `beckon devices` lists them"),
         _ => bail!("{} devices are named {named:?}: give the id", devices.len()),
     }
@@ -58,8 +87,17 @@ pub async fn rules(home: &Path, format: Format, action: Option<RuleAction>) -> R
     let client = server::started(home).await?;
     match action {
         Some(RuleAction::Remove { id }) => Ok(client.call(&RemoveRule { id }).await?),
-        None => output::list(format, &client.call(&ListRules {}).await?, ["ID", "HOST", "PROJECT"], |it| {
-            [it.id.to_string(), format!("{}:{}", it.host, it.port), it.project.clone()]
-        }),
+        None => output::list(
+            format,
+            &client.call(&ListRules {}).await?,
+            ["ID", "HOST", "PROJECT"],
+            |it| {
+                [
+                    it.id.to_string(),
+                    format!("{}:{}", it.host, it.port),
+                    it.project.clone(),
+                ]
+            },
+        ),
     }
 }

@@ -119,7 +119,9 @@ impl Command {
         match self {
             Devices { action, .. } => action.is_some(),
             Rules { action, .. } => action.is_some(),
-            Sessions(_) | Prompts(_) | Log { .. } | Detect { .. } | Doctor | Completions { .. } => false,
+            Sessions(_) | Prompts(_) | Log { .. } | Detect { .. } | Doctor | Completions { .. } => {
+                false
+            }
             Run(_) | Mcp(_) | Hook { .. } | ReadOnlyHook | Exec { .. } => false,
             _ => true,
         }

@@ -24,16 +24,31 @@ struct Login {
 
 pub async fn login(home: &Path, url: &str) -> Result<()> {
     let client = Client::remote(url, "")?;
-    let mut code = url.split_once("#pair=").map(|(_, code)| code.to_owned()).unwrap_or_default();
+    let mut code = url
+        .split_once("#pair=")
+        .map(|(_, code)| code.to_owned())
+        .unwrap_or_default();
     if code.is_empty() {
         eprint!("Run `beckon pair` on the server, and type its code: ");
         io::stdin().read_line(&mut code)?;
     }
-    let name = format!("Terminal on {}", rustix::system::uname().nodename().to_string_lossy());
+    let name = format!(
+        "Terminal on {}",
+        rustix::system::uname().nodename().to_string_lossy()
+    );
     let token = client.call(&Pair { code, name }).await?.token;
     beckon_server::home::prepare(home)?;
-    fs::write(home.join(LOGIN_FILE), serde_json::to_vec(&Login { url: client.address().into(), token })?)?;
-    output::line(format!("Logged in. `beckon chat` now uses {}.", client.address()))
+    fs::write(
+        home.join(LOGIN_FILE),
+        serde_json::to_vec(&Login {
+            url: client.address().into(),
+            token,
+        })?,
+    )?;
+    output::line(format!(
+        "Logged in. `beckon chat` now uses {}.",
+        client.address()
+    ))
 }
 
 pub fn logout(home: &Path) -> Result<()> {
@@ -41,22 +56,34 @@ pub fn logout(home: &Path) -> Result<()> {
 }
 
 pub async fn open(home: &Path, id: Option<String>, local: bool) -> Result<()> {
-    ensure!(io::stdin().is_terminal() && io::stdout().is_terminal(), "the terminal client needs a terminal");
-    let again =
-        "run `beckon pair` on the server, and `beckon login LINK` here. `beckon chat --local` uses this machine";
+    ensure!(
+        io::stdin().is_terminal() && io::stdout().is_terminal(),
+        "the terminal client needs a terminal"
+    );
+    let again = "run `beckon pair` on the server, and `beckon login LINK` here. `beckon chat --local` uses this machine";
     let (client, host) = match fs::read(home.join(LOGIN_FILE)).ok().filter(|_| !local) {
         Some(file) => {
-            let Login { url, token } =
-                serde_json::from_slice(&file).with_context(|| format!("the login is damaged: {again}"))?;
+            let Login { url, token } = serde_json::from_slice(&file)
+                .with_context(|| format!("the login is damaged: {again}"))?;
             let client = Client::remote(&url, &token)?;
-            client.call(&GetServer {}).await.with_context(|| format!("cannot log in to {url}: {again}"))?;
+            client
+                .call(&GetServer {})
+                .await
+                .with_context(|| format!("cannot log in to {url}: {again}"))?;
             (client, None)
         }
-        None => (server::started(home).await?, Some(crate::profiles::Local::new(home))),
+        None => (
+            server::started(home).await?,
+            Some(crate::profiles::Local::new(home)),
+        ),
     };
     let session = match id {
         Some(id) => Some(sessions::find(&client, &id).await?.session_id),
         None => None,
     };
-    beckon_tui::run(beckon_tui::Server::new(client, host.map(|host| Box::new(host) as _)), session).await
+    beckon_tui::run(
+        beckon_tui::Server::new(client, host.map(|host| Box::new(host) as _)),
+        session,
+    )
+    .await
 }

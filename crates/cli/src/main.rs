@@ -27,8 +27,14 @@ use clap::{CommandFactory, Parser};
 fn main() -> ExitCode {
     run(Cli::parse()).unwrap_or_else(|error| {
         // Whoever was reading, such as `head`, has seen enough.
-        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-            eprintln!("beckon: {}", beckon_web::state::text::reveal(&format!("{error:#}")));
+        if error
+            .downcast_ref::<io::Error>()
+            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        {
+            eprintln!(
+                "beckon: {}",
+                beckon_web::state::text::reveal(&format!("{error:#}"))
+            );
         }
         ExitCode::FAILURE
     })
@@ -37,14 +43,19 @@ fn main() -> ExitCode {
 fn home() -> Result<PathBuf> {
     match std::env::var_os("BECKON_HOME").filter(|home| !home.is_empty()) {
         Some(home) => Ok(std::path::absolute(home)?),
-        None => Ok(dirs::data_dir().context("there is no data folder: set BECKON_HOME")?.join("beckon")),
+        None => Ok(dirs::data_dir()
+            .context("there is no data folder: set BECKON_HOME")?
+            .join("beckon")),
     }
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
     let command = match cli.command {
         Some(command) => command,
-        None if io::stdin().is_terminal() && io::stdout().is_terminal() => Command::Chat { id: None, local: false },
+        None if io::stdin().is_terminal() && io::stdout().is_terminal() => Command::Chat {
+            id: None,
+            local: false,
+        },
         None => return Ok(Cli::command().print_help().map(|()| ExitCode::SUCCESS)?),
     };
     ensure!(
@@ -57,7 +68,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::ReadOnlyHook => beckon_agents::codex::ask::run_hook().map(|()| ExitCode::SUCCESS),
         Command::Exec { file } => match beckon_agents::runtime::exec(&file)? {},
         command => {
-            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(2)
+                .enable_all()
+                .build()?;
             let outcome = runtime.block_on(dispatch(command, &home()?));
             runtime.shutdown_background();
             outcome
@@ -66,7 +80,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
 }
 
 async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
-    let short = |agent: &str, args| New { agent: agent.into(), args, ..New::default() };
+    let short = |agent: &str, args| New {
+        agent: agent.into(),
+        args,
+        ..New::default()
+    };
     match command {
         Command::Serve(args) => server::serve(home, args).await?,
         Command::New(args) => return sessions::new(home, args).await,
@@ -79,7 +97,11 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         Command::Send { id, text } => sessions::send(home, &id, text).await?,
         Command::Prompts(format) => prompts::list(home, format).await?,
         Command::Answer(args) => prompts::answer(home, args).await?,
-        Command::Log { format, session, limit } => prompts::log(home, format, session, limit).await?,
+        Command::Log {
+            format,
+            session,
+            limit,
+        } => prompts::log(home, format, session, limit).await?,
         Command::Detect { agent } => prompts::detect(&agent)?,
         Command::Pair(format) => access::pair(home, format).await?,
         Command::Token { name } => access::token(home, name).await?,

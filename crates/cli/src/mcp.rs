@@ -17,8 +17,9 @@ use beckon_web::ws_types::{InteractivePrompt, PromptResponse};
 use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams,
-        ProgressNotificationParam, ProtocolVersion, ServerConfig, ServerRequest,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
+        PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerConfig,
+        ServerRequest,
     },
     service::{ElicitationMode, PeerRequestOptions, RequestContext},
 };
@@ -44,7 +45,12 @@ struct Delegator {
 }
 
 pub async fn serve(home: &Path, args: Mcp) -> Result<()> {
-    let service = Delegator { home: home.to_owned(), args }.serve(rmcp::transport::stdio()).await?;
+    let service = Delegator {
+        home: home.to_owned(),
+        args,
+    }
+    .serve(rmcp::transport::stdio())
+    .await?;
     tokio::select! {
         _ = service.waiting() => Ok(()),
         stopped = server::stop_signal() => stopped,
@@ -53,8 +59,9 @@ pub async fn serve(home: &Path, args: Mcp) -> Result<()> {
 
 impl ServerHandler for Delegator {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(mcp(json!({"tools": {}})))
-            .with_server_info(mcp(json!({"name": "beckon", "version": env!("CARGO_PKG_VERSION")})))
+        ServerConfig::new(mcp(json!({"tools": {}}))).with_server_info(mcp(
+            json!({"name": "beckon", "version": env!("CARGO_PKG_VERSION")}),
+        ))
     }
 
     /// In later versions a server cannot ask anything while a call is running.
@@ -86,29 +93,64 @@ impl ServerHandler for Delegator {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         if request.name != "delegate" {
-            return Err(ErrorData::invalid_params(format!("unknown tool {:?}", request.name), None));
+            return Err(ErrorData::invalid_params(
+                format!("unknown tool {:?}", request.name),
+                None,
+            ));
         }
-        let (text, failed) = match self.delegate(&request.arguments.unwrap_or_default().into(), &context).await {
-            Ok(Ending { text, failed, denied }) => {
-                (denied.iter().fold(text, |text, call| format!("{text}\nDenied: {call}")), failed)
-            }
+        let (text, failed) = match self
+            .delegate(&request.arguments.unwrap_or_default().into(), &context)
+            .await
+        {
+            Ok(Ending {
+                text,
+                failed,
+                denied,
+            }) => (
+                denied
+                    .iter()
+                    .fold(text, |text, call| format!("{text}\nDenied: {call}")),
+                failed,
+            ),
             Err(error) => (format!("{error:#}"), true),
         };
         let content = vec![mcp(json!({"type": "text", "text": text}))];
-        Ok(if failed { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
+        Ok(if failed {
+            CallToolResult::error(content)
+        } else {
+            CallToolResult::success(content)
+        }
+        .into())
     }
 }
 
 impl Delegator {
-    async fn delegate(&self, arguments: &Value, context: &RequestContext<RoleServer>) -> Result<Ending> {
-        let (task, cwd) =
-            (arguments["task"].as_str().context("the task is missing")?, arguments["cwd"].as_str().unwrap_or("."));
-        let elicits = context.peer.supported_elicitation_modes().contains(&ElicitationMode::Form);
+    async fn delegate(
+        &self,
+        arguments: &Value,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Ending> {
+        let (task, cwd) = (
+            arguments["task"].as_str().context("the task is missing")?,
+            arguments["cwd"].as_str().unwrap_or("."),
+        );
+        let elicits = context
+            .peer
+            .supported_elicitation_modes()
+            .contains(&ElicitationMode::Form);
         let refusal = (!elicits && !self.args.inbox).then(|| CANNOT_ELICIT.to_owned());
-        let mut worker = Worker::start(&self.home, task.into(), cwd.as_ref(), &self.args.worker, refusal).await?;
+        let mut worker = Worker::start(
+            &self.home,
+            task.into(),
+            cwd.as_ref(),
+            &self.args.worker,
+            refusal,
+        )
+        .await?;
         // Dropping a guard withdraws its elicitation.
         let (mut asking, mut open) = (JoinSet::new(), HashMap::new());
-        let (mut heartbeat, mut status, mut steps) = (tokio::time::interval(HEARTBEAT), "Working".to_owned(), 0.0);
+        let (mut heartbeat, mut status, mut steps) =
+            (tokio::time::interval(HEARTBEAT), "Working".to_owned(), 0.0);
         let ending = loop {
             tokio::select! {
                 () = context.ct.cancelled() => break None,
@@ -140,7 +182,9 @@ impl Delegator {
         };
         drop((open, worker));
         asking.join_all().await;
-        let Some(ending) = ending else { bail!("the task was cancelled") };
+        let Some(ending) = ending else {
+            bail!("the task was cancelled")
+        };
         Ok(ending)
     }
 }
@@ -153,7 +197,10 @@ async fn elicit(
 ) -> Option<PromptResponse> {
     let request: ServerRequest =
         mcp(json!({"method": "elicitation/create", "params": form::elicitation(&prompt.content)}));
-    let result = match client.send_cancellable_request(request, PeerRequestOptions::no_options()).await {
+    let result = match client
+        .send_cancellable_request(request, PeerRequestOptions::no_options())
+        .await
+    {
         Ok(mut pending) => tokio::select! {
             reply = &mut pending.rx => reply.ok().and_then(Result::ok).and_then(|it| serde_json::to_value(it).ok()),
             () = withdrawn.cancelled() => {
@@ -164,5 +211,9 @@ async fn elicit(
         Err(_) => None,
     };
     let answer = form::elicited(&prompt.content, &result.unwrap_or_default());
-    Some(PromptResponse { request_id: prompt.request_id, response_id: new_id(), answer })
+    Some(PromptResponse {
+        request_id: prompt.request_id,
+        response_id: new_id(),
+        answer,
+    })
 }

@@ -19,7 +19,11 @@ pub fn line(text: impl Display) -> Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+    Ok(writeln!(
+        io::stdout(),
+        "{}",
+        serde_json::to_string_pretty(value)?
+    )?)
 }
 
 /// The items as JSON, or as aligned columns.
@@ -32,18 +36,32 @@ pub fn list<T: Serialize, const N: usize>(
     if format.json {
         return json(&items);
     }
-    let rows: Vec<_> = [head.map(str::to_owned)].into_iter().chain(items.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let rows: Vec<_> = [head.map(str::to_owned)]
+        .into_iter()
+        .chain(items.iter().map(row))
+        .collect();
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
     let widths: [usize; N] = std::array::from_fn(width);
     rows.iter().try_for_each(|row| {
-        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}"))
+            .collect();
         line(cells.join("  ").trim_end())
     })
 }
 
 pub fn time(at: Millis) -> String {
     let at = jiff::Timestamp::from_millisecond(at as i64).unwrap_or_default();
-    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    at.to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 /// The argument, or stdin if it is `-`.
@@ -52,8 +70,13 @@ pub fn text_or_stdin(argument: String) -> Result<String> {
         return Ok(argument);
     }
     let mut bytes = Vec::new();
-    io::stdin().take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_TEXT_BYTES, "the input is longer than 1 MiB");
+    io::stdin()
+        .take(MAX_TEXT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() <= MAX_TEXT_BYTES,
+        "the input is longer than 1 MiB"
+    );
     let text = String::from_utf8(bytes).context("the input is not UTF-8")?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }

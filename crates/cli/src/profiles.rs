@@ -23,13 +23,16 @@ impl Local {
 
 impl Host for Local {
     fn profiles(&self) -> Result<Vec<Profile>> {
-        let profiles = Config::load(&self.0)?.profiles.into_iter().map(|(name, it)| Profile {
-            name,
-            agent: it.agent.unwrap_or_default(),
-            model: it.model.unwrap_or_default(),
-            args: it.args,
-            gateway: it.gateway.unwrap_or_default(),
-        });
+        let profiles = Config::load(&self.0)?
+            .profiles
+            .into_iter()
+            .map(|(name, it)| Profile {
+                name,
+                agent: it.agent.unwrap_or_default(),
+                model: it.model.unwrap_or_default(),
+                args: it.args,
+                gateway: it.gateway.unwrap_or_default(),
+            });
         Ok(profiles.collect())
     }
 
@@ -52,7 +55,8 @@ impl Host for Local {
             .as_table_like_mut()
             .context("the profile is not a table")?;
         let text = |text: &str| (!text.is_empty()).then(|| value(text));
-        let args = (!profile.args.is_empty()).then(|| value(toml_edit::Array::from_iter(&profile.args)));
+        let args =
+            (!profile.args.is_empty()).then(|| value(toml_edit::Array::from_iter(&profile.args)));
         for (key, item) in [
             ("agent", text(&profile.agent)),
             ("model", text(&profile.model)),

@@ -30,34 +30,84 @@ pub async fn list(home: &Path, format: Format) -> Result<()> {
     if prompts.is_empty() {
         eprintln!("Nothing is waiting.");
     }
-    prompts.iter().try_for_each(|prompt| output::line(describe(prompt)))
+    prompts
+        .iter()
+        .try_for_each(|prompt| output::line(describe(prompt)))
 }
 
-fn describe(InteractivePrompt { request_id, session_id, content, .. }: &InteractivePrompt) -> String {
+fn describe(
+    InteractivePrompt {
+        request_id,
+        session_id,
+        content,
+        ..
+    }: &InteractivePrompt,
+) -> String {
     let option = |it: &PromptOption| {
-        format!("--option {}: {}. {}", it.value, it.label, it.detail.as_deref().unwrap_or_default())
+        format!(
+            "--option {}: {}. {}",
+            it.value,
+            it.label,
+            it.detail.as_deref().unwrap_or_default()
+        )
     };
     let input = content.tool_input.as_ref().map(ToString::to_string);
     let whole = command(content)
         .or(content.diff.as_deref())
         .or(input.as_deref())
         .or(content.screen.as_ref().map(|it| &*it.text));
-    let mut lines: Vec<_> = [content.description.as_str()].into_iter().chain(whole).map(str::to_owned).collect();
-    lines.extend(content.warnings.iter().map(|warning| format!("Warning: {warning}")));
+    let mut lines: Vec<_> = [content.description.as_str()]
+        .into_iter()
+        .chain(whole)
+        .map(str::to_owned)
+        .collect();
+    lines.extend(
+        content
+            .warnings
+            .iter()
+            .map(|warning| format!("Warning: {warning}")),
+    );
     for question in &content.questions {
-        let values: Vec<_> = question.options.iter().map(|option| option.value.as_str()).collect();
-        lines.push(format!("question {}: {} [{}]", question.id, question.title, values.join(", ")));
+        let values: Vec<_> = question
+            .options
+            .iter()
+            .map(|option| option.value.as_str())
+            .collect();
+        lines.push(format!(
+            "question {}: {} [{}]",
+            question.id,
+            question.title,
+            values.join(", ")
+        ));
     }
     lines.extend(content.options.iter().map(option));
-    let body: String =
-        lines.iter().flat_map(|text| text.lines()).map(|line| format!("    {}\n", line.trim_end())).collect();
-    format!("{request_id}  {} (session {session_id})\n{body}", content.title)
+    let body: String = lines
+        .iter()
+        .flat_map(|text| text.lines())
+        .map(|line| format!("    {}\n", line.trim_end()))
+        .collect();
+    format!(
+        "{request_id}  {} (session {session_id})\n{body}",
+        content.title
+    )
 }
 
 pub async fn answer(home: &Path, args: AnswerArgs) -> Result<()> {
-    let answers = args.answers.map(|json| serde_json::from_str(&json)).transpose().context("--answers is not valid")?;
-    let answer = Answer { selected_option: args.option, text_value: args.text, answers: answers.unwrap_or_default() };
-    let response = PromptResponse { request_id: args.request.into(), response_id: new_id(), answer };
+    let answers = args
+        .answers
+        .map(|json| serde_json::from_str(&json))
+        .transpose()
+        .context("--answers is not valid")?;
+    let answer = Answer {
+        selected_option: args.option,
+        text_value: args.text,
+        answers: answers.unwrap_or_default(),
+    };
+    let response = PromptResponse {
+        request_id: args.request.into(),
+        response_id: new_id(),
+        answer,
+    };
     let result = server::running(home).await?.call(&response).await?;
     let verdict = match result.result {
         AnswerResult::Delivered => return Ok(()),
@@ -72,17 +122,45 @@ pub async fn answer(home: &Path, args: AnswerArgs) -> Result<()> {
 pub async fn log(home: &Path, format: Format, session: Option<String>, limit: usize) -> Result<()> {
     let client = server::started(home).await?;
     let session_id = match session {
-        Some(id) => Some(sessions::find(&client, &id).await.map_or(id.into(), |session| session.session_id)),
+        Some(id) => Some(
+            sessions::find(&client, &id)
+                .await
+                .map_or(id.into(), |session| session.session_id),
+        ),
         None => None,
     };
-    let decisions = client.call(&ListDecisions { session_id, limit: Some(limit) }).await?;
-    output::list(format, &decisions, ["WHEN", "SESSION", "DECISION", "REQUEST"], |it| {
-        let request = format!("{}: {}", it.prompt.content.title, subject(&it.prompt.content));
-        [output::time(it.decided_at), it.prompt.session_id.to_string(), describe_ending(it.outcome, &it.by), request]
-    })
+    let decisions = client
+        .call(&ListDecisions {
+            session_id,
+            limit: Some(limit),
+        })
+        .await?;
+    output::list(
+        format,
+        &decisions,
+        ["WHEN", "SESSION", "DECISION", "REQUEST"],
+        |it| {
+            let request = format!(
+                "{}: {}",
+                it.prompt.content.title,
+                subject(&it.prompt.content)
+            );
+            [
+                output::time(it.decided_at),
+                it.prompt.session_id.to_string(),
+                describe_ending(it.outcome, &it.by),
+                request,
+            ]
+        },
+    )
 }
 
 pub fn detect(agent: &str) -> Result<()> {
     let content = beckon_agents::find(agent)?.detect(&output::text_or_stdin("-".into())?);
-    output::json(&content.map(|content| frame(InteractivePrompt { content, ..InteractivePrompt::default() })))
+    output::json(&content.map(|content| {
+        frame(InteractivePrompt {
+            content,
+            ..InteractivePrompt::default()
+        })
+    }))
 }

@@ -25,19 +25,25 @@ const LOG: &str = "server.log";
 const START_PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn serve(home: &Path, args: Serve) -> Result<()> {
-    let ours = tracing_subscriber::filter::Targets::new().with_target("beckon", tracing::Level::INFO);
+    let ours =
+        tracing_subscriber::filter::Targets::new().with_target("beckon", tracing::Level::INFO);
     // Otherwise a log on a full disk is a panic.
     let log = tracing_subscriber::fmt()
         .log_internal_errors(false)
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .finish();
-    tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(log, ours))?;
+    tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(
+        log, ours,
+    ))?;
     let mut config = Config::load(home)?;
     config.listen = args.listen.or(config.listen);
     config.public_url = args.public_url.or(config.public_url);
     if let (Some(cert), Some(key)) = (args.tls_cert, args.tls_key) {
-        config.tls = Some(Tls { cert: std::path::absolute(cert)?, key: std::path::absolute(key)? });
+        config.tls = Some(Tls {
+            cert: std::path::absolute(cert)?,
+            key: std::path::absolute(key)?,
+        });
     }
     let server = Server::start(home, config, beckon_app::web_app()).await?;
     println!("Beckon is listening on {}", server.address());
@@ -55,8 +61,12 @@ pub async fn serve(home: &Path, args: Serve) -> Result<()> {
 
 /// Returns on Ctrl+C, SIGTERM or SIGHUP.
 pub async fn stop_signal() -> Result<()> {
-    let [interrupt, terminate, hangup] =
-        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+    let [interrupt, terminate, hangup] = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ]
+    .map(signal);
     let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
     tokio::select! {
         _ = interrupt.recv() => Ok(()),
@@ -82,14 +92,30 @@ pub async fn started(home: &Path) -> Result<Client> {
     }
     home::prepare(home)?;
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg("serve").env("BECKON_HOME", home).env_remove(beckon_agents::SESSION_VARIABLE).current_dir(home);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(home.join(LOG))?).process_group(0);
-    let (mut child, began) = (command.spawn().context("cannot start the server")?, Instant::now());
+    command
+        .arg("serve")
+        .env("BECKON_HOME", home)
+        .env_remove(beckon_agents::SESSION_VARIABLE)
+        .current_dir(home);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(File::create(home.join(LOG))?)
+        .process_group(0);
+    let (mut child, began) = (
+        command.spawn().context("cannot start the server")?,
+        Instant::now(),
+    );
     while client.call(&GetServer {}).await.is_err() {
         // Another command may have started one first.
-        if (child.try_wait()?.is_some() && home::server_process(home).is_none()) || began.elapsed() > START_PATIENCE {
+        if (child.try_wait()?.is_some() && home::server_process(home).is_none())
+            || began.elapsed() > START_PATIENCE
+        {
             let said = fs::read_to_string(home.join(LOG))?;
-            bail!("the server did not start: {}", said.trim().trim_start_matches("beckon: "));
+            bail!(
+                "the server did not start: {}",
+                said.trim().trim_start_matches("beckon: ")
+            );
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
     }

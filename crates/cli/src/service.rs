@@ -11,9 +11,19 @@ const LABEL: &str = "beckon";
 /// `KillMode=process` spares the tmux server, which is in the unit's control group.
 fn systemd_unit(program: &str, home: &str, path: &str) -> String {
     let quote = |text: &str| {
-        format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%").replace('\n', r"\n"))
+        format!(
+            "\"{}\"",
+            text.replace('\\', r"\\")
+                .replace('"', "\\\"")
+                .replace('%', "%%")
+                .replace('\n', r"\n")
+        )
     };
-    let (program, home, path) = (quote(program), quote(&format!("BECKON_HOME={home}")), quote(&format!("PATH={path}")));
+    let (program, home, path) = (
+        quote(program),
+        quote(&format!("BECKON_HOME={home}")),
+        quote(&format!("PATH={path}")),
+    );
     format!(
         "[Unit]\nDescription=Beckon\n\n\
          [Service]\nExecStart={program} serve\nEnvironment={home} {path}\nKillMode=process\nRestart=on-failure\n\n\
@@ -22,7 +32,8 @@ fn systemd_unit(program: &str, home: &str, path: &str) -> String {
 }
 
 fn launchd_agent(program: &str, home: &str, path: &str) -> String {
-    let [program, home, path] = [program, home, path].map(|text| text.replace('&', "&amp;").replace('<', "&lt;"));
+    let [program, home, path] =
+        [program, home, path].map(|text| text.replace('&', "&amp;").replace('<', "&lt;"));
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0"><dict>
@@ -41,19 +52,27 @@ fn launchd_agent(program: &str, home: &str, path: &str) -> String {
 }
 
 fn tool(program: &str, args: &[&str]) -> Result<()> {
-    let status = Command::new(program).args(args).status().with_context(|| format!("cannot run {program}"))?;
+    let status = Command::new(program)
+        .args(args)
+        .status()
+        .with_context(|| format!("cannot run {program}"))?;
     ensure!(status.success(), "`{program} {}` failed", args.join(" "));
     Ok(())
 }
 
 pub fn run(home: &Path, action: ServiceAction) -> Result<()> {
     let launchd = cfg!(target_os = "macos");
-    let file = match launchd {
-        true => dirs::home_dir().map(|home| home.join(format!("Library/LaunchAgents/{LABEL}.plist"))),
-        false => dirs::config_dir().map(|config| config.join(format!("systemd/user/{LABEL}.service"))),
-    };
-    let (file, domain) =
-        (file.context("there is no home folder")?, format!("gui/{}", rustix::process::getuid().as_raw()));
+    let file =
+        match launchd {
+            true => dirs::home_dir()
+                .map(|home| home.join(format!("Library/LaunchAgents/{LABEL}.plist"))),
+            false => dirs::config_dir()
+                .map(|config| config.join(format!("systemd/user/{LABEL}.service"))),
+        };
+    let (file, domain) = (
+        file.context("there is no home folder")?,
+        format!("gui/{}", rustix::process::getuid().as_raw()),
+    );
     let stop = || match launchd {
         true => tool("launchctl", &["bootout", &format!("{domain}/{LABEL}")]),
         false => tool("systemctl", &["--user", "disable", "--now", LABEL]),
@@ -63,7 +82,11 @@ pub fn run(home: &Path, action: ServiceAction) -> Result<()> {
         return stop().and_then(|()| Ok(fs::remove_file(file)?));
     };
     let describe = if launchd { launchd_agent } else { systemd_unit };
-    let text = describe(&std::env::current_exe()?.to_string_lossy(), &home.to_string_lossy(), &std::env::var("PATH")?);
+    let text = describe(
+        &std::env::current_exe()?.to_string_lossy(),
+        &home.to_string_lossy(),
+        &std::env::var("PATH")?,
+    );
     if print {
         return output::line(text);
     }
@@ -71,7 +94,9 @@ pub fn run(home: &Path, action: ServiceAction) -> Result<()> {
         let _ = stop();
     }
     // A server that `beckon new` started would keep the service out of the data folder.
-    if let Some(server) = beckon_server::home::server_process(home).and_then(rustix::process::Pid::from_raw) {
+    if let Some(server) =
+        beckon_server::home::server_process(home).and_then(rustix::process::Pid::from_raw)
+    {
         rustix::process::kill_process(server, rustix::process::Signal::TERM)?;
     }
     beckon_server::home::prepare(home)?;
@@ -79,7 +104,10 @@ pub fn run(home: &Path, action: ServiceAction) -> Result<()> {
     fs::write(&file, text)?;
     output::line(format!("Wrote {}", file.display()))?;
     match launchd {
-        true => tool("launchctl", &["bootstrap", &domain, &file.to_string_lossy()]),
+        true => tool(
+            "launchctl",
+            &["bootstrap", &domain, &file.to_string_lossy()],
+        ),
         false => tool("systemctl", &["--user", "daemon-reload"])
             .and_then(|()| tool("systemctl", &["--user", "enable", "--now", LABEL])),
     }

@@ -67,8 +67,11 @@ impl Worker {
         refusal: Option<String>,
     ) -> Result<Self> {
         anyhow::ensure!(!task.trim().is_empty(), "the task is empty");
-        let (cwd, timeout) =
-            (std::path::absolute(cwd)?, args.timeout.map(|seconds| Duration::from_secs(seconds.into())));
+        let (cwd, timeout) = (
+            std::path::absolute(cwd)?,
+            args.timeout
+                .map(|seconds| Duration::from_secs(seconds.into())),
+        );
         let program = find_program(&beckon_agents::find("claude")?.about(), &own_env(), &cwd)?;
         let mut socket = Socket::open(&server::started(home).await?, broker::PATH).await?;
         let start = Start {
@@ -80,7 +83,11 @@ impl Worker {
         };
         socket.send(&FromRunner::Start(start)).await?;
         let (session, url, proxy) = match socket.recv().await? {
-            Some(ToRunner::Granted { session, url, proxy }) => (session, url, proxy),
+            Some(ToRunner::Granted {
+                session,
+                url,
+                proxy,
+            }) => (session, url, proxy),
             Some(ToRunner::Refused(why)) => bail!(why),
             _ => bail!("the server did not grant the run"),
         };
@@ -88,13 +95,28 @@ impl Worker {
         let dir = beckon_agents::runtime::Runtime::new(home).session_dir(&session);
         std::fs::create_dir_all(&dir)?;
         let folder = tempfile::tempdir_in(dir)?;
-        let command = headless::command(&program, folder.path(), &session, &url, proxy.as_deref(), &args.args)?;
-        let mut child =
-            tokio::process::Command::from(command).current_dir(cwd).spawn().context("cannot start the worker")?;
+        let command = headless::command(
+            &program,
+            folder.path(),
+            &session,
+            &url,
+            proxy.as_deref(),
+            &args.args,
+        )?;
+        let mut child = tokio::process::Command::from(command)
+            .current_dir(cwd)
+            .spawn()
+            .context("cannot start the worker")?;
         let mut input = child.stdin.take().expect("stdin is piped");
         tokio::spawn(async move { input.write_all(task.as_bytes()).await });
         let lines = BufReader::new(child.stdout.take().expect("stdout is piped")).lines();
-        Ok(Self { socket, child, lines, output: Output::default(), _folder: folder })
+        Ok(Self {
+            socket,
+            child,
+            lines,
+            output: Output::default(),
+            _folder: folder,
+        })
     }
 
     /// Cancelling it loses nothing.
@@ -108,22 +130,33 @@ impl Worker {
     pub async fn handle(&mut self, happening: Happening) -> Result<Progress> {
         let line = match happening {
             Happening::Server(Some(ToRunner::Asked(prompt))) => return Ok(Progress::Asked(prompt)),
-            Happening::Server(Some(ToRunner::Closed(request))) => return Ok(Progress::Closed(request)),
+            Happening::Server(Some(ToRunner::Closed(request))) => {
+                return Ok(Progress::Closed(request));
+            }
             Happening::Server(Some(_)) => bail!("the run was ended from Beckon"),
             Happening::Server(None) => bail!("the server stopped, so the run was ended"),
             Happening::Line(None) => return self.finish().await.map(Progress::Finished),
             Happening::Line(Some(line)) => line,
         };
         let mut said = String::new();
-        for event in self.output.read(&serde_json::from_str(&line).unwrap_or_default()) {
+        for event in self
+            .output
+            .read(&serde_json::from_str(&line).unwrap_or_default())
+        {
             match &event {
                 Event::Append { text, .. } => said += text,
                 Event::Rename { .. } => said += "\n",
                 _ => {}
             }
-            self.socket.send(&FromRunner::Event(Box::new(event))).await?;
+            self.socket
+                .send(&FromRunner::Event(Box::new(event)))
+                .await?;
         }
-        Ok(if said.is_empty() { Progress::Other } else { Progress::Said(said) })
+        Ok(if said.is_empty() {
+            Progress::Other
+        } else {
+            Progress::Said(said)
+        })
     }
 
     async fn finish(&mut self) -> Result<Ending> {
@@ -134,9 +167,17 @@ impl Worker {
             denied: Vec::new(),
         };
         let ending = self.output.ending.take().unwrap_or_else(crashed);
-        let exit =
-            Exit { code: status.code(), output: if ending.failed { ending.text.clone() } else { String::new() } };
-        self.socket.send(&FromRunner::Event(Box::new(Event::Exited(exit)))).await?;
+        let exit = Exit {
+            code: status.code(),
+            output: if ending.failed {
+                ending.text.clone()
+            } else {
+                String::new()
+            },
+        };
+        self.socket
+            .send(&FromRunner::Event(Box::new(Event::Exited(exit))))
+            .await?;
         // The server closes the socket once the grant is revoked.
         while let Ok(Some(_)) = self.socket.recv().await {}
         Ok(ending)
@@ -150,21 +191,30 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         // Not SIGKILL: the worker has commands of its own to end.
-        if let Some(worker) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+        if let Some(worker) = self
+            .child
+            .id()
+            .and_then(|id| Pid::from_raw(id.cast_signed()))
+        {
             let _ = kill_process(worker, Signal::TERM);
         }
     }
 }
 
 pub async fn run(home: &Path, args: Run) -> Result<ExitCode> {
-    let (task, cwd) = (output::text_or_stdin(args.task)?, args.cwd.unwrap_or(".".into()));
+    let (task, cwd) = (
+        output::text_or_stdin(args.task)?,
+        args.cwd.unwrap_or(".".into()),
+    );
     let follow = async {
         let mut worker = Worker::start(home, task, &cwd, &args.worker, None).await?;
         loop {
             let happening = worker.wait().await;
             match worker.handle(happening).await? {
-                Progress::Said(text) => write!(io::stdout(), "{}", beckon_agents::tmux::pasteable(&text))
-                    .and_then(|()| io::stdout().flush())?,
+                Progress::Said(text) => {
+                    write!(io::stdout(), "{}", beckon_agents::tmux::pasteable(&text))
+                        .and_then(|()| io::stdout().flush())?
+                }
                 Progress::Asked(prompt) => {
                     eprintln!(
                         "Waiting for an answer to {}: {}",
@@ -181,7 +231,14 @@ pub async fn run(home: &Path, args: Run) -> Result<ExitCode> {
         ending = follow => ending?,
         _ = server::stop_signal() => bail!("the run was cancelled"),
     };
-    ending.denied.iter().for_each(|call| eprintln!("Denied: {}", reveal(call)));
+    ending
+        .denied
+        .iter()
+        .for_each(|call| eprintln!("Denied: {}", reveal(call)));
     anyhow::ensure!(!ending.failed, "the worker failed: {}", ending.text);
-    Ok(if ending.denied.is_empty() { ExitCode::SUCCESS } else { BLOCKED.into() })
+    Ok(if ending.denied.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        BLOCKED.into()
+    })
 }

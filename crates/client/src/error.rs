@@ -38,9 +38,16 @@ impl Error {
     pub(crate) fn sending(error: reqwest::Error, address: &str) -> Self {
         let nobody_listens = iter::successors(error.source(), |&cause| cause.source())
             .filter_map(|cause| cause.downcast_ref::<io::Error>())
-            .any(|cause| matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused));
+            .any(|cause| {
+                matches!(
+                    cause.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
+                )
+            });
         if error.is_connect() && nobody_listens {
-            Self::NotRunning { address: address.to_owned() }
+            Self::NotRunning {
+                address: address.to_owned(),
+            }
         } else {
             Self::Transport(error)
         }

@@ -49,7 +49,11 @@ impl Client {
     /// The server whose app is at `url`, which may have a sub-path. An empty token is enough to pair.
     pub fn remote(url: &str, token: &str) -> Result<Self> {
         let root = app_root(url)?;
-        let builder = if root.scheme() == "https" { builder() } else { builder().tls_certs_only([]) };
+        let builder = if root.scheme() == "https" {
+            builder()
+        } else {
+            builder().tls_certs_only([])
+        };
         Ok(Self {
             http: builder.build().map_err(Error::Transport)?,
             address: root.as_str().into(),
@@ -72,7 +76,12 @@ impl Client {
         name: &str,
         request: &impl serde::Serialize,
     ) -> Result<R> {
-        let response = self.send(self.request(Method::POST, &format!("api/{name}")).json(request)).await?;
+        let response = self
+            .send(
+                self.request(Method::POST, &format!("api/{name}"))
+                    .json(request),
+            )
+            .await?;
         let body = response.bytes().await.map_err(Error::Transport)?;
         serde_json::from_slice(&body).map_err(Error::Malformed)
     }
@@ -93,7 +102,10 @@ impl Client {
 
     /// Sends a request, and turns a refusal into an [`Error`] with the server's message.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|error| Error::sending(error, &self.address))?;
+        let response = request
+            .send()
+            .await
+            .map_err(|error| Error::sending(error, &self.address))?;
         let status = response.status();
         if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
             return Ok(response);
@@ -102,13 +114,19 @@ impl Client {
             Ok(error) => error.message,
             Err(_) => format!("{} answered {status}", self.address),
         };
-        Err(Error::Refused { status: status.as_u16(), message })
+        Err(Error::Refused {
+            status: status.as_u16(),
+            message,
+        })
     }
 }
 
 fn builder() -> ClientBuilder {
     // This fails only if the process has already chosen its provider.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // The token goes to the named server alone: through no proxy, and after no redirect.
     reqwest::Client::builder()
@@ -120,7 +138,10 @@ fn builder() -> ClientBuilder {
 
 /// An address as a user gives it, such as a pairing link, reduced to the root that paths are appended to.
 fn app_root(url: &str) -> Result<Url> {
-    let invalid = |reason: String| Error::InvalidUrl { url: url.to_owned(), reason };
+    let invalid = |reason: String| Error::InvalidUrl {
+        url: url.to_owned(),
+        reason,
+    };
     let mut root = Url::parse(url).map_err(|error| invalid(error.to_string()))?;
     if !matches!(root.scheme(), "http" | "https") {
         return Err(invalid("it must start with http:// or https://".into()));
@@ -141,14 +162,23 @@ mod tests {
     fn a_root_keeps_its_sub_path_and_loses_its_pairing_code() {
         let root = |url| app_root(url).unwrap().to_string();
         assert_eq!(root("http://localhost:7000"), "http://localhost:7000/");
-        assert_eq!(root("https://example.com/beckon#pair=secret"), "https://example.com/beckon/");
-        assert_eq!(root("https://example.com/a/b/?x=1"), "https://example.com/a/b/");
+        assert_eq!(
+            root("https://example.com/beckon#pair=secret"),
+            "https://example.com/beckon/"
+        );
+        assert_eq!(
+            root("https://example.com/a/b/?x=1"),
+            "https://example.com/a/b/"
+        );
     }
 
     #[test]
     fn an_address_needs_a_web_scheme() {
         for url in ["localhost:7000", "ftp://example.com", ""] {
-            assert!(matches!(app_root(url), Err(Error::InvalidUrl { .. })), "{url}");
+            assert!(
+                matches!(app_root(url), Err(Error::InvalidUrl { .. })),
+                "{url}"
+            );
         }
     }
 
@@ -156,9 +186,21 @@ mod tests {
     async fn a_missing_socket_and_a_dead_one_both_mean_not_running() {
         let home = tempfile::tempdir().unwrap();
         let client = Client::local(home.path());
-        assert!(client.call(&ListSessions {}).await.unwrap_err().is_not_running());
+        assert!(
+            client
+                .call(&ListSessions {})
+                .await
+                .unwrap_err()
+                .is_not_running()
+        );
 
         drop(std::os::unix::net::UnixListener::bind(home.path().join(SOCKET_NAME)).unwrap());
-        assert!(client.call(&ListSessions {}).await.unwrap_err().is_not_running());
+        assert!(
+            client
+                .call(&ListSessions {})
+                .await
+                .unwrap_err()
+                .is_not_running()
+        );
     }
 }

@@ -34,15 +34,25 @@ impl<In: DeserializeOwned, Out: Serialize> Socket<In, Out> {
             .header(header::SEC_WEBSOCKET_VERSION, "13")
             .header(header::SEC_WEBSOCKET_KEY, generate_key())
             .header(header::SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL);
-        let upgraded = client.send(request).await?.upgrade().await.map_err(Error::Transport)?;
+        let upgraded = client
+            .send(request)
+            .await?
+            .upgrade()
+            .await
+            .map_err(Error::Transport)?;
         // The server sends each message as one frame, however large.
-        let config = WebSocketConfig::default().max_frame_size(WebSocketConfig::default().max_message_size);
+        let config =
+            WebSocketConfig::default().max_frame_size(WebSocketConfig::default().max_message_size);
         let stream = WebSocketStream::from_raw_socket(upgraded, Role::Client, Some(config)).await;
-        Ok(Self { stream, frames: PhantomData })
+        Ok(Self {
+            stream,
+            frames: PhantomData,
+        })
     }
 
     pub async fn send(&mut self, message: &Out) -> Result<()> {
-        self.send_text(serde_json::to_string(message).expect("wire types serialise")).await
+        self.send_text(serde_json::to_string(message).expect("wire types serialise"))
+            .await
     }
 
     /// Sends a frame as it is.
@@ -55,7 +65,11 @@ impl<In: DeserializeOwned, Out: Serialize> Socket<In, Out> {
     pub async fn recv(&mut self) -> Result<Option<In>> {
         while let Some(frame) = self.stream.next().await {
             match frame? {
-                Message::Text(text) => return serde_json::from_str(&text).map(Some).map_err(Error::Malformed),
+                Message::Text(text) => {
+                    return serde_json::from_str(&text)
+                        .map(Some)
+                        .map_err(Error::Malformed);
+                }
                 Message::Close(_) => break,
                 _ => {}
             }

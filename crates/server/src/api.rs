@@ -24,16 +24,25 @@ pub struct Api {
 
 impl Api {
     /// Serves `POST api/NAME`. An error becomes an `ApiError` with its chain of causes.
-    pub fn call<C, F>(mut self, handler: impl Fn(App, Caller, C) -> F + Copy + Send + Sync + 'static) -> Self
+    pub fn call<C, F>(
+        mut self,
+        handler: impl Fn(App, Caller, C) -> F + Copy + Send + Sync + 'static,
+    ) -> Self
     where
         C: Call + Send + 'static,
         F: Future<Output = Result<C::Reply>> + Send + 'static,
     {
-        let serve = move |State(app): State<App>, Extension(caller): Extension<Caller>, body: Body| async move {
+        let serve = move |State(app): State<App>,
+                          Extension(caller): Extension<Caller>,
+                          body: Body| async move {
             let work = handler(app, caller, read_call(body, MAX_MESSAGE_BYTES).await?);
             // Its own task, so that a client that hangs up cannot stop the work halfway.
-            let reply = tokio::spawn(async move { work.await.map(|reply| Json(reply).into_response()) }).await;
-            reply.map_err(|panic| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, panic))?.map_err(Failure::from)
+            let reply =
+                tokio::spawn(async move { work.await.map(|reply| Json(reply).into_response()) })
+                    .await;
+            reply
+                .map_err(|panic| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, panic))?
+                .map_err(Failure::from)
         };
         self.routes.push((path_of(C::NAME), post(serve)));
         self
@@ -41,12 +50,17 @@ impl Api {
 
     /// Serves anything else. The handler finds its [`Caller`] as an `Extension`.
     pub fn route(mut self, path: &'static str, handler: MethodRouter<App>) -> Self {
-        self.routes.push((format!("/{}", path.trim_start_matches('/')), handler));
+        self.routes
+            .push((format!("/{}", path.trim_start_matches('/')), handler));
         self
     }
 
     pub(crate) fn into_router(self) -> Router<App> {
-        self.routes.into_iter().fold(Router::new(), |router, (path, handler)| router.route(&path, handler))
+        self.routes
+            .into_iter()
+            .fold(Router::new(), |router, (path, handler)| {
+                router.route(&path, handler)
+            })
     }
 }
 
@@ -55,13 +69,21 @@ pub(crate) fn path_of(call: &str) -> String {
 }
 
 pub(crate) async fn read_call<C: Call>(body: Body, limit: usize) -> Result<C, Failure> {
-    serde_json::from_slice(&read_body(body, limit).await?)
-        .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("malformed {} request: {error}", C::NAME)))
+    serde_json::from_slice(&read_body(body, limit).await?).map_err(|error| {
+        Failure::new(
+            StatusCode::BAD_REQUEST,
+            format!("malformed {} request: {error}", C::NAME),
+        )
+    })
 }
 
 pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
-    let too_large =
-        || Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over the limit of {limit} bytes"));
+    let too_large = || {
+        Failure::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the request is over the limit of {limit} bytes"),
+        )
+    };
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
@@ -70,7 +92,10 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
         if error.is::<http_body_util::LengthLimitError>() {
             too_large()
         } else {
-            Failure::new(StatusCode::BAD_REQUEST, format!("the request was cut short: {error}"))
+            Failure::new(
+                StatusCode::BAD_REQUEST,
+                format!("the request was cut short: {error}"),
+            )
         }
     })
 }

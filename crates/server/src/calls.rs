@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use beckon_agents::{AGENTS, About, Launch, tmux::DEFAULT_SIZE};
 use beckon_web::ws_types::{
-    Actor, AgentInfo, Capability, Conversation, PromptResponse, SendMessage, Session, SlashCommand, calls::*,
+    Actor, AgentInfo, Capability, Conversation, PromptResponse, SendMessage, Session, SlashCommand,
+    calls::*,
 };
 use tokio::task::spawn_blocking;
 
@@ -53,44 +54,101 @@ async fn list_agents(_: App, _: Caller, _: ListAgents) -> Result<Vec<AgentInfo>>
     Ok(AGENTS.iter().map(|agent| describe(agent.about())).collect())
 }
 
-async fn list_conversations(_: App, _: Caller, request: ListConversations) -> Result<Vec<Conversation>> {
+async fn list_conversations(
+    _: App,
+    _: Caller,
+    request: ListConversations,
+) -> Result<Vec<Conversation>> {
     let (query, env) = (request.query.to_lowercase(), own_env());
-    let mut all: Vec<_> = spawn_blocking(move || AGENTS.iter().flat_map(|it| it.conversations(&env)).collect()).await?;
-    all.retain(|it: &Conversation| [&it.title, &it.cwd].iter().any(|text| text.to_lowercase().contains(&query)));
+    let mut all: Vec<_> = spawn_blocking(move || {
+        AGENTS
+            .iter()
+            .flat_map(|it| it.conversations(&env))
+            .collect()
+    })
+    .await?;
+    all.retain(|it: &Conversation| {
+        [&it.title, &it.cwd]
+            .iter()
+            .any(|text| text.to_lowercase().contains(&query))
+    });
     all.sort_by_key(|conversation| std::cmp::Reverse(conversation.updated_at));
     all.truncate(request.limit.unwrap_or(DEFAULT_LIMIT));
     Ok(all)
 }
 
-async fn list_commands(app: App, _: Caller, request: ListSlashCommands) -> Result<Vec<SlashCommand>> {
-    let launch = app.hub.runtime().launch_of(&app.hub.session(&request.session_id)?.session_id)?;
+async fn list_commands(
+    app: App,
+    _: Caller,
+    request: ListSlashCommands,
+) -> Result<Vec<SlashCommand>> {
+    let launch = app
+        .hub
+        .runtime()
+        .launch_of(&app.hub.session(&request.session_id)?.session_id)?;
     Ok(beckon_agents::find(&launch.agent)?.slash_commands(&launch.env, &launch.cwd))
 }
 
 async fn start_session(app: App, _: Caller, request: StartSession) -> Result<Session> {
-    let profile = request.profile.as_deref().map(|name| app.config.profile(name)).transpose()?.unwrap_or_default();
-    let name = profile.agent.filter(|_| request.agent.is_empty()).unwrap_or(request.agent);
-    let (about, cwd, id) = (beckon_agents::find(&name)?.about(), resolve_folder(&request.cwd)?, new_session_id());
-    let modes: Vec<_> = about.launch_modes.iter().map(|mode| mode.id.as_str()).collect();
+    let profile = request
+        .profile
+        .as_deref()
+        .map(|name| app.config.profile(name))
+        .transpose()?
+        .unwrap_or_default();
+    let name = profile
+        .agent
+        .filter(|_| request.agent.is_empty())
+        .unwrap_or(request.agent);
+    let (about, cwd, id) = (
+        beckon_agents::find(&name)?.about(),
+        resolve_folder(&request.cwd)?,
+        new_session_id(),
+    );
+    let modes: Vec<_> = about
+        .launch_modes
+        .iter()
+        .map(|mode| mode.id.as_str())
+        .collect();
     if let Some(mode) = request.mode.as_deref().filter(|mode| !modes.contains(mode)) {
-        anyhow::bail!("unknown mode {mode:?}: {} starts in {}", about.label, modes.join(", "));
+        anyhow::bail!(
+            "unknown mode {mode:?}: {} starts in {}",
+            about.label,
+            modes.join(", ")
+        );
     }
-    let is_id = |id: &str| !id.starts_with('-') && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let is_id = |id: &str| {
+        !id.starts_with('-') && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
     ensure!(
         request.resume.as_deref().is_none_or(is_id),
         "{:?} is not a conversation's id",
         request.resume.unwrap_or_default()
     );
-    request.parent.as_ref().map(|parent| app.hub.session(parent)).transpose()?;
+    request
+        .parent
+        .as_ref()
+        .map(|parent| app.hub.session(parent))
+        .transpose()?;
     let env = request.env.unwrap_or_else(own_env);
     let session = Session {
         session_id: id.clone(),
         agent: name.clone(),
         agent_label: about.label.into(),
-        cwd: cwd.to_str().context("the folder's name is not Unicode")?.into(),
+        cwd: cwd
+            .to_str()
+            .context("the folder's name is not Unicode")?
+            .into(),
         title: request.title,
-        capabilities: [&[Capability::Chat, Capability::Terminal, Capability::Interrupt], &about.capabilities[..]]
-            .concat(),
+        capabilities: [
+            &[
+                Capability::Chat,
+                Capability::Terminal,
+                Capability::Interrupt,
+            ],
+            &about.capabilities[..],
+        ]
+        .concat(),
         conversation_id: request.resume.clone(),
         parent: request.parent,
         // For an agent with no flag for it. The first mode needs no change.
@@ -101,7 +159,11 @@ async fn start_session(app: App, _: Caller, request: StartSession) -> Result<Ses
         program: find_program(&about, &env, &cwd)?,
         beckon: app.program.to_path_buf(),
         dir: app.hub.runtime().session_dir(&id),
-        proxy: if request.hold_network { Some(app.proxy.url_for(&app, &id).await?) } else { None },
+        proxy: if request.hold_network {
+            Some(app.proxy.url_for(&app, &id).await?)
+        } else {
+            None
+        },
         session_id: id.clone(),
         agent: name,
         cwd,
@@ -112,12 +174,19 @@ async fn start_session(app: App, _: Caller, request: StartSession) -> Result<Ses
         model: profile.model,
         gateway: profile.gateway,
         resume: request.resume,
-        size: request.size.map_or(DEFAULT_SIZE, |(columns, rows)| (columns.clamp(20, 1000), rows.clamp(10, 1000))),
+        size: request.size.map_or(DEFAULT_SIZE, |(columns, rows)| {
+            (columns.clamp(20, 1000), rows.clamp(10, 1000))
+        }),
     };
     let session = app.hub.start(session, launch).await?;
     if !request.message.trim().is_empty() {
         let (session_id, message_id) = (session.session_id.clone(), format!("first:{id}").into());
-        app.hub.send(SendMessage { session_id, message_id, text: request.message, attachments: Vec::new() })?;
+        app.hub.send(SendMessage {
+            session_id,
+            message_id,
+            text: request.message,
+            attachments: Vec::new(),
+        })?;
     }
     Ok(session)
 }

@@ -103,8 +103,12 @@ impl Config {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let config = toml::from_str(&text).with_context(|| format!("cannot use {}", path.display()))?;
-        Ok(Self { home: home.to_owned(), ..config })
+        let config =
+            toml::from_str(&text).with_context(|| format!("cannot use {}", path.display()))?;
+        Ok(Self {
+            home: home.to_owned(),
+            ..config
+        })
     }
 
     /// Reads the file again, because profiles are edited while the server runs.
@@ -112,8 +116,15 @@ impl Config {
         let mut profiles = Self::load(&self.home)?.profiles;
         profiles.remove(name).ok_or_else(|| {
             let known: Vec<_> = profiles.into_keys().collect();
-            let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-            anyhow!("unknown profile {name:?}: {} has {known}", self.home.join(FILE_NAME).display())
+            let known = if known.is_empty() {
+                "none".to_owned()
+            } else {
+                known.join(", ")
+            };
+            anyhow!(
+                "unknown profile {name:?}: {} has {known}",
+                self.home.join(FILE_NAME).display()
+            )
         })
     }
 }
@@ -127,8 +138,13 @@ impl FromStr for Listen {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-        found.map(Self).with_context(|| format!("{text:?} is not a host and port, such as {DEFAULT_LISTEN}"))
+        let found = text
+            .to_socket_addrs()
+            .ok()
+            .and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+        found
+            .map(Self)
+            .with_context(|| format!("{text:?} is not a host and port, such as {DEFAULT_LISTEN}"))
     }
 }
 
@@ -141,8 +157,12 @@ impl FromStr for WebUrl {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Self).with_context(|| format!("{text:?} is not an address that starts with http:// or https://"))
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).with_context(|| {
+            format!("{text:?} is not an address that starts with http:// or https://")
+        })
     }
 }
 
@@ -157,11 +177,17 @@ impl FromStr for PublicUrl {
     fn from_str(text: &str) -> Result<Self> {
         let WebUrl(mut url) = text.parse()?;
         ensure!(
-            url.username().is_empty() && url.password().is_none() && url.query().is_none() && url.fragment().is_none(),
+            url.username().is_empty()
+                && url.password().is_none()
+                && url.query().is_none()
+                && url.fragment().is_none(),
             "the public address takes no user name, password, query or fragment"
         );
         let path = format!("{}/", url.path().trim_end_matches('/'));
-        ensure!(!path.contains("//"), "the public address has two slashes in a row in its path");
+        ensure!(
+            !path.contains("//"),
+            "the public address has two slashes in a row in its path"
+        );
         url.set_path(&path);
         Ok(Self(url))
     }
@@ -201,14 +227,24 @@ mod tests {
             ("\npublic_url = 'https://a.example/?x'", "query"),
         ] {
             let error = format!("{:#}", load(text).unwrap_err());
-            assert!(error.contains("line 2") && error.contains(cause) && error.contains(FILE_NAME), "{error}");
+            assert!(
+                error.contains("line 2") && error.contains(cause) && error.contains(FILE_NAME),
+                "{error}"
+            );
         }
     }
 
     #[test]
     fn the_public_path_ends_in_one_slash() {
-        for text in ["https://a.example/beckon", "https://a.example/beckon/", "https://A.example:443/beckon//"] {
-            assert_eq!(text.parse::<PublicUrl>().unwrap().0.as_str(), "https://a.example/beckon/");
+        for text in [
+            "https://a.example/beckon",
+            "https://a.example/beckon/",
+            "https://A.example:443/beckon//",
+        ] {
+            assert_eq!(
+                text.parse::<PublicUrl>().unwrap().0.as_str(),
+                "https://a.example/beckon/"
+            );
         }
     }
 
@@ -216,8 +252,21 @@ mod tests {
     fn a_profile_added_after_start_up_is_found() {
         let home = tempfile::tempdir().unwrap();
         let config = Config::load(home.path()).unwrap();
-        assert!(config.profile("work").unwrap_err().to_string().contains("unknown profile \"work\""));
-        std::fs::write(home.path().join(FILE_NAME), "[profiles.work]\nmodel = 'big'").unwrap();
-        assert_eq!(config.profile("work").unwrap().model.as_deref(), Some("big"));
+        assert!(
+            config
+                .profile("work")
+                .unwrap_err()
+                .to_string()
+                .contains("unknown profile \"work\"")
+        );
+        std::fs::write(
+            home.path().join(FILE_NAME),
+            "[profiles.work]\nmodel = 'big'",
+        )
+        .unwrap();
+        assert_eq!(
+            config.profile("work").unwrap().model.as_deref(),
+            Some("big")
+        );
     }
 }

@@ -28,15 +28,26 @@ pub fn prepare(home: &Path) -> Result<()> {
 pub fn claim(home: &Path) -> Result<File> {
     let path = home.join(LOCK_NAME);
     let failed = || format!("cannot lock {}", path.display());
-    let mut file = File::options().create(true).truncate(false).write(true).open(&path).with_context(failed)?;
+    let mut file = File::options()
+        .create(true)
+        .truncate(false)
+        .write(true)
+        .open(&path)
+        .with_context(failed)?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => {
             let pid = fs::read_to_string(&path).unwrap_or_default();
-            bail!("a server is already running for {} (process {})", home.display(), pid.trim())
+            bail!(
+                "a server is already running for {} (process {})",
+                home.display(),
+                pid.trim()
+            )
         }
         locked => locked.with_context(failed)?,
     }
-    file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id())).with_context(failed)?;
+    file.set_len(0)
+        .and_then(|()| writeln!(file, "{}", std::process::id()))
+        .with_context(failed)?;
     Ok(file)
 }
 
@@ -52,6 +63,9 @@ pub fn server_process(home: &Path) -> Option<i32> {
 /// The file behind an upload's id.
 pub fn attachment_path(home: &Path, id: &str) -> Result<PathBuf> {
     let file = home.join(UPLOADS).join(id);
-    ensure!(!id.contains('/') && file.is_file(), "unknown attachment {id:?}");
+    ensure!(
+        !id.contains('/') && file.is_file(),
+        "unknown attachment {id:?}"
+    );
     Ok(file)
 }

@@ -38,7 +38,10 @@ pub struct Server {
 impl Server {
     pub async fn start(home: &Path, config: Config, web: WebApp) -> Result<Self> {
         // It fails only if a provider is already installed.
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         home::prepare(home)?;
         let claim = home::claim(home)?;
@@ -53,7 +56,11 @@ impl Server {
         app.proxy.resume(&app).await;
         push::start(&app);
         rollback::start(&app);
-        Ok(Self { app, listeners, _claim: claim })
+        Ok(Self {
+            app,
+            listeners,
+            _claim: claim,
+        })
     }
 
     /// The scheme, address and real port of the network listener.
@@ -69,5 +76,7 @@ impl Server {
 
 /// The time on the server's clock.
 fn now() -> beckon_web::ws_types::Millis {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+    std::time::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_millis() as u64)
 }

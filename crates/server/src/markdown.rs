@@ -8,7 +8,9 @@ use beckon_web::{
     ws_types::Block,
 };
 use linkify::{LinkFinder, LinkKind};
-use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream, html};
+use pulldown_cmark::{
+    CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream, html,
+};
 use pulldown_cmark_escape::escape_href;
 use url::Url;
 
@@ -17,7 +19,8 @@ const MAX_DEPTH: usize = 32;
 
 /// One block for each top-level element, so that a streaming reply changes only its last blocks.
 pub fn render_markdown(text: &str) -> Vec<Block> {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let options =
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut blocks = Vec::new();
     let mut events = Vec::new();
     let mut depth = 0;
@@ -42,8 +45,15 @@ fn block(events: Vec<Event>) -> Block {
             CodeBlockKind::Fenced(info) => info.split([' ', ',', '\t']).next().unwrap_or_default(),
             CodeBlockKind::Indented => "",
         };
-        let code = if let [Event::Text(code)] = inside { code.strip_suffix('\n').unwrap_or(code) } else { "" };
-        return Block::Code { language: language.to_owned(), code: code.to_owned() };
+        let code = if let [Event::Text(code)] = inside {
+            code.strip_suffix('\n').unwrap_or(code)
+        } else {
+            ""
+        };
+        return Block::Code {
+            language: language.to_owned(),
+            code: code.to_owned(),
+        };
     }
     let mut safe = Sanitiser::default();
     events.into_iter().for_each(|event| safe.push(event));
@@ -69,7 +79,11 @@ struct Sanitiser<'a> {
 impl<'a> Sanitiser<'a> {
     fn push(&mut self, event: Event<'a>) {
         match event {
-            Event::Start(Tag::Link { link_type: LinkType::Email, dest_url, .. }) => {
+            Event::Start(Tag::Link {
+                link_type: LinkType::Email,
+                dest_url,
+                ..
+            }) => {
                 self.open_link(&format!("mailto:{dest_url}"));
             }
             Event::Start(Tag::Link { dest_url, .. }) => self.open_link(&dest_url),
@@ -110,14 +124,20 @@ impl<'a> Sanitiser<'a> {
 
     fn text_with_addresses(&mut self, text: &str) {
         for span in LinkFinder::new().kinds(&[LinkKind::Url]).spans(text) {
-            self.open_link(if span.kind().is_some() { span.as_str() } else { "" });
+            self.open_link(if span.kind().is_some() {
+                span.as_str()
+            } else {
+                ""
+            });
             self.text(span.as_str());
             self.close_link();
         }
     }
 
     fn open_link(&mut self, address: &str) {
-        let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"));
+        let url = Url::parse(address)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"));
         let url = url.filter(|_| !self.links.contains(&true));
         self.links.push(url.is_some());
         if let Some(url) = url {
@@ -155,35 +175,82 @@ mod tests {
     use super::*;
 
     fn html(markdown: &str) -> String {
-        let markup = |block| if let Block::Html { html } = block { Some(html) } else { None };
-        render_markdown(markdown).into_iter().filter_map(markup).collect()
+        let markup = |block| {
+            if let Block::Html { html } = block {
+                Some(html)
+            } else {
+                None
+            }
+        };
+        render_markdown(markdown)
+            .into_iter()
+            .filter_map(markup)
+            .collect()
     }
 
     #[test]
     fn each_top_level_element_is_a_block() {
-        let blocks = render_markdown("# Title\n\n- a\n- b\n\n```rust,ignore\nlet a = 1 < 2;\n```\n\n---");
+        let blocks =
+            render_markdown("# Title\n\n- a\n- b\n\n```rust,ignore\nlet a = 1 < 2;\n```\n\n---");
         assert_eq!(blocks.len(), 4);
-        assert_eq!(blocks[2], Block::Code { language: "rust".into(), code: "let a = 1 < 2;".into() });
+        assert_eq!(
+            blocks[2],
+            Block::Code {
+                language: "rust".into(),
+                code: "let a = 1 < 2;".into()
+            }
+        );
     }
 
     #[test]
     fn a_fence_that_is_still_streaming_is_already_code() {
-        assert_eq!(render_markdown("```sh\nls"), [Block::Code { language: "sh".into(), code: "ls".into() }]);
-        assert_eq!(render_markdown("```"), [Block::Code { language: String::new(), code: String::new() }]);
+        assert_eq!(
+            render_markdown("```sh\nls"),
+            [Block::Code {
+                language: "sh".into(),
+                code: "ls".into()
+            }]
+        );
+        assert_eq!(
+            render_markdown("```"),
+            [Block::Code {
+                language: String::new(),
+                code: String::new()
+            }]
+        );
     }
 
     #[test]
     fn html_stays_text() {
-        assert!(html("<script>alert(1)</script>").contains("&lt;script&gt;alert(1)&lt;/script&gt;"));
-        assert_eq!(html("a <img src=x onerror=b> c"), "<p>a &lt;img src=x onerror=b&gt; c</p>\n");
+        assert!(
+            html("<script>alert(1)</script>").contains("&lt;script&gt;alert(1)&lt;/script&gt;")
+        );
+        assert_eq!(
+            html("a <img src=x onerror=b> c"),
+            "<p>a &lt;img src=x onerror=b&gt; c</p>\n"
+        );
     }
 
     #[test]
     fn only_web_and_mail_addresses_are_links() {
-        for address in ["javascript:a()", "JaVa&#9;Script:a()", "data:text/html,a", "file:///a", "api/x", "//a.test"] {
-            assert_eq!(html(&format!("[here]({address})")), "<p>here</p>\n", "{address}");
+        for address in [
+            "javascript:a()",
+            "JaVa&#9;Script:a()",
+            "data:text/html,a",
+            "file:///a",
+            "api/x",
+            "//a.test",
+        ] {
+            assert_eq!(
+                html(&format!("[here]({address})")),
+                "<p>here</p>\n",
+                "{address}"
+            );
         }
-        assert!(html("[a](https://a.test/?b=1&c)").contains(r#"<a href="https://a.test/?b=1&amp;c" target="_blank""#));
+        assert!(
+            html("[a](https://a.test/?b=1&c)")
+                .contains(r#"<a href="https://a.test/?b=1&amp;c" target="_blank""#)
+        );
         assert!(html("<a@b.test>").contains(r#"href="mailto:a@b.test""#));
         assert!(html("See https://a.test/b_c.").contains(">https://a.test/b_c</a>."));
     }
@@ -191,24 +258,39 @@ mod tests {
     #[test]
     fn an_image_is_a_link() {
         let html = html("![chart](https://a.test/a.png)");
-        assert!(html.contains(r#"<a href="https://a.test/a.png""#) && !html.contains("<img"), "{html}");
+        assert!(
+            html.contains(r#"<a href="https://a.test/a.png""#) && !html.contains("<img"),
+            "{html}"
+        );
     }
 
     #[test]
     fn escapes_and_direction_changes_are_spelled_out() {
-        assert_eq!(html("a\x1b[2J `b\u{202e}c`"), "<p>a‹U+001B›[2J <code>b‹U+202E›c</code></p>\n");
+        assert_eq!(
+            html("a\x1b[2J `b\u{202e}c`"),
+            "<p>a‹U+001B›[2J <code>b‹U+202E›c</code></p>\n"
+        );
     }
 
     #[test]
     fn tables_align_without_style_attributes() {
         let html = html("| a | b |\n|--:|:-:|\n| 1 | 2 |");
-        assert!(html.contains(r#"<td class="align-right">1"#) && !html.contains("style"), "{html}");
+        assert!(
+            html.contains(r#"<td class="align-right">1"#) && !html.contains("style"),
+            "{html}"
+        );
     }
 
     #[test]
     fn deep_nesting_is_flattened_and_keeps_its_text() {
         let html = html(&format!("{} deep", ">".repeat(100_000)));
-        assert_eq!((html.matches("<blockquote>").count(), html.matches("</blockquote>").count()), (32, 32));
+        assert_eq!(
+            (
+                html.matches("<blockquote>").count(),
+                html.matches("</blockquote>").count()
+            ),
+            (32, 32)
+        );
         assert!(html.contains("deep"));
     }
 

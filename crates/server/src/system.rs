@@ -13,24 +13,40 @@ pub fn own_env() -> Env {
 }
 
 pub fn find_program(about: &About, env: &Env, cwd: &Path) -> Result<PathBuf> {
-    which::which_in(about.name, env.get("PATH"), cwd).ok().with_context(|| {
-        format!("{} is not on PATH: install {} with `npm install -g {}`", about.name, about.label, about.npm_package)
-    })
+    which::which_in(about.name, env.get("PATH"), cwd)
+        .ok()
+        .with_context(|| {
+            format!(
+                "{} is not on PATH: install {} with `npm install -g {}`",
+                about.name, about.label, about.npm_package
+            )
+        })
 }
 
 /// A folder as a user names it, with `~` for home.
 pub fn resolve_folder(path: &str) -> Result<PathBuf> {
     let whole = match Path::new(path).strip_prefix("~") {
-        Ok(rest) => std::env::home_dir().context("there is no home folder")?.join(rest),
+        Ok(rest) => std::env::home_dir()
+            .context("there is no home folder")?
+            .join(rest),
         Err(_) => path.into(),
     };
-    ensure!(whole.is_absolute(), "the folder {path:?} is not a full path");
-    let folder = whole.canonicalize().with_context(|| format!("cannot use the folder {path}"))?;
+    ensure!(
+        whole.is_absolute(),
+        "the folder {path:?} is not a full path"
+    );
+    let folder = whole
+        .canonicalize()
+        .with_context(|| format!("cannot use the folder {path}"))?;
     ensure!(folder.is_dir(), "{path} is not a folder");
     Ok(folder)
 }
 
 /// Everything under `root` that git would not ignore, hidden files included. Links are not followed.
 pub fn walk(root: &Path) -> ignore::Walk {
-    ignore::WalkBuilder::new(root).hidden(false).require_git(false).filter_entry(|it| it.file_name() != ".git").build()
+    ignore::WalkBuilder::new(root)
+        .hidden(false)
+        .require_git(false)
+        .filter_entry(|it| it.file_name() != ".git")
+        .build()
 }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use beckon_client::{Client, new_id};
 use beckon_web::ws_types::{
-    self as wire, Answer, AnswerResult, Decision, InteractivePrompt, Item, ItemBody, PromptResponse, PromptResult,
-    SendMessage, SessionId, Status,
+    self as wire, Answer, AnswerResult, Decision, InteractivePrompt, Item, ItemBody,
+    PromptResponse, PromptResult, SendMessage, SessionId, Status,
     calls::{ListDecisions, ListPrompts, ListSessions, SetMode},
 };
 
@@ -21,11 +21,22 @@ pub struct Session {
 
 impl Session {
     pub fn new(world: &World, session: wire::Session) -> Self {
-        Self { id: session.session_id, agent: session.agent, client: world.client.clone(), root: world.root.clone() }
+        Self {
+            id: session.session_id,
+            agent: session.agent,
+            client: world.client.clone(),
+            root: world.root.clone(),
+        }
     }
 
     pub async fn state(&self) -> wire::Session {
-        self.client.call(&ListSessions {}).await.unwrap().into_iter().find(|it| it.session_id == self.id).unwrap()
+        self.client
+            .call(&ListSessions {})
+            .await
+            .unwrap()
+            .into_iter()
+            .find(|it| it.session_id == self.id)
+            .unwrap()
     }
 
     pub async fn until(&self, what: &str, fits: impl Fn(&wire::Session) -> bool) -> wire::Session {
@@ -58,17 +69,32 @@ impl Session {
     }
 
     pub async fn set_mode(&self, mode: &str) {
-        self.client.call(&SetMode { session_id: self.id.clone(), mode: mode.into() }).await.unwrap();
+        self.client
+            .call(&SetMode {
+                session_id: self.id.clone(),
+                mode: mode.into(),
+            })
+            .await
+            .unwrap();
         assert_eq!(self.idle().await.mode.as_deref(), Some(mode));
     }
 
     pub async fn prompts(&self) -> Vec<InteractivePrompt> {
-        self.client.call(&ListPrompts {}).await.unwrap().into_iter().filter(|it| it.session_id == self.id).collect()
+        self.client
+            .call(&ListPrompts {})
+            .await
+            .unwrap()
+            .into_iter()
+            .filter(|it| it.session_id == self.id)
+            .collect()
     }
 
     /// Waits for a prompt, and gives the oldest.
     pub async fn prompt(&self) -> InteractivePrompt {
-        eventually("a prompt is open", async || self.prompts().await.into_iter().next()).await
+        eventually("a prompt is open", async || {
+            self.prompts().await.into_iter().next()
+        })
+        .await
     }
 
     /// Sends a message, and waits for the prompt that it leads to.
@@ -79,7 +105,11 @@ impl Session {
 
     pub async fn try_answer(&self, prompt: &InteractivePrompt, answer: Answer) -> PromptResult {
         self.client
-            .call(&PromptResponse { request_id: prompt.request_id.clone(), response_id: new_id(), answer })
+            .call(&PromptResponse {
+                request_id: prompt.request_id.clone(),
+                response_id: new_id(),
+                answer,
+            })
             .await
             .unwrap()
     }
@@ -102,18 +132,33 @@ impl Session {
     }
 
     pub async fn ledger(&self) -> Vec<Decision> {
-        self.client.call(&ListDecisions { session_id: Some(self.id.clone()), limit: Some(100_000) }).await.unwrap()
+        self.client
+            .call(&ListDecisions {
+                session_id: Some(self.id.clone()),
+                limit: Some(100_000),
+            })
+            .await
+            .unwrap()
     }
 
     /// The newest page of the chat.
     pub async fn rows(&self) -> Vec<Item> {
         let mut tab = Tab::open(&self.client).await;
         tab.subscribe(&self.id).await;
-        tab.view.transcript(&self.id).unwrap().rows().iter().map(|row| Item::clone(row)).collect()
+        tab.view
+            .transcript(&self.id)
+            .unwrap()
+            .rows()
+            .iter()
+            .map(|row| Item::clone(row))
+            .collect()
     }
 
     pub async fn row(&self, what: &str, fits: impl Fn(&Item) -> bool) -> Item {
-        eventually(&format!("the chat has {what}"), async || self.rows().await.into_iter().rfind(&fits)).await
+        eventually(&format!("the chat has {what}"), async || {
+            self.rows().await.into_iter().rfind(&fits)
+        })
+        .await
     }
 
     /// Waits for a finished reply that holds this text.
@@ -124,18 +169,31 @@ impl Session {
 
     /// Waits for the user's message with this text.
     pub async fn message(&self, whole: &str) -> Item {
-        self.row(whole, |row| matches!(&row.body, ItemBody::User { text, .. } if text == whole)).await
+        self.row(
+            whole,
+            |row| matches!(&row.body, ItemBody::User { text, .. } if text == whole),
+        )
+        .await
     }
 
     /// The user's messages in the chat.
     pub async fn messages(&self) -> Vec<String> {
-        let text = |row: Item| if let ItemBody::User { text, .. } = row.body { Some(text) } else { None };
+        let text = |row: Item| {
+            if let ItemBody::User { text, .. } = row.body {
+                Some(text)
+            } else {
+                None
+            }
+        };
         self.rows().await.into_iter().filter_map(text).collect()
     }
 
     /// A tmux command about the agent's pane.
     pub fn tmux(&self, command: &str, args: &[&str]) -> String {
-        tmux(&self.root.join("data/tmux.sock"), &[&[command, "-t", &format!("={}:", self.id)], args].concat())
+        tmux(
+            &self.root.join("data/tmux.sock"),
+            &[&[command, "-t", &format!("={}:", self.id)], args].concat(),
+        )
     }
 
     pub fn screen(&self) -> String {
@@ -143,16 +201,25 @@ impl Session {
     }
 
     pub async fn shows(&self, text: &str) {
-        until(&format!("the pane shows {text:?}"), || self.screen().contains(text)).await;
+        until(&format!("the pane shows {text:?}"), || {
+            self.screen().contains(text)
+        })
+        .await;
     }
 
     pub fn process_id(&self) -> i32 {
-        self.tmux("display-message", &["-p", "#{pane_pid}"]).trim().parse().unwrap()
+        self.tmux("display-message", &["-p", "#{pane_pid}"])
+            .trim()
+            .parse()
+            .unwrap()
     }
 
     /// Resizes the window, and waits for the agent to finish drawing.
     pub async fn resize(&self, columns: u16, rows: u16) -> String {
-        self.tmux("resize-window", &["-x", &columns.to_string(), "-y", &rows.to_string()]);
+        self.tmux(
+            "resize-window",
+            &["-x", &columns.to_string(), "-y", &rows.to_string()],
+        );
         self.still_screen().await
     }
 
@@ -172,24 +239,35 @@ impl Session {
         if std::env::var_os("BECKON_CAPTURE").is_none() {
             return;
         }
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../agents/tests/screens").join(&self.agent);
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("../agents/tests/screens")
+            .join(&self.agent);
         std::fs::create_dir_all(&folder).unwrap();
         // With nobody attached, Beckon would undo the small size.
         let mut watcher = std::process::Command::new("tmux");
-        watcher.arg("-S").arg(self.root.join("data/tmux.sock")).args([
-            "-C",
-            "attach",
-            "-f",
-            "ignore-size,no-output",
-            "-t",
-            self.id.as_str(),
-        ]);
-        let mut watcher =
-            watcher.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::null()).spawn().unwrap();
+        watcher
+            .arg("-S")
+            .arg(self.root.join("data/tmux.sock"))
+            .args([
+                "-C",
+                "attach",
+                "-f",
+                "ignore-size,no-output",
+                "-t",
+                self.id.as_str(),
+            ]);
+        let mut watcher = watcher
+            .stdin(std::process::Stdio::piped())
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
         self.still_screen().await;
         for (columns, rows) in [(50, 30), (120, 40)] {
             // The same length, so that nothing wraps differently.
-            let screen = self.resize(columns, rows).await.replace(self.root.to_str().unwrap(), "/srv/demo-dir");
+            let screen = self
+                .resize(columns, rows)
+                .await
+                .replace(self.root.to_str().unwrap(), "/srv/demo-dir");
             std::fs::write(folder.join(format!("{name}.{columns}.txt")), screen).unwrap();
         }
         drop(watcher.stdin.take());

@@ -10,7 +10,9 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn run(world: &World, args: &[&str]) -> Self {
-        let socket = world.root.join(format!("user-{:x}.sock", rand::random::<u32>()));
+        let socket = world
+            .root
+            .join(format!("user-{:x}.sock", rand::random::<u32>()));
         let mut command = world.command("tmux");
         command
             .args(["-u", "-f", "/dev/null", "-S"])
@@ -20,14 +22,23 @@ impl Terminal {
             .args("new-session -d -x 120 -y 40 sh -c".split(' '))
             .arg(r#""$@"; echo "[exit $?]"; exec cat"#)
             .arg("sh");
-        assert!(command.arg(&world.binary).args(args).status().unwrap().success());
+        assert!(
+            command
+                .arg(&world.binary)
+                .args(args)
+                .status()
+                .unwrap()
+                .success()
+        );
         Self { socket }
     }
 
     pub async fn attach(world: &World, session: &Session) -> Self {
         let terminal = Self::run(world, &["attach", session.id.as_str()]);
         until("the terminal is attached", || {
-            session.tmux("list-clients", &["-F", "#{client_control_mode}"]).contains('0')
+            session
+                .tmux("list-clients", &["-F", "#{client_control_mode}"])
+                .contains('0')
         })
         .await;
         terminal
@@ -42,11 +53,17 @@ impl Terminal {
     }
 
     pub async fn shows(&self, text: &str) {
-        until(&format!("the terminal shows {text:?}"), || self.screen().contains(text)).await;
+        until(&format!("the terminal shows {text:?}"), || {
+            self.screen().contains(text)
+        })
+        .await;
     }
 
     pub async fn lacks(&self, text: &str) {
-        until(&format!("the terminal no longer shows {text:?}"), || !self.screen().contains(text)).await;
+        until(&format!("the terminal no longer shows {text:?}"), || {
+            !self.screen().contains(text)
+        })
+        .await;
     }
 
     /// A key by tmux's name for it.

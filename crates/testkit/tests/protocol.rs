@@ -12,7 +12,12 @@ fn read_and_written<T: Serialize + DeserializeOwned>(example: &str) -> Value {
 
 #[test]
 fn each_example_is_what_the_code_reads_and_writes() {
-    let examples: Vec<_> = PAGE.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()).collect();
+    let examples: Vec<_> = PAGE
+        .split("```")
+        .skip(1)
+        .step_by(2)
+        .map(|block| block.split_once('\n').unwrap())
+        .collect();
     assert!(!examples.is_empty());
     for (kind, example) in examples {
         let written = match kind {
@@ -28,9 +33,15 @@ fn each_example_is_what_the_code_reads_and_writes() {
 #[test]
 fn each_call_is_listed() {
     let paths = beckon_server::http::guarded_paths();
-    let calls: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix("/api/")).collect();
+    let calls: Vec<_> = paths
+        .iter()
+        .filter_map(|path| path.strip_prefix("/api/"))
+        .collect();
     assert!(!calls.is_empty());
     for call in calls {
-        assert!(PAGE.contains(&format!("`{call}`")), "{call} is not in the manual");
+        assert!(
+            PAGE.contains(&format!("`{call}`")),
+            "{call} is not in the manual"
+        );
     }
 }

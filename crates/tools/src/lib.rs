@@ -41,11 +41,15 @@ fn read_folder(folder: &Path) -> Result<Files> {
     if !folder.exists() {
         return Ok(files);
     }
-    let visible = |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let visible =
+        |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
     for entry in WalkDir::new(folder).into_iter().filter_entry(visible) {
         let path = entry?.into_path();
         if path.is_file() {
-            files.insert(path.strip_prefix(folder)?.display().to_string(), fs::read(&path)?);
+            files.insert(
+                path.strip_prefix(folder)?.display().to_string(),
+                fs::read(&path)?,
+            );
         }
     }
     Ok(files)
@@ -65,22 +69,42 @@ impl Bundle {
             files.insert(name.clone(), bytes);
             name
         };
-        let sheets = sources.styles.into_iter().filter(|(name, _)| name.ends_with(".css"));
+        let sheets = sources
+            .styles
+            .into_iter()
+            .filter(|(name, _)| name.ends_with(".css"));
         let css = String::from_utf8(sheets.flat_map(|(_, bytes)| bytes).collect())?;
-        let style = add("css", minifier::css::minify(&css).map_err(anyhow::Error::msg)?.to_string().into_bytes());
+        let style = add(
+            "css",
+            minifier::css::minify(&css)
+                .map_err(anyhow::Error::msg)?
+                .to_string()
+                .into_bytes(),
+        );
         let wasm = add("wasm", program.wasm);
         // The glue starts itself, since the content security policy allows no inline script.
-        let start = format!("__wbg_init({{ module_or_path: new URL('{wasm}', import.meta.url) }});");
+        let start =
+            format!("__wbg_init({{ module_or_path: new URL('{wasm}', import.meta.url) }});");
         // The minifier drops line ends, and a debug build's glue has no last semicolon.
         let script = [include_str!("start.js"), &program.glue, &start].join("\n;");
         let script = add("js", minifier::js::minify(&script).to_string().into_bytes());
 
         let id = hash(format!("{}{}", sources.page, manifest(&files)).as_bytes());
-        let page = page::link(&sources.page, &page::Links { id: &id, style: &style, script: &script, wasm: &wasm })?;
+        let page = page::link(
+            &sources.page,
+            &page::Links {
+                id: &id,
+                style: &style,
+                script: &script,
+                wasm: &wasm,
+            },
+        )?;
         files.insert("index.html".into(), page.into_bytes());
         if let Some(worker) = files.remove(WORKER) {
             let assets = format!("{:?}", files.keys().collect::<Vec<_>>());
-            let worker = String::from_utf8(worker)?.replace("__BUILD_ID__", &id).replace(r#"["__ASSETS__"]"#, &assets);
+            let worker = String::from_utf8(worker)?
+                .replace("__BUILD_ID__", &id)
+                .replace(r#"["__ASSETS__"]"#, &assets);
             files.insert(WORKER.into(), worker.into_bytes());
         }
         Ok(Self { id, files })
@@ -93,7 +117,10 @@ impl Bundle {
 }
 
 fn manifest(files: &Files) -> String {
-    files.iter().map(|(path, bytes)| format!("{path}\t{}\t{}\n", hash(bytes), mime(path))).collect()
+    files
+        .iter()
+        .map(|(path, bytes)| format!("{path}\t{}\t{}\n", hash(bytes), mime(path)))
+        .collect()
 }
 
 fn hash(bytes: &[u8]) -> String {
@@ -102,7 +129,11 @@ fn hash(bytes: &[u8]) -> String {
 
 fn mime(path: &str) -> String {
     let kind = mime_guess::from_path(path).first_or_octet_stream();
-    if kind.type_() == "text" { format!("{kind}; charset=utf-8") } else { kind.to_string() }
+    if kind.type_() == "text" {
+        format!("{kind}; charset=utf-8")
+    } else {
+        kind.to_string()
+    }
 }
 
 #[cfg(test)]
@@ -110,23 +141,48 @@ mod tests {
     use super::*;
 
     fn bundle(colour: &str) -> Bundle {
-        let files = |list: &[(&str, &str)]| list.iter().map(|&(name, text)| (name.into(), text.into())).collect();
+        let files = |list: &[(&str, &str)]| {
+            list.iter()
+                .map(|&(name, text)| (name.into(), text.into()))
+                .collect()
+        };
         let sources = Sources {
             page: r#"<head><link data-trunk rel="rust"></head>"#.into(),
-            styles: files(&[("2.css", "b { top: 0 }"), ("1.css", &format!("a {{ color: {colour} }}")), ("x.txt", "x")]),
-            public: files(&[("sw.js", r#"cache("__BUILD_ID__", ["__ASSETS__"])"#), ("icon.svg", "<svg/>")]),
+            styles: files(&[
+                ("2.css", "b { top: 0 }"),
+                ("1.css", &format!("a {{ color: {colour} }}")),
+                ("x.txt", "x"),
+            ]),
+            public: files(&[
+                ("sw.js", r#"cache("__BUILD_ID__", ["__ASSETS__"])"#),
+                ("icon.svg", "<svg/>"),
+            ]),
         };
-        Bundle::new(sources, Program { glue: "glue".into(), wasm: b"\0asm".into() }).unwrap()
+        Bundle::new(
+            sources,
+            Program {
+                glue: "glue".into(),
+                wasm: b"\0asm".into(),
+            },
+        )
+        .unwrap()
     }
 
     fn find<'a>(bundle: &'a Bundle, prefix: &str, suffix: &str) -> (&'a str, &'a str) {
-        let (name, bytes) = bundle.files.iter().find(|(n, _)| n.starts_with(prefix) && n.ends_with(suffix)).unwrap();
+        let (name, bytes) = bundle
+            .files
+            .iter()
+            .find(|(n, _)| n.starts_with(prefix) && n.ends_with(suffix))
+            .unwrap();
         (name, str::from_utf8(bytes).unwrap())
     }
 
     #[test]
     fn sheets_are_joined_in_name_order() {
-        assert_eq!(find(&bundle("red"), "app-", ".css").1, "a{color:red}b{top:0}");
+        assert_eq!(
+            find(&bundle("red"), "app-", ".css").1,
+            "a{color:red}b{top:0}"
+        );
     }
 
     #[test]
@@ -134,7 +190,10 @@ mod tests {
         let (red, blue) = (bundle("red"), bundle("blue"));
         assert_ne!(red.id, blue.id);
         assert_ne!(find(&red, "app-", ".css").0, find(&blue, "app-", ".css").0);
-        assert_eq!(find(&red, "app-", ".wasm").0, find(&blue, "app-", ".wasm").0);
+        assert_eq!(
+            find(&red, "app-", ".wasm").0,
+            find(&blue, "app-", ".wasm").0
+        );
     }
 
     #[test]

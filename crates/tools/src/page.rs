@@ -10,7 +10,15 @@ pub struct Links<'a> {
 }
 
 /// Every address is relative to the `<base>`, so the app works under any path.
-pub fn link(page: &str, Links { id, style, script, wasm }: &Links) -> Result<String> {
+pub fn link(
+    page: &str,
+    Links {
+        id,
+        style,
+        script,
+        wasm,
+    }: &Links,
+) -> Result<String> {
     ensure!(page.contains("</head>"), "index.html has no </head>");
     // Preloading fetches the wasm beside the script that asks for it, which saves a round trip. It comes first, so
     // that the largest file gets the connection that is already open.
@@ -26,7 +34,9 @@ pub fn link(page: &str, Links { id, style, script, wasm }: &Links) -> Result<Str
         match tag {
             "</head>" => format!("{text}{head}"),
             _ if tag.contains("data-trunk-public-url") => format!(r#"{text}<base href="./">"#),
-            _ if tag.starts_with("<link") && tag.contains("data-trunk") => text.trim_end().to_owned(),
+            _ if tag.starts_with("<link") && tag.contains("data-trunk") => {
+                text.trim_end().to_owned()
+            }
             _ => piece.to_owned(),
         }
     });
@@ -37,13 +47,23 @@ pub fn link(page: &str, Links { id, style, script, wasm }: &Links) -> Result<Str
 mod tests {
     use super::*;
 
-    const LINKS: Links = Links { id: "1", style: "a.css", script: "a.js", wasm: "a.wasm" };
+    const LINKS: Links = Links {
+        id: "1",
+        style: "a.css",
+        script: "a.js",
+        wasm: "a.wasm",
+    };
 
     #[test]
     fn trunk_tags_give_way_to_real_ones() {
         let page = "<head><base data-trunk-public-url />\n<link rel=icon>\n<link\n data-trunk rel=rust></head>x";
         let page = link(page, &LINKS).unwrap();
-        assert!(page.starts_with("<head><base href=\"./\">\n<link rel=icon><meta name=\"beckon-build\""), "{page}");
+        assert!(
+            page.starts_with(
+                "<head><base href=\"./\">\n<link rel=icon><meta name=\"beckon-build\""
+            ),
+            "{page}"
+        );
         assert!(page.ends_with("src=\"a.js\"></script>\n</head>x"), "{page}");
     }
 

@@ -31,9 +31,24 @@ pub struct Entry {
 }
 
 const TABLE: [Entry; 8] = [
-    Entry { command: Command::Help, name: "/help", about: "Show the keys and commands", needs: Needs::Nothing },
-    Entry { command: Command::Plan, name: "/plan", about: "Turn Plan mode on or off", needs: Needs::PlanMode },
-    Entry { command: Command::Files, name: "/files", about: "Pick a file to mention", needs: Needs::Session },
+    Entry {
+        command: Command::Help,
+        name: "/help",
+        about: "Show the keys and commands",
+        needs: Needs::Nothing,
+    },
+    Entry {
+        command: Command::Plan,
+        name: "/plan",
+        about: "Turn Plan mode on or off",
+        needs: Needs::PlanMode,
+    },
+    Entry {
+        command: Command::Files,
+        name: "/files",
+        about: "Pick a file to mention",
+        needs: Needs::Session,
+    },
     Entry {
         command: Command::Sessions,
         name: "/sessions",
@@ -58,7 +73,12 @@ const TABLE: [Entry; 8] = [
         about: "Return the chat and the files to an earlier message",
         needs: Needs::Rollback,
     },
-    Entry { command: Command::Quit, name: "/quit", about: "Leave. The agents keep running", needs: Needs::Nothing },
+    Entry {
+        command: Command::Quit,
+        name: "/quit",
+        about: "Leave. The agents keep running",
+        needs: Needs::Nothing,
+    },
 ];
 
 /// What decides which commands exist.
@@ -73,7 +93,9 @@ impl Context<'_> {
         match needs {
             Needs::Nothing => true,
             Needs::Session => self.session.is_some(),
-            Needs::PlanMode => self.session.is_some_and(|it| it.modes.iter().any(|mode| mode.kind == ModeKind::Plan)),
+            Needs::PlanMode => self
+                .session
+                .is_some_and(|it| it.modes.iter().any(|mode| mode.kind == ModeKind::Plan)),
             Needs::Rollback => self.session.is_some_and(|it| it.can(Capability::Rollback)),
             Needs::LocalServer => self.is_local,
         }
@@ -86,7 +108,11 @@ impl Context<'_> {
     /// `None` for a word that is not in the table, which is the agent's to deal with.
     pub fn find(self, word: &str) -> Option<Result<Command, String>> {
         let entry = TABLE.iter().find(|entry| entry.name == word)?;
-        Some(if self.has(entry.needs) { Ok(entry.command) } else { Err(format!("{word} is not available here.")) })
+        Some(if self.has(entry.needs) {
+            Ok(entry.command)
+        } else {
+            Err(format!("{word} is not available here."))
+        })
     }
 }
 
@@ -96,12 +122,22 @@ mod tests {
 
     #[test]
     fn a_command_is_handled_exactly_when_it_is_listed() {
-        let able = Session { capabilities: vec![Capability::Rollback], ..Session::default() };
-        for (session, is_local) in [(None, true), (Some(&able), false), (Some(&Session::default()), true)] {
+        let able = Session {
+            capabilities: vec![Capability::Rollback],
+            ..Session::default()
+        };
+        for (session, is_local) in [
+            (None, true),
+            (Some(&able), false),
+            (Some(&Session::default()), true),
+        ] {
             let context = Context { session, is_local };
             let listed: Vec<_> = context.available().map(|entry| entry.name).collect();
             assert!(
-                TABLE.iter().all(|entry| context.find(entry.name).unwrap().is_ok() == listed.contains(&entry.name))
+                TABLE
+                    .iter()
+                    .all(|entry| context.find(entry.name).unwrap().is_ok()
+                        == listed.contains(&entry.name))
             );
             assert_eq!(
                 (listed.contains(&"/provider"), listed.contains(&"/rollback")),

@@ -29,14 +29,17 @@ impl Editor {
     /// Terminals paste line ends as carriage returns. No other control character is kept.
     pub fn insert(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        self.0.insert_str(text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), ""));
+        self.0
+            .insert_str(text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), ""));
     }
 
     /// Returns whether the key submits. Alt+Enter and Ctrl+J make a new line.
     pub fn key(&mut self, key: KeyEvent) -> bool {
         match (key.code, key.modifiers) {
             (KeyCode::Enter, KeyModifiers::NONE) => return true,
-            (KeyCode::Enter, _) | (KeyCode::Char('j'), KeyModifiers::CONTROL) => self.0.insert_newline(),
+            (KeyCode::Enter, _) | (KeyCode::Char('j'), KeyModifiers::CONTROL) => {
+                self.0.insert_newline()
+            }
             (KeyCode::Char('u'), KeyModifiers::CONTROL) => _ = self.0.delete_line_by_head(),
             _ => _ = self.0.input(key),
         }
@@ -46,17 +49,31 @@ impl Editor {
     pub fn word_before_cursor(&self) -> String {
         let cursor = self.0.cursor();
         let before: String = self.0.lines()[cursor.0].chars().take(cursor.1).collect();
-        before.rsplit(char::is_whitespace).next().unwrap_or_default().to_owned()
+        before
+            .rsplit(char::is_whitespace)
+            .next()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     pub fn replace_word(&mut self, with: &str) {
-        self.word_before_cursor().chars().for_each(|_| _ = self.0.delete_char());
+        self.word_before_cursor()
+            .chars()
+            .for_each(|_| _ = self.0.delete_char());
         self.insert(with);
     }
 
     /// The rows that it needs at this width, within reason.
     pub fn height(&self, width: u16) -> u16 {
-        let rows = |line: &String| unicode_width::UnicodeWidthStr::width(line.as_str()) / usize::from(width.max(1)) + 1;
-        self.0.lines().iter().take(8).map(rows).sum::<usize>().min(8) as u16
+        let rows = |line: &String| {
+            unicode_width::UnicodeWidthStr::width(line.as_str()) / usize::from(width.max(1)) + 1
+        };
+        self.0
+            .lines()
+            .iter()
+            .take(8)
+            .map(rows)
+            .sum::<usize>()
+            .min(8) as u16
     }
 }

@@ -28,7 +28,9 @@ use crate::{
 const TICK: Duration = Duration::from_millis(250);
 
 fn now() -> Millis {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+    std::time::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_millis() as Millis)
 }
 
 /// The terminal in full-screen mode. Dropping it, as a panic does, gives the terminal back as it was.
@@ -51,9 +53,13 @@ impl Drop for Screen {
 
 pub async fn run(backend: impl Backend, session: Option<SessionId>) -> Result<()> {
     let backend: Arc<dyn Backend> = Arc::new(backend);
-    let ((frames, outgoing), (incoming, mut news)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    let ((frames, outgoing), (incoming, mut news)) =
+        (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     let (replies, mut replied) = mpsc::unbounded_channel();
-    let (mut app, theme) = (App::new(backend.clone(), frames, replies, session), Theme::from_environment());
+    let (mut app, theme) = (
+        App::new(backend.clone(), frames, replies, session),
+        Theme::from_environment(),
+    );
     tokio::spawn(async move { backend.stay_connected(outgoing, incoming).await });
     loop {
         let (mut screen, mut keys) = (Screen::enter()?, EventStream::new());
@@ -62,7 +68,9 @@ pub async fn run(backend: impl Backend, session: Option<SessionId>) -> Result<()
                 break exit;
             }
             if news.is_empty() {
-                screen.0.draw(|frame| render::draw(frame, &mut app, &theme))?;
+                screen
+                    .0
+                    .draw(|frame| render::draw(frame, &mut app, &theme))?;
             }
             tokio::select! {
                 event = keys.next() => match event {

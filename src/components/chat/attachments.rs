@@ -26,8 +26,13 @@ impl Attachments {
     /// With those that were kept from before a reload.
     pub fn new(chat: Chat) -> Self {
         let key = format!("attached:{}", chat.session_id());
-        let ready: RwSignal<Vec<String>> =
-            RwSignal::new(storage::get(&key).unwrap_or_default().lines().map(Into::into).collect());
+        let ready: RwSignal<Vec<String>> = RwSignal::new(
+            storage::get(&key)
+                .unwrap_or_default()
+                .lines()
+                .map(Into::into)
+                .collect(),
+        );
         Effect::new(move || {
             if ready.read().is_empty() {
                 storage::remove(&key)
@@ -35,7 +40,11 @@ impl Attachments {
                 _ = storage::set(&key, &ready.read().join("\n"))
             }
         });
-        Self { chat, ready, uploading: RwSignal::new(0) }
+        Self {
+            chat,
+            ready,
+            uploading: RwSignal::new(0),
+        }
     }
 
     pub fn is_empty(self) -> bool {
@@ -43,24 +52,37 @@ impl Attachments {
     }
 
     pub fn take(self) -> Vec<String> {
-        self.ready.write().drain(..).filter_map(|entry| Some(entry.split_once(' ')?.0.to_owned())).collect()
+        self.ready
+            .write()
+            .drain(..)
+            .filter_map(|entry| Some(entry.split_once(' ')?.0.to_owned()))
+            .collect()
     }
 
     pub fn add(self, files: Option<FileList>) {
-        for file in files.iter().flat_map(|files| (0..files.length()).filter_map(|index| files.get(index))) {
+        for file in files
+            .iter()
+            .flat_map(|files| (0..files.length()).filter_map(|index| files.get(index)))
+        {
             self.uploading.update(|count| *count += 1);
             browser::spawn(async move {
                 let too_large = file.size() > MAX_ATTACHMENT_BYTES as f64;
-                let uploaded =
-                    if too_large { Err("it is larger than 20 MB".into()) } else { api::post(UPLOAD_PATH, &file).await };
+                let uploaded = if too_large {
+                    Err("it is larger than 20 MB".into())
+                } else {
+                    api::post(UPLOAD_PATH, &file).await
+                };
                 self.uploading.try_update(|count| *count -= 1);
                 match uploaded {
                     Ok(id) => {
-                        _ = self.ready.try_update(|all| all.push(format!("{} {}", id.trim_matches('"'), file.name())))
+                        _ = self.ready.try_update(|all| {
+                            all.push(format!("{} {}", id.trim_matches('"'), file.name()))
+                        })
                     }
-                    Err(why) => {
-                        self.chat.connection.notify(Tone::Problem, format!("{} was not attached: {why}", file.name()))
-                    }
+                    Err(why) => self.chat.connection.notify(
+                        Tone::Problem,
+                        format!("{} was not attached: {why}", file.name()),
+                    ),
                 }
             });
         }
@@ -68,15 +90,30 @@ impl Attachments {
 
     pub fn chips(self) -> AnyView {
         let chip = move |(index, entry): (usize, String)| {
-            let remove = icon_button(icons::CLOSE, "Remove the image", move || drop(self.ready.write().remove(index)));
+            let remove = icon_button(icons::CLOSE, "Remove the image", move || {
+                drop(self.ready.write().remove(index))
+            });
             group(
                 "chip",
-                vec![icon(icons::IMAGE), text("truncate", entry.split_once(' ').unwrap_or_default().1), remove],
+                vec![
+                    icon(icons::IMAGE),
+                    text("truncate", entry.split_once(' ').unwrap_or_default().1),
+                    remove,
+                ],
             )
         };
         live(move || {
             let busy = (self.uploading.get() > 0).then(|| text("spinner", ""));
-            group("chips", self.ready.get().into_iter().enumerate().map(chip).chain(busy).collect())
+            group(
+                "chips",
+                self.ready
+                    .get()
+                    .into_iter()
+                    .enumerate()
+                    .map(chip)
+                    .chain(busy)
+                    .collect(),
+            )
         })
     }
 
@@ -94,8 +131,11 @@ impl Attachments {
             }
             .into_any()
         };
-        let camera =
-            if browser::is_touch() { picker(icons::CAMERA, "Take a photo", Some("environment")) } else { nothing() };
+        let camera = if browser::is_touch() {
+            picker(icons::CAMERA, "Take a photo", Some("environment"))
+        } else {
+            nothing()
+        };
         vec![picker(icons::IMAGE, "Attach an image", None), camera].into_any()
     }
 }

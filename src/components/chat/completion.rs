@@ -26,9 +26,16 @@ impl Completion {
         let word = RwSignal::new(String::new());
         let is_command = Memo::new(move |_| word.read().starts_with('/'));
         let files = use_call(move || {
-            Some(CompleteFile { session_id: chat.session_id(), query: word.read().strip_prefix('@')?.into() })
+            Some(CompleteFile {
+                session_id: chat.session_id(),
+                query: word.read().strip_prefix('@')?.into(),
+            })
         });
-        let commands = use_call(move || is_command.get().then(|| ListSlashCommands { session_id: chat.session_id() }));
+        let commands = use_call(move || {
+            is_command.get().then(|| ListSlashCommands {
+                session_id: chat.session_id(),
+            })
+        });
         let offers = Memo::new(move |_| {
             let files = files
                 .get()
@@ -36,26 +43,46 @@ impl Completion {
                 .flatten()
                 .flatten()
                 .map(|path| (format!("@{}", path.replace(' ', "\\ ")), String::new()));
-            let commands =
-                commands.get().into_iter().flatten().flatten().map(|it| (format!("/{}", it.name), it.description));
+            let commands = commands
+                .get()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|it| (format!("/{}", it.name), it.description));
             files
                 .chain(commands.filter(|(name, _)| name.starts_with(&*word.read())))
                 .filter(|_| !word.read().is_empty())
                 .collect()
         });
-        Self { word, offers, cursor: RwSignal::new(0), accept }
+        Self {
+            word,
+            offers,
+            cursor: RwSignal::new(0),
+            accept,
+        }
     }
 
     /// Takes the text before the caret.
     pub fn follow(self, before: &str) {
-        let word = before.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let word = before
+            .rsplit(char::is_whitespace)
+            .next()
+            .unwrap_or_default();
         let completes = word.starts_with('@') || (word.starts_with('/') && word == before);
-        self.word.set(if completes { word.into() } else { String::new() });
+        self.word.set(if completes {
+            word.into()
+        } else {
+            String::new()
+        });
         self.cursor.set(0);
     }
 
     fn choose(self, index: usize) {
-        let chosen = self.offers.read_untracked().get(index).map(|(offer, _)| format!("{offer} "));
+        let chosen = self
+            .offers
+            .read_untracked()
+            .get(index)
+            .map(|(offer, _)| format!("{offer} "));
         if let Some(offer) = chosen {
             self.accept.run((self.word.get_untracked(), offer));
         }
@@ -63,7 +90,10 @@ impl Completion {
 
     /// Returns whether the key was the list's.
     pub fn key(self, event: &KeyboardEvent) -> bool {
-        let (count, cursor) = (self.offers.read_untracked().len(), self.cursor.get_untracked());
+        let (count, cursor) = (
+            self.offers.read_untracked().len(),
+            self.cursor.get_untracked(),
+        );
         match event.key().as_str() {
             _ if count == 0 || browser::is_composing(event) => return false,
             "ArrowDown" => self.cursor.set((cursor + 1) % count),

@@ -21,14 +21,22 @@ use crate::{
 pub fn composer(chat: Chat) -> AnyView {
     let holds = move |test: fn(&Session) -> bool| chat.session.read().as_deref().is_some_and(test);
     vec![
-        when(move || holds(|it| it.status != Status::Ended && it.can(Capability::Chat)), move || editor(chat)),
-        when(move || holds(|it| it.status == Status::Ended), move || ended(chat)),
+        when(
+            move || holds(|it| it.status != Status::Ended && it.can(Capability::Chat)),
+            move || editor(chat),
+        ),
+        when(
+            move || holds(|it| it.status == Status::Ended),
+            move || ended(chat),
+        ),
     ]
     .into_any()
 }
 
 fn ended(chat: Chat) -> AnyView {
-    let (route, action, Some(session)) = (use_route(), Action::default(), chat.session.get_untracked()) else {
+    let (route, action, Some(session)) =
+        (use_route(), Action::default(), chat.session.get_untracked())
+    else {
         return nothing();
     };
     let request = StartSession {
@@ -40,12 +48,20 @@ fn ended(chat: Chat) -> AnyView {
         ..Default::default()
     };
     let can_resume = request.resume.is_some() && !session.last_message.is_empty();
-    let resume = move || action.run(request.clone(), move |resumed| route.go(Some(&resumed.session_id)));
+    let resume = move || {
+        action.run(request.clone(), move |resumed| {
+            route.go(Some(&resumed.session_id))
+        })
+    };
     group(
         "ended",
         vec![
             text("muted", "This session has ended."),
-            if can_resume { button("button", icons::FORWARD, "Resume", resume) } else { nothing() },
+            if can_resume {
+                button("button", icons::FORWARD, "Resume", resume)
+            } else {
+                nothing()
+            },
             live(move || action.error.get().map_or_else(nothing, problem)),
         ],
     )
@@ -53,19 +69,34 @@ fn ended(chat: Chat) -> AnyView {
 
 /// The text before the caret and after it. A browser counts in UTF-16.
 fn around_caret(area: &HtmlTextAreaElement) -> (String, String) {
-    let (whole, caret) = (js_sys::JsString::from(area.value()), area.selection_start().ok().flatten().unwrap_or(0));
-    (whole.slice(0, caret).into(), whole.slice(caret, whole.length()).into())
+    let (whole, caret) = (
+        js_sys::JsString::from(area.value()),
+        area.selection_start().ok().flatten().unwrap_or(0),
+    );
+    (
+        whole.slice(0, caret).into(),
+        whole.slice(caret, whole.length()).into(),
+    )
 }
 
 fn editor(chat: Chat) -> AnyView {
-    let (area, attachments, key) =
-        (NodeRef::<html::Textarea>::new(), Attachments::new(chat), format!("draft:{}", chat.session_id()));
-    let draft = RwSignal::new(storage::get(&key).unwrap_or_default());
-    Effect::new(
-        move || if draft.read().is_empty() { storage::remove(&key) } else { _ = storage::set(&key, &draft.read()) },
+    let (area, attachments, key) = (
+        NodeRef::<html::Textarea>::new(),
+        Attachments::new(chat),
+        format!("draft:{}", chat.session_id()),
     );
+    let draft = RwSignal::new(storage::get(&key).unwrap_or_default());
+    Effect::new(move || {
+        if draft.read().is_empty() {
+            storage::remove(&key)
+        } else {
+            _ = storage::set(&key, &draft.read())
+        }
+    });
     let replace = Callback::new(move |(word, with): (String, String)| {
-        let Some(area) = area.get_untracked() else { return };
+        let Some(area) = area.get_untracked() else {
+            return;
+        };
         let (before, after) = around_caret(&area);
         let before = [before.strip_suffix(&word).unwrap_or(&before), &with].concat();
         let caret = before.encode_utf16().count() as u32;
@@ -76,11 +107,16 @@ fn editor(chat: Chat) -> AnyView {
             .map(|event| area.dispatch_event(&event));
     });
     let completion = Completion::new(chat, replace);
-    let cannot_send =
-        move || (draft.read().trim().is_empty() && attachments.is_empty()) || attachments.uploading.get() > 0;
+    let cannot_send = move || {
+        (draft.read().trim().is_empty() && attachments.is_empty())
+            || attachments.uploading.get() > 0
+    };
     let send = move || {
         if draft.read_untracked().len() > MAX_TEXT_BYTES {
-            chat.connection.notify(Tone::Problem, "The message was not sent: it is longer than 1 MiB.");
+            chat.connection.notify(
+                Tone::Problem,
+                "The message was not sent: it is longer than 1 MiB.",
+            );
         } else if !untrack(cannot_send) {
             chat.send(draft.get_untracked(), attachments.take());
             draft.set(String::new());
@@ -102,18 +138,30 @@ fn editor(chat: Chat) -> AnyView {
         draft.set(event_target_value(&event));
         completion.follow(&around_caret(&event_target(&event)).0);
     };
-    let takes_images = chat.session.get_untracked().is_some_and(|session| session.can(Capability::Images));
+    let takes_images = chat
+        .session
+        .get_untracked()
+        .is_some_and(|session| session.can(Capability::Images));
     let on_paste = move |event: ClipboardEvent| {
-        attachments.add(event.clipboard_data().and_then(|it| it.files()).filter(|_| takes_images))
+        attachments.add(
+            event
+                .clipboard_data()
+                .and_then(|it| it.files())
+                .filter(|_| takes_images),
+        )
     };
     let running = Memo::new(move |_| {
-        chat.session
-            .get()
-            .is_some_and(|it| matches!(it.status, Status::Working | Status::Waiting) && it.can(Capability::Interrupt))
+        chat.session.get().is_some_and(|it| {
+            matches!(it.status, Status::Working | Status::Waiting) && it.can(Capability::Interrupt)
+        })
     });
     let stop = move || {
         if running.get() {
-            icon_button(icons::STOP, "Stop", move || chat.connection.run(Interrupt { session_id: chat.session_id() }))
+            icon_button(icons::STOP, "Stop", move || {
+                chat.connection.run(Interrupt {
+                    session_id: chat.session_id(),
+                })
+            })
         } else {
             nothing()
         }
@@ -139,7 +187,10 @@ fn editor(chat: Chat) -> AnyView {
 /// It always shows the mode in force. One that was asked for is named beside it until it is.
 fn mode_picker(chat: Chat) -> AnyView {
     let state = Memo::new(move |_| {
-        chat.session.get().map(|it| (it.modes.clone(), it.mode.clone(), it.pending_mode.clone())).unwrap_or_default()
+        chat.session
+            .get()
+            .map(|it| (it.modes.clone(), it.mode.clone(), it.pending_mode.clone()))
+            .unwrap_or_default()
     });
     let picker = move || {
         let (modes, current, pending) = state.get();
@@ -157,14 +208,21 @@ fn mode_picker(chat: Chat) -> AnyView {
             .map(|mode| text("truncate muted", format!("→ {}", mode.label)));
         let options = modes.iter().map(|mode| view! { <option value=mode.id.clone() prop:selected=Some(&mode.id) == current.as_ref()>{name(mode)}</option> }).collect_view();
         let choose = move |event: web_sys::Event| {
-            chat.connection.run(SetMode { session_id: chat.session_id(), mode: event_target_value(&event) });
-            event_target::<web_sys::HtmlSelectElement>(&event).set_value(current.as_deref().unwrap_or_default());
+            chat.connection.run(SetMode {
+                session_id: chat.session_id(),
+                mode: event_target_value(&event),
+            });
+            event_target::<web_sys::HtmlSelectElement>(&event)
+                .set_value(current.as_deref().unwrap_or_default());
         };
         view! { <select aria-label="Mode" hidden=modes.is_empty() on:change=choose>{options}</select>{pending} }
             .into_any()
     };
     group(
         "line mode",
-        vec![keyed(move || vec![format!("{:?}{:?}", state.read().1, state.read().2)], move |_| picker())],
+        vec![keyed(
+            move || vec![format!("{:?}{:?}", state.read().1, state.read().2)],
+            move |_| picker(),
+        )],
     )
 }

@@ -14,20 +14,31 @@ use crate::{
 pub fn dictation(on_words: Callback<String>) -> AnyView {
     let class = ["SpeechRecognition", "webkitSpeechRecognition"]
         .iter()
-        .find_map(|name| property(&window(), name).dyn_into::<js_sys::Function>().ok());
-    let Some(class) = class.filter(|_| window().is_secure_context()) else { return nothing() };
-    let (listening, session) =
-        (RwSignal::new(false), StoredValue::new_local(None::<(JsValue, [browser::Listener; 2])>));
+        .find_map(|name| {
+            property(&window(), name)
+                .dyn_into::<js_sys::Function>()
+                .ok()
+        });
+    let Some(class) = class.filter(|_| window().is_secure_context()) else {
+        return nothing();
+    };
+    let (listening, session) = (
+        RwSignal::new(false),
+        StoredValue::new_local(None::<(JsValue, [browser::Listener; 2])>),
+    );
     let stop = move |how| {
         _ = session.try_with_value(|it| {
-            it.as_ref().map(|(recogniser, _)| browser::invoke(recogniser, how, &JsValue::UNDEFINED))
+            it.as_ref()
+                .map(|(recogniser, _)| browser::invoke(recogniser, how, &JsValue::UNDEFINED))
         })
     };
     let toggle = move |_| {
         if listening.get_untracked() {
             return stop("stop");
         }
-        let Ok(recogniser) = js_sys::Reflect::construct(&class, &js_sys::Array::new()) else { return };
+        let Ok(recogniser) = js_sys::Reflect::construct(&class, &js_sys::Array::new()) else {
+            return;
+        };
         let heard = move |event: web_sys::Event| {
             let words = ["results", "0", "0", "transcript"]
                 .iter()

@@ -21,8 +21,13 @@ use crate::{
 pub fn header(chat: Chat) -> AnyView {
     let (route, menu, reviewing) = (use_route(), RwSignal::new(false), RwSignal::new(false));
     let title = move || {
-        let Some(session) = chat.session.get() else { return nothing() };
-        let about = text("truncate muted", [agent_label(&session), folder_name(&session.cwd)].join(" · "));
+        let Some(session) = chat.session.get() else {
+            return nothing();
+        };
+        let about = text(
+            "truncate muted",
+            [agent_label(&session), folder_name(&session.cwd)].join(" · "),
+        );
         view! { <h2 class="truncate">{session_title(&session).to_owned()}</h2>{group("line", vec![about, status(session.status)])} }.into_any()
     };
     view! {
@@ -39,17 +44,33 @@ pub fn header(chat: Chat) -> AnyView {
 }
 
 fn session_menu(chat: Chat, open: RwSignal<bool>, reviewing: RwSignal<bool>) -> AnyView {
-    let Some(session) = chat.session.get_untracked() else { return nothing() };
+    let Some(session) = chat.session.get_untracked() else {
+        return nothing();
+    };
     let (action, title) = (Action::default(), RwSignal::new(session.title.clone()));
     let rename = move || {
-        action.run(RenameSession { session_id: chat.session_id(), title: title.get() }, move |()| open.set(false))
+        action.run(
+            RenameSession {
+                session_id: chat.session_id(),
+                title: title.get(),
+            },
+            move |()| open.set(false),
+        )
     };
     let review = move || {
         open.set(false);
         reviewing.set(true);
     };
     let mut items = vec![
-        group("inline-form", vec![form(action, "Rename", vec![field("Title", "", title)], rename)]),
+        group(
+            "inline-form",
+            vec![form(
+                action,
+                "Rename",
+                vec![field("Title", "", title)],
+                rename,
+            )],
+        ),
         button("button", icons::REVIEW, "Send the changes to…", review),
     ];
     if session.status != Status::Ended {
@@ -58,11 +79,21 @@ fn session_menu(chat: Chat, open: RwSignal<bool>, reviewing: RwSignal<bool>) -> 
                 "labelled",
                 vec![
                     text("", "In a terminal"),
-                    group("card", vec![verbatim(&format!("beckon attach {}", session.session_id))]),
+                    group(
+                        "card",
+                        vec![verbatim(&format!("beckon attach {}", session.session_id))],
+                    ),
                 ],
             ));
         }
-        let end = move || action.run(EndSession { session_id: chat.session_id() }, move |()| open.set(false));
+        let end = move || {
+            action.run(
+                EndSession {
+                    session_id: chat.session_id(),
+                },
+                move |()| open.set(false),
+            )
+        };
         items.push(button("button danger", icons::STOP, "End session", end));
     }
     group("stack", items)

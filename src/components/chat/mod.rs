@@ -32,29 +32,63 @@ pub fn ChatView(session_id: SessionId) -> impl IntoView {
         let (own, review) = (Some(chat.session_id()), route.review.get());
         let is_unclaimed = |prompt: &Arc<InteractivePrompt>| {
             let session = Some(prompt.session_id.clone());
-            session != own && session != review && prompt.content.screen.as_ref().is_none_or(|screen| !screen.quiet)
+            session != own
+                && session != review
+                && prompt
+                    .content
+                    .screen
+                    .as_ref()
+                    .is_none_or(|screen| !screen.quiet)
         };
-        chat.prompts.get().into_iter().chain(chat.connection.inbox().into_iter().filter(is_unclaimed)).collect()
+        chat.prompts
+            .get()
+            .into_iter()
+            .chain(chat.connection.inbox().into_iter().filter(is_unclaimed))
+            .collect()
     });
-    let missing = move || match (chat.session.read().is_some(), chat.connection.sessions().is_some()) {
+    let missing = move || match (
+        chat.session.read().is_some(),
+        chat.connection.sessions().is_some(),
+    ) {
         (true, _) => nothing(),
         (_, false) => loading(),
         (_, true) => {
-            let back = button("button", icons::BACK, "All sessions", move || route.go(None));
-            empty(icons::SEARCH, "No such session", "It ended long ago, or belongs to another server.", back)
+            let back = button("button", icons::BACK, "All sessions", move || {
+                route.go(None)
+            });
+            empty(
+                icons::SEARCH,
+                "No such session",
+                "It ended long ago, or belongs to another server.",
+                back,
+            )
         }
     };
-    let found = when(move || chat.session.read().is_some(), move || conversation(chat, prompts));
+    let found = when(
+        move || chat.session.read().is_some(),
+        move || conversation(chat, prompts),
+    );
     group("chat", vec![header::header(chat), found, live(missing)])
 }
 
 /// Rows, overlay and composer: all that a review shares with the main pane.
 pub fn conversation(chat: Chat, prompts: Memo<Vec<Arc<InteractivePrompt>>>) -> AnyView {
-    let (visible, idle) =
-        (use_visible(), Memo::new(move |_| chat.session.read().as_ref().is_some_and(|it| it.status == Status::Idle)));
+    let (visible, idle) = (
+        use_visible(),
+        Memo::new(move |_| {
+            chat.session
+                .read()
+                .as_ref()
+                .is_some_and(|it| it.status == Status::Idle)
+        }),
+    );
     Effect::new(move || {
         if idle.get() && visible.get() {
-            chat.connection.change(|view| view.send_now(ClientMessage::TurnSeen { session_id: chat.session_id() }));
+            chat.connection.change(|view| {
+                view.send_now(ClientMessage::TurnSeen {
+                    session_id: chat.session_id(),
+                })
+            });
         }
     });
     let respond = Callback::new(move |(request, answer)| chat.respond_prompt(request, answer));

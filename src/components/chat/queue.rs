@@ -18,19 +18,41 @@ use crate::{
 fn entry(badge: AnyView, message: &str, note: Option<String>, actions: Vec<AnyView>) -> AnyView {
     let words = group(
         "item",
-        vec![text("truncate", excerpt(message, 200)), note.map_or_else(nothing, |note| text("muted", note))],
+        vec![
+            text("truncate", excerpt(message, 200)),
+            note.map_or_else(nothing, |note| text("muted", note)),
+        ],
     );
-    group("queued", [badge, words].into_iter().chain(actions).collect())
+    group(
+        "queued",
+        [badge, words].into_iter().chain(actions).collect(),
+    )
 }
 
 pub fn queue(chat: Chat) -> AnyView {
-    let (editing, edited, draft) =
-        (RwSignal::new(false), StoredValue::new(MessageId::default()), RwSignal::new(String::new()));
-    let queued =
-        Memo::new(move |_| chat.session.read().as_ref().map(|session| session.queue.clone()).unwrap_or_default());
-    let stored = move |QueuedMessage { message_id, text: message, state, note, .. }| {
+    let (editing, edited, draft) = (
+        RwSignal::new(false),
+        StoredValue::new(MessageId::default()),
+        RwSignal::new(String::new()),
+    );
+    let queued = Memo::new(move |_| {
+        chat.session
+            .read()
+            .as_ref()
+            .map(|session| session.queue.clone())
+            .unwrap_or_default()
+    });
+    let stored = move |QueuedMessage {
+                           message_id,
+                           text: message,
+                           state,
+                           note,
+                           ..
+                       }| {
         let badge = match state {
-            QueueState::Sending => return entry(text("badge", "Sending"), &message, None, Vec::new()),
+            QueueState::Sending => {
+                return entry(text("badge", "Sending"), &message, None, Vec::new());
+            }
             QueueState::Queued => text("badge", "Queued"),
             QueueState::Failed => text("badge red", "Not sent"),
             QueueState::Unsure => text("badge yellow", "Unsure"),
@@ -42,32 +64,63 @@ pub fn queue(chat: Chat) -> AnyView {
             editing.set(true);
         };
         let withdraw = move || {
-            chat.connection.run(WithdrawMessage { session_id: chat.session_id(), message_id: message_id.clone() })
+            chat.connection.run(WithdrawMessage {
+                session_id: chat.session_id(),
+                message_id: message_id.clone(),
+            })
         };
         entry(
             badge,
             &message,
             note,
-            vec![icon_button(icons::EDIT, "Edit", edit), icon_button(icons::CLOSE, "Withdraw", withdraw)],
+            vec![
+                icon_button(icons::EDIT, "Edit", edit),
+                icon_button(icons::CLOSE, "Withdraw", withdraw),
+            ],
         )
     };
     let unsent = move |pending: PendingMessage| {
         let id = pending.message.message_id.clone();
-        let discard = pending.can_discard().then(|| icon_button(icons::CLOSE, "Discard", move || chat.discard(&id)));
-        let badge = text(if pending.refused.is_some() { "badge red" } else { "badge yellow" }, "Unsent");
-        entry(badge, &pending.message.text, pending.refused, Vec::from_iter(discard))
+        let discard = pending
+            .can_discard()
+            .then(|| icon_button(icons::CLOSE, "Discard", move || chat.discard(&id)));
+        let badge = text(
+            if pending.refused.is_some() {
+                "badge red"
+            } else {
+                "badge yellow"
+            },
+            "Unsent",
+        );
+        entry(
+            badge,
+            &pending.message.text,
+            pending.refused,
+            Vec::from_iter(discard),
+        )
     };
     let editor = move || {
         let action = Action::default();
         let field = view! { <textarea class="field tall" aria-label="Queued message" prop:value=draft.get() on:input=move |it| draft.set(event_target_value(&it)) /> };
         form(action, "Save", vec![field.into_any()], move || {
-            let request =
-                EditMessage { session_id: chat.session_id(), message_id: edited.get_value(), text: draft.get() };
+            let request = EditMessage {
+                session_id: chat.session_id(),
+                message_id: edited.get_value(),
+                text: draft.get(),
+            };
             action.run(request, move |()| editing.set(false));
         })
     };
     let list = move || {
-        group("queue", queued.get().into_iter().map(stored).chain(chat.unsent.get().into_iter().map(unsent)).collect())
+        group(
+            "queue",
+            queued
+                .get()
+                .into_iter()
+                .map(stored)
+                .chain(chat.unsent.get().into_iter().map(unsent))
+                .collect(),
+        )
     };
     vec![live(list), modal("Edit the message", editing, editor)].into_any()
 }

@@ -29,22 +29,50 @@ const AHEAD_CHUNKS: usize = 20;
 
 /// The `seq` of each row, but for a sub-agent's, which are drawn under their parent if that is loaded.
 fn top_level(transcript: &Transcript) -> Vec<i64> {
-    let wanted: BTreeSet<_> = transcript.rows().iter().filter_map(|row| row.parent.as_ref()).collect();
-    let parents: Vec<_> = transcript.rows().iter().map(|row| &row.id).filter(|id| wanted.contains(id)).collect();
-    let is_nested = |row: &Item| row.parent.as_ref().is_some_and(|parent| parents.contains(&parent));
-    transcript.rows().iter().filter(|row| !is_nested(row)).map(|row| row.seq).collect()
+    let wanted: BTreeSet<_> = transcript
+        .rows()
+        .iter()
+        .filter_map(|row| row.parent.as_ref())
+        .collect();
+    let parents: Vec<_> = transcript
+        .rows()
+        .iter()
+        .map(|row| &row.id)
+        .filter(|id| wanted.contains(id))
+        .collect();
+    let is_nested = |row: &Item| {
+        row.parent
+            .as_ref()
+            .is_some_and(|parent| parents.contains(&parent))
+    };
+    transcript
+        .rows()
+        .iter()
+        .filter(|row| !is_nested(row))
+        .map(|row| row.seq)
+        .collect()
 }
 
 fn chunk(chat: Chat, top_level: Memo<Vec<i64>>, number: i64) -> AnyView {
     let ids = move |transcript: &Transcript| {
-        let rows = &transcript.rows()[transcript.rows().partition_point(|row| chunk_of(row.seq) < number)..];
+        let rows = &transcript.rows()[transcript
+            .rows()
+            .partition_point(|row| chunk_of(row.seq) < number)..];
         let own = rows.iter().take_while(|row| chunk_of(row.seq) == number);
-        own.filter(|row| top_level.read().binary_search(&row.seq).is_ok()).map(|row| row.id.0.clone()).collect()
+        own.filter(|row| top_level.read().binary_search(&row.seq).is_ok())
+            .map(|row| row.id.0.clone())
+            .collect()
     };
-    keyed(move || chat.with_transcript(ids), move |id| row(chat, id.into()))
+    keyed(
+        move || chat.with_transcript(ids),
+        move |id| row(chat, id.into()),
+    )
 }
 
-struct Observer(ResizeObserver, #[expect(dead_code, reason = "it must outlive the observer")] Closure<dyn Fn()>);
+struct Observer(
+    ResizeObserver,
+    #[expect(dead_code, reason = "it must outlive the observer")] Closure<dyn Fn()>,
+);
 
 impl Drop for Observer {
     fn drop(&mut self) {
@@ -56,11 +84,23 @@ impl Drop for Observer {
 fn slack(scroller: &HtmlElement, rows: &HtmlElement) -> (Slack, Slack) {
     let (all, top) = (rows.children(), scroller.scroll_top());
     let bottom = top + scroller.client_height();
-    let offset = |index: u32| Some(all.item(index)?.unchecked_into::<HtmlElement>().offset_top());
+    let offset = |index: u32| {
+        Some(
+            all.item(index)?
+                .unchecked_into::<HtmlElement>()
+                .offset_top(),
+        )
+    };
     let last_chunk = all.length().saturating_sub(CHUNK_ROWS as u32);
     (
-        Slack { all: top, inner: offset(CHUNK_ROWS as u32).map_or(0, |at| top - at) },
-        Slack { all: scroller.scroll_height() - bottom, inner: offset(last_chunk).map_or(0, |at| at - bottom) },
+        Slack {
+            all: top,
+            inner: offset(CHUNK_ROWS as u32).map_or(0, |at| top - at),
+        },
+        Slack {
+            all: scroller.scroll_height() - bottom,
+            inner: offset(last_chunk).map_or(0, |at| at - bottom),
+        },
     )
 }
 
@@ -82,19 +122,30 @@ pub fn transcript(chat: Chat) -> AnyView {
         chunks.dedup();
         chunks
     });
-    let (anchor, last_top, observer) =
-        (StoredValue::new_local(None::<(HtmlElement, i32)>), StoredValue::new(0), StoredValue::new_local(None));
-    let elements = move || scroller.try_get_untracked().flatten().zip(rows.try_get_untracked().flatten());
+    let (anchor, last_top, observer) = (
+        StoredValue::new_local(None::<(HtmlElement, i32)>),
+        StoredValue::new(0),
+        StoredValue::new_local(None),
+    );
+    let elements = move || {
+        scroller
+            .try_get_untracked()
+            .flatten()
+            .zip(rows.try_get_untracked().flatten())
+    };
     let keep_place = move |scroller: &HtmlElement, rows: &HtmlElement| {
         let scrolled_up = scroller.scroll_top() < last_top.get_value();
-        let has_newest = chunks.with_untracked(|all| window.get_untracked().within(all).end == all.len());
+        let has_newest =
+            chunks.with_untracked(|all| window.get_untracked().within(all).end == all.len());
         let below = scroller.scroll_height() - scroller.scroll_top() - scroller.client_height();
         // Content that has grown since the last look is not the user moving away.
-        let follows = (below < BOTTOM_PX && has_newest) || (following.get_untracked() && !scrolled_up);
+        let follows =
+            (below < BOTTOM_PX && has_newest) || (following.get_untracked() && !scrolled_up);
         if follows {
             scroller.set_scroll_top(scroller.scroll_height());
-        } else if let Some((row, was)) =
-            anchor.get_value().filter(|(row, was)| row.is_connected() && row.offset_top() != *was)
+        } else if let Some((row, was)) = anchor
+            .get_value()
+            .filter(|(row, was)| row.is_connected() && row.offset_top() != *was)
         {
             scroller.set_scroll_top(scroller.scroll_top() + row.offset_top() - was);
         }
@@ -106,13 +157,19 @@ pub fn transcript(chat: Chat) -> AnyView {
     };
     let next_step = StoredValue::new_local(None);
     let step = move || {
-        let Some((scroller, rows)) = elements() else { return };
+        let Some((scroller, rows)) = elements() else {
+            return;
+        };
         next_step.set_value(None);
         keep_place(&scroller, &rows);
         let ((above, below), chunks) = (slack(&scroller, &rows), chunks.read_untracked());
         let drawn = window.get_untracked().within(&chunks);
         let left_behind = following.get_untracked() && drawn.end < chunks.len();
-        let next = if left_behind { Window::NEWEST } else { window.get_untracked().step(&chunks, above, below) };
+        let next = if left_behind {
+            Window::NEWEST
+        } else {
+            window.get_untracked().step(&chunks, above, below)
+        };
         drop(chunks);
         if next != window.get_untracked() {
             window.set(next);
@@ -123,9 +180,13 @@ pub fn transcript(chat: Chat) -> AnyView {
     };
     // Runs after every scroll and every change of layout. Rows are made between frames, which keeps both short.
     let settle = move || {
-        let Some((scroller, rows)) = elements() else { return };
+        let Some((scroller, rows)) = elements() else {
+            return;
+        };
         keep_place(&scroller, &rows);
-        next_step.write_value().get_or_insert_with(|| Timer::after(0, step));
+        next_step
+            .write_value()
+            .get_or_insert_with(|| Timer::after(0, step));
     };
     // Neither a page above the window nor a move of the window need change its height. A page that was lost with the
     // socket is asked for again.
@@ -137,15 +198,23 @@ pub fn transcript(chat: Chat) -> AnyView {
     });
     scroller.on_load(move |scroller| {
         let callback = Closure::<dyn Fn()>::new(settle);
-        if let (Ok(watching), Some(content)) =
-            (ResizeObserver::new(callback.as_ref().unchecked_ref()), scroller.first_element_child())
-        {
+        if let (Ok(watching), Some(content)) = (
+            ResizeObserver::new(callback.as_ref().unchecked_ref()),
+            scroller.first_element_child(),
+        ) {
             watching.observe(&scroller);
             watching.observe(&content);
             observer.set_value(Some(Observer(watching, callback)));
         }
     });
-    let drawn = move || chunks.with(|all| all[window.get().within(all)].iter().map(i64::to_string).collect());
+    let drawn = move || {
+        chunks.with(|all| {
+            all[window.get().within(all)]
+                .iter()
+                .map(i64::to_string)
+                .collect()
+        })
+    };
     let draw = move |number: String| chunk(chat, top_level, number.parse().unwrap_or_default());
     let latest = move || {
         following.set(true);
@@ -166,17 +235,27 @@ pub fn transcript(chat: Chat) -> AnyView {
 }
 
 fn footer(chat: Chat) -> AnyView {
-    let Some(session) = chat.session.get().filter(|_| chat.with_transcript(Transcript::is_loaded)) else {
+    let Some(session) = chat
+        .session
+        .get()
+        .filter(|_| chat.with_transcript(Transcript::is_loaded))
+    else {
         return loading();
     };
     let busy = |words: String| group("line muted", vec![text("spinner", ""), text("", words)]);
     match (session.status, &session.exit) {
         (_, Some(exit)) if !exit.output.is_empty() => {
-            let code = exit.code.map(|code| format!(" with code {code}")).unwrap_or_default();
+            let code = exit
+                .code
+                .map(|code| format!(" with code {code}"))
+                .unwrap_or_default();
             group(
                 "stack tight",
                 vec![
-                    problem(format!("{} exited{code}. Its last output:", session.agent_label)),
+                    problem(format!(
+                        "{} exited{code}. Its last output:",
+                        session.agent_label
+                    )),
                     group("card", vec![verbatim(&exit.output)]),
                 ],
             )

@@ -15,7 +15,9 @@ const TYPED: &str = "typed";
 pub fn answers(prompt: &InteractivePrompt, arming: Arming, respond: Callback<Answer>) -> AnyView {
     let (content, id) = (&prompt.content, prompt.request_id.to_string());
     let typed = RwSignal::new(
-        storage::get(TYPED).and_then(|kept| kept.strip_prefix(&id).map(str::to_owned)).unwrap_or_default(),
+        storage::get(TYPED)
+            .and_then(|kept| kept.strip_prefix(&id).map(str::to_owned))
+            .unwrap_or_default(),
     );
     let text = move || Some(typed.get_untracked()).filter(|text| !text.trim().is_empty());
     let option = |(index, option): (usize, &PromptOption)| {
@@ -25,7 +27,12 @@ pub fn answers(prompt: &InteractivePrompt, arming: Arming, respond: Callback<Ans
             _ => "option",
         };
         let (value, denies) = (option.value.clone(), option.effect == Effect::Deny);
-        let choose = move |_| respond.run(Answer { text_value: text().filter(|_| denies), ..Answer::option(&value) });
+        let choose = move |_| {
+            respond.run(Answer {
+                text_value: text().filter(|_| denies),
+                ..Answer::option(&value)
+            })
+        };
         view! {
             <div class="described">
                 <button type="button" class=class aria-description=option.detail.clone() disabled=move || arming.is_waiting() on:click=choose>
@@ -35,7 +42,12 @@ pub fn answers(prompt: &InteractivePrompt, arming: Arming, respond: Callback<Ans
             </div>
         }
     };
-    let options = content.options.iter().enumerate().map(option).collect_view();
+    let options = content
+        .options
+        .iter()
+        .enumerate()
+        .map(option)
+        .collect_view();
     let submit = move || _ = text().map(|text| respond.run(Answer::text(text)));
     let on_key = move |event: web_sys::KeyboardEvent| {
         if browser::is_send_key(&event) && !event.repeat() {
@@ -47,7 +59,11 @@ pub fn answers(prompt: &InteractivePrompt, arming: Arming, respond: Callback<Ans
         typed.set(event_target_value(&event));
         storage::set(TYPED, &format!("{id}{}", typed.read_untracked()));
     };
-    let verb = if content.prompt_type == PromptType::Question { "Submit" } else { "Send" };
+    let verb = if content.prompt_type == PromptType::Question {
+        "Submit"
+    } else {
+        "Send"
+    };
     let field = content.text_input.as_ref().map_or_else(nothing, |input| {
         let hint = if input.placeholder.is_empty() { "Your answer".into() } else { input.placeholder.clone() };
         view! {

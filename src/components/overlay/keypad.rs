@@ -19,11 +19,18 @@ const KEYS: [(Key, &str, &str); 8] = [
 ];
 
 pub fn keypad(prompt: &InteractivePrompt) -> AnyView {
-    let (connection, id, first) =
-        (use_connection(), StoredValue::new(prompt.request_id.clone()), prompt.content.screen.clone());
+    let (connection, id, first) = (
+        use_connection(),
+        StoredValue::new(prompt.request_id.clone()),
+        prompt.content.screen.clone(),
+    );
     let screen = Memo::new(move |_| {
-        let open = connection.open_prompts().into_iter().find(|open| open.request_id == *id.read_value());
-        open.map_or(first.clone(), |open| open.content.screen.clone()).unwrap_or_default()
+        let open = connection
+            .open_prompts()
+            .into_iter()
+            .find(|open| open.request_id == *id.read_value());
+        open.map_or(first.clone(), |open| open.content.screen.clone())
+            .unwrap_or_default()
     });
     let arming = use_arming(move || screen.track());
     let press = move |key| {

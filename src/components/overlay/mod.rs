@@ -45,7 +45,10 @@ pub fn InteractivePromptOverlay(
     origin: Signal<String>,
     #[prop(optional)] on_minimise: Option<Callback<()>>,
 ) -> impl IntoView {
-    let (label, minimise) = (prompt.content.title.clone(), on_minimise.unwrap_or_else(|| Callback::new(|()| ())));
+    let (label, minimise) = (
+        prompt.content.title.clone(),
+        on_minimise.unwrap_or_else(|| Callback::new(|()| ())),
+    );
     let head = view! {
         <header>
             <div class="line">{badge(prompt.content.prompt_type)}<h2>{label.clone()}</h2></div>
@@ -53,7 +56,11 @@ pub fn InteractivePromptOverlay(
             {on_minimise.map(|_| icon_button(icons::DOWN, "Minimise", move || minimise.run(())))}
         </header>
     };
-    let rest = if prompt.content.screen.is_some() { keypad::keypad(&prompt) } else { ask(&prompt, on_respond) };
+    let rest = if prompt.content.screen.is_some() {
+        keypad::keypad(&prompt)
+    } else {
+        ask(&prompt, on_respond)
+    };
     view! { <BottomSheet label on_dismiss=minimise>{head}{rest}</BottomSheet> }
 }
 
@@ -64,14 +71,24 @@ fn ask(prompt: &InteractivePrompt, on_respond: Callback<Answer>) -> AnyView {
             on_respond.run(answer);
         }
     });
-    let mut body =
-        Vec::from_iter(prompt.note.as_ref().map(|note| problem(format!("The last answer was not taken: {note}"))));
+    let mut body = Vec::from_iter(
+        prompt
+            .note
+            .as_ref()
+            .map(|note| problem(format!("The last answer was not taken: {note}"))),
+    );
     body.push(match &prompt.blocks[..] {
-        [] => description(content)
-            .map_or_else(nothing, |it| view! { <p class="description">{revealed(it)}</p> }.into_any()),
+        [] => description(content).map_or_else(nothing, |it| {
+            view! { <p class="description">{revealed(it)}</p> }.into_any()
+        }),
         blocks => markdown(blocks.to_vec().into()),
     });
-    body.extend(content.warnings.iter().map(|warning| group("callout", vec![icon(icons::ALERT), text("", warning)])));
+    body.extend(
+        content
+            .warnings
+            .iter()
+            .map(|warning| group("callout", vec![icon(icons::ALERT), text("", warning)])),
+    );
     body.extend(content.folder.as_ref().map(|folder| {
         view! { <dl class="facts"><dt>"Requested"</dt><dd>{revealed(&folder.requested)}</dd><dt>"Allowed root"</dt><dd>{revealed(&folder.root)}</dd></dl> }.into_any()
     }));
@@ -92,20 +109,28 @@ fn tool_card(content: &PromptContent) -> AnyView {
             .flatten()
             .filter(|(name, _)| !matches!(name.as_str(), "command" | "description"));
         let line = |(name, value): (&String, &serde_json::Value)| {
-            format!("{name}: {}", value.as_str().map_or_else(|| value.to_string(), Into::into))
+            format!(
+                "{name}: {}",
+                value.as_str().map_or_else(|| value.to_string(), Into::into)
+            )
         };
         fields.map(line).collect::<Vec<_>>().join("\n")
     };
     let (whole, shown) = match (command(content), &content.diff, &content.tool_input) {
-        (Some(command), _, Some(input)) => {
-            (command, vec![verbatim(command), text("extras", crate::state::text::reveal(&rest(input)))])
-        }
+        (Some(command), _, Some(input)) => (
+            command,
+            vec![
+                verbatim(command),
+                text("extras", crate::state::text::reveal(&rest(input))),
+            ],
+        ),
         (_, Some(change), _) => (change.as_str(), vec![diff(change, "")]),
         (.., Some(input)) => ("", vec![verbatim(&format!("{input:#}"))]),
         _ => return nothing(),
     };
-    let size =
-        Some(whole.lines().count()).filter(|lines| *lines > 8).map(|lines| text("muted", format!("{lines} lines")));
+    let size = Some(whole.lines().count())
+        .filter(|lines| *lines > 8)
+        .map(|lines| text("muted", format!("{lines} lines")));
     let open = content.folder.is_none() && content.questions.is_empty() || content.diff.is_some();
     view! {
         <details class="card" open=open>
@@ -118,13 +143,24 @@ fn tool_card(content: &PromptContent) -> AnyView {
 
 /// The deadline is the server's, so it is the same in every tab.
 fn timer(prompt: &InteractivePrompt) -> AnyView {
-    let Some(deadline) = prompt.deadline else { return nothing() };
-    let (now, connection, denies) = (use_clock(250), use_context::<Connection>(), prompt.denies_at_deadline);
-    let words =
-        Memo::new(move |_| match countdown(deadline, connection.map_or(now.get(), |it| it.server_time(now.get()))) {
+    let Some(deadline) = prompt.deadline else {
+        return nothing();
+    };
+    let (now, connection, denies) = (
+        use_clock(250),
+        use_context::<Connection>(),
+        prompt.denies_at_deadline,
+    );
+    let words = Memo::new(move |_| {
+        match countdown(
+            deadline,
+            connection.map_or(now.get(), |it| it.server_time(now.get())),
+        ) {
             Some(left) if denies => format!("Denied in {left}"),
             Some(left) => left,
             None => "Still waiting".into(),
-        });
-    view! { <span class="timer" role="timer">{icon(icons::CLOCK)}{move || words.get()}</span> }.into_any()
+        }
+    });
+    view! { <span class="timer" role="timer">{icon(icons::CLOCK)}{move || words.get()}</span> }
+        .into_any()
 }

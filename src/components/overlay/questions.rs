@@ -42,8 +42,10 @@ fn question(index: usize, question: &Question, given: RwSignal<Vec<QuestionAnswe
         let is_chosen = move || given.read()[index].selected.contains(&value.read_value());
         let toggle = move |_| {
             let (was_chosen, own) = (untrack(is_chosen), &mut given.write()[index]);
-            own.selected.retain(|other| many && *other != *value.read_value());
-            own.selected.extend((!was_chosen).then(|| value.get_value()));
+            own.selected
+                .retain(|other| many && *other != *value.read_value());
+            own.selected
+                .extend((!was_chosen).then(|| value.get_value()));
             own.text.take_if(|_| !many);
         };
         view! {

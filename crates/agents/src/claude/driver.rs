@@ -19,8 +19,8 @@ use super::{
     typist::Typist,
 };
 use crate::{
-    Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution, RewindPoint,
-    SendResult,
+    Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution,
+    RewindPoint, SendResult,
     support::{Dialogs, Reporter, may_be_command, mode, modes, read_only, until},
     tmux::{Pane, Screen},
 };
@@ -88,11 +88,29 @@ impl ClaudeDriver {
             Some("PermissionRequest" | "Elicitation") => self.requests.raise(event),
             Some("UserPromptSubmit") => self.submitted += 1,
             Some("ElicitationResult") => {
-                let same =
-                    |it: &&Request| it.kind() == Kind::Form && it.event["mcp_server_name"] == event["mcp_server_name"];
-                if let Some(key) = self.requests.open.iter().find(same).map(|request| request.key.clone()) {
-                    let outcome = if event["action"] == "accept" { Outcome::Answered } else { Outcome::Denied };
-                    self.close(&key, Resolution { outcome, by: Decider::Unknown });
+                let same = |it: &&Request| {
+                    it.kind() == Kind::Form
+                        && it.event["mcp_server_name"] == event["mcp_server_name"]
+                };
+                if let Some(key) = self
+                    .requests
+                    .open
+                    .iter()
+                    .find(same)
+                    .map(|request| request.key.clone())
+                {
+                    let outcome = if event["action"] == "accept" {
+                        Outcome::Answered
+                    } else {
+                        Outcome::Denied
+                    };
+                    self.close(
+                        &key,
+                        Resolution {
+                            outcome,
+                            by: Decider::Unknown,
+                        },
+                    );
                 }
             }
             _ => {}
@@ -119,47 +137,78 @@ impl ClaudeDriver {
     /// Reports new requests, and closes those that nothing suggests the agent still waits on.
     fn review_requests(&mut self, seen: &Seen, attached: bool) {
         let now = Instant::now();
-        let on_screen = if let Seen::Request(shown) = seen { self.requests.on_screen(shown).cloned() } else { None };
-        let no_dialog = matches!(seen, Seen::Composer(_)) && self.sources.status() != Status::Waiting;
+        let on_screen = if let Seen::Request(shown) = seen {
+            self.requests.on_screen(shown).cloned()
+        } else {
+            None
+        };
+        let no_dialog =
+            matches!(seen, Seen::Composer(_)) && self.sources.status() != Status::Waiting;
         let (mut gone, mut alarms) = (Vec::new(), Vec::new());
         for request in &mut self.requests.open {
-            let (hooked, is_shown) =
-                (self.switchboard.is_waiting(request.hook_id()), on_screen.as_ref() == Some(&request.key));
+            let (hooked, is_shown) = (
+                self.switchboard.is_waiting(request.hook_id()),
+                on_screen.as_ref() == Some(&request.key),
+            );
             if is_shown {
                 request.shown.get_or_insert(now);
             }
             let young = now < request.raised + HOOK_DELAY;
             if !request.reported && (hooked || is_shown || !(young || no_dialog)) {
                 request.reported = true;
-                self.report.ask(&request.key, prompts::content(&request.event, &self.launch.cwd));
+                self.report.ask(
+                    &request.key,
+                    prompts::content(&request.event, &self.launch.cwd),
+                );
             }
             if hooked && attached && request.hides_dialog() {
                 self.switchboard.release(request.hook_id());
                 request.raised = now;
             }
-            let unseen_yet = request.shown.is_none() && (hooked || now < request.raised + HOOK_DELAY);
+            let unseen_yet =
+                request.shown.is_none() && (hooked || now < request.raised + HOOK_DELAY);
             let missing = (no_dialog && !unseen_yet).then(|| request.missing.unwrap_or(now));
             request.missing = missing;
-            alarms.extend([Some(request.raised + HOOK_DELAY), missing.map(|since| since + EVIDENCE_DELAY)]);
+            alarms.extend([
+                Some(request.raised + HOOK_DELAY),
+                missing.map(|since| since + EVIDENCE_DELAY),
+            ]);
             if missing.is_some_and(|since| now >= since + EVIDENCE_DELAY) {
                 gone.push(request.key.clone());
             }
         }
         self.alarm = alarms.into_iter().flatten().filter(|at| *at > now).min();
-        gone.iter().for_each(|key| self.close(key, Resolution::UNKNOWN));
+        gone.iter()
+            .for_each(|key| self.close(key, Resolution::UNKNOWN));
     }
 
     fn report_mode(&mut self) {
         let Some(current) = self.mode else { return };
         let started_in = self.sources.started_in(current).to_owned();
-        let extra = [current, &started_in].into_iter().find(|id| MODES.iter().all(|(known, _)| known != id));
-        let all = MODES.into_iter().chain(extra.map(|id| (id, id))).chain([("ask", "Ask")]);
-        let current = if read_only::is_on(&self.launch.dir) { "ask" } else { current };
-        self.report.modes(current, modes(all.map(|(id, label)| mode(id, label)), &started_in));
+        let extra = [current, &started_in]
+            .into_iter()
+            .find(|id| MODES.iter().all(|(known, _)| known != id));
+        let all = MODES
+            .into_iter()
+            .chain(extra.map(|id| (id, id)))
+            .chain([("ask", "Ask")]);
+        let current = if read_only::is_on(&self.launch.dir) {
+            "ask"
+        } else {
+            current
+        };
+        self.report.modes(
+            current,
+            modes(all.map(|(id, label)| mode(id, label)), &started_in),
+        );
     }
 
     /// Follows the agent until `done`, or the limit.
-    async fn follow(&mut self, limit: Duration, done: impl Fn(&Self, &Screen) -> bool + Send) -> Result<bool> {
+    async fn follow(
+        &mut self,
+        limit: Duration,
+        done: impl Fn(&Self, &Screen) -> bool + Send,
+    ) -> Result<bool> {
         let (deadline, mut pane) = (Instant::now() + limit, self.pane.clone());
         loop {
             let screen = pane.capture().await?;
@@ -185,37 +234,56 @@ impl ClaudeDriver {
     }
 
     fn shows(&self, key: &RequestKey, screen: &Screen) -> bool {
-        screen::read(&screen.text).request().is_some_and(|shown| self.requests.on_screen(&shown) == Some(key))
+        screen::read(&screen.text)
+            .request()
+            .is_some_and(|shown| self.requests.on_screen(&shown) == Some(key))
     }
 
     /// How a request ended that was gone before Beckon's answer went in.
     fn beaten(&self) -> Delivery {
-        Delivery::Gone(Resolution::in_terminal(self.evidence().map_or(Outcome::Unknown, |it| it.outcome)))
+        Delivery::Gone(Resolution::in_terminal(
+            self.evidence().map_or(Outcome::Unknown, |it| it.outcome),
+        ))
     }
 
-    async fn deliver(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
+    async fn deliver(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Delivery> {
         let lock = self.pane.exclude_person().await?;
         let screen = self.pane.capture().await?;
         self.catch_up();
-        let Some(request) = self.requests.get(key) else { return Ok(self.beaten()) };
-        let (hook_id, reply) = (request.hook_id().to_owned(), prompts::reply(&request.event, content, answer)?);
+        let Some(request) = self.requests.get(key) else {
+            return Ok(self.beaten());
+        };
+        let (hook_id, reply) = (
+            request.hook_id().to_owned(),
+            prompts::reply(&request.event, content, answer)?,
+        );
         // The hook is not told when the terminal answers, and the transcript can be late.
         let contested = screen.typing() && !self.shows(key, &screen) || request.missing.is_some();
         if !self.switchboard.reply(&hook_id, &reply).await {
             drop(lock);
             return self.deliver_by_keys(key, content, answer).await;
         }
-        let stopped_waiting = |this: &Self, screen: &Screen| this.evidence().is_some() || !this.shows(key, screen);
+        let stopped_waiting =
+            |this: &Self, screen: &Screen| this.evidence().is_some() || !this.shows(key, screen);
         if !self.follow(PATIENCE, stopped_waiting).await? {
             bail!("Claude Code still shows the dialog");
         }
         drop(lock);
-        let decided = |this: &Self, _: &Screen| this.evidence().is_some_and(|it| it.by != Decider::Unknown);
+        let decided =
+            |this: &Self, _: &Screen| this.evidence().is_some_and(|it| it.by != Decider::Unknown);
         if !contested && !decided(self, &screen) {
             return Ok(Delivery::Taken);
         }
         self.follow(Duration::from_secs(3), decided).await?;
-        Ok(Delivery::after_race(self.evidence().unwrap_or(Resolution::UNKNOWN), content.outcome_of(answer)))
+        Ok(Delivery::after_race(
+            self.evidence().unwrap_or(Resolution::UNKNOWN),
+            content.outcome_of(answer),
+        ))
     }
 
     async fn deliver_by_keys(
@@ -224,26 +292,57 @@ impl ClaudeDriver {
         content: &PromptContent,
         answer: &Answer,
     ) -> Result<Delivery> {
-        self.follow(HOOK_DELAY, |this, screen| this.evidence().is_some() || this.shows(key, screen)).await?;
-        sleep_until(self.requests.get(key).and_then(|request| request.shown).unwrap_or_else(Instant::now) + WARM_UP)
-            .await;
-        let locked = self.pane.guard(|screen| Some(screen::read(&screen.text).request())).await?;
+        self.follow(HOOK_DELAY, |this, screen| {
+            this.evidence().is_some() || this.shows(key, screen)
+        })
+        .await?;
+        sleep_until(
+            self.requests
+                .get(key)
+                .and_then(|request| request.shown)
+                .unwrap_or_else(Instant::now)
+                + WARM_UP,
+        )
+        .await;
+        let locked = self
+            .pane
+            .guard(|screen| Some(screen::read(&screen.text).request()))
+            .await?;
         let (mut guard, shown) = locked.context("the terminal cannot be locked")?;
         // The dialog of an identical request looks the same, so the transcript has to have caught up with the screen.
         if self.pane.capture().await?.typing() {
-            self.follow(EVIDENCE_DELAY, |this, _| this.evidence().is_some()).await?;
+            self.follow(EVIDENCE_DELAY, |this, _| this.evidence().is_some())
+                .await?;
         }
         self.catch_up();
-        let Some(request) = self.requests.get(key) else { return Ok(self.beaten()) };
+        let Some(request) = self.requests.get(key) else {
+            return Ok(self.beaten());
+        };
         let shown = shown.filter(|shown| self.requests.on_screen(shown) == Some(key));
-        let shown = shown.context("the terminal shows another dialog, which has to be answered first")?;
+        let shown =
+            shown.context("the terminal shows another dialog, which has to be answered first")?;
         let stashes = shown.behind_draft;
-        Typist { guard: &mut guard, request }.answer(shown, content, answer).await?;
+        Typist {
+            guard: &mut guard,
+            request,
+        }
+        .answer(shown, content, answer)
+        .await?;
         self.requests.typed(key, content.outcome_of(answer));
-        if !self.follow(PATIENCE, |this, screen| this.evidence().is_some() || !this.shows(key, screen)).await? {
+        if !self
+            .follow(PATIENCE, |this, screen| {
+                this.evidence().is_some() || !this.shows(key, screen)
+            })
+            .await?
+        {
             bail!("Claude Code still shows the dialog");
         }
-        if stashes && guard.wait_for(WARM_UP, |screen| screen::read(&screen.text).composer()).await?.is_some() {
+        if stashes
+            && guard
+                .wait_for(WARM_UP, |screen| screen::read(&screen.text).composer())
+                .await?
+                .is_some()
+        {
             guard.control('s').await?;
         }
         Ok(Delivery::Taken)
@@ -257,7 +356,9 @@ impl Driver for ClaudeDriver {
     }
 
     fn is_coasting(&self) -> bool {
-        self.report.is(Activity::Working) && self.sources.status() == Status::Busy && self.requests.open.is_empty()
+        self.report.is(Activity::Working)
+            && self.sources.status() == Status::Busy
+            && self.requests.open.is_empty()
     }
 
     async fn wait(&mut self) {
@@ -274,25 +375,35 @@ impl Driver for ClaudeDriver {
         let busy = self.sources.read_status();
         self.catch_up();
         self.review_requests(&seen, screen.attached);
-        self.dialogs.observe(screen::sight(&screen.text), &self.report, screen::sight).await?;
+        self.dialogs
+            .observe(screen::sight(&screen.text), &self.report, screen::sight)
+            .await?;
         self.synced |= self.requests.open.iter().all(|request| request.reported);
 
         let starting = self.report.is(Activity::Starting) && !self.sources.has_conversation();
         match &seen {
             Seen::Composer(composer) if !starting => {
                 self.mode = composer.mode.or(self.mode);
-                let working = busy || composer.working || self.sources.is_behind() || !self.requests.open.is_empty();
+                let working = busy
+                    || composer.working
+                    || self.sources.is_behind()
+                    || !self.requests.open.is_empty();
                 if !working {
                     self.requests.turn_ended();
                 }
                 self.report_mode();
-                self.report.activity(if working { Activity::Working } else { Activity::Idle });
+                self.report.activity(if working {
+                    Activity::Working
+                } else {
+                    Activity::Idle
+                });
             }
             Seen::Request(_) => self.report.activity(Activity::Working),
             _ if starting => self.report.activity(Activity::Starting),
             _ => {}
         }
-        self.sources.remember(&mut self.report, self.requests.is_quiet());
+        self.sources
+            .remember(&mut self.report, self.requests.is_quiet());
         Ok(match &seen {
             Seen::Request(shown) if self.requests.on_screen(shown).is_none() => Reading::Unknown,
             Seen::Unknown => Reading::Unknown,
@@ -300,7 +411,12 @@ impl Driver for ClaudeDriver {
         })
     }
 
-    async fn answer(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Delivery> {
         if Dialogs::owns(key) {
             return self.dialogs.answer(key, answer, screen::sight).await;
         }
@@ -313,7 +429,9 @@ impl Driver for ClaudeDriver {
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
-        let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else { return Ok(SendResult::NotNow) };
+        let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else {
+            return Ok(SendResult::NotNow);
+        };
         self.catch_up();
         if self.sources.read_status() || !self.requests.open.is_empty() {
             return Ok(SendResult::NotNow);
@@ -322,11 +440,24 @@ impl Driver for ClaudeDriver {
         let typed = keys::submit(&self.pane, &mut guard, &idle, message).await?;
         // A slash command fires no hook, and just leaves the composer.
         let command = may_be_command(&message.text);
-        let left = |screen: &Screen| screen::read(&screen.text).composer().is_none_or(|now| now.text != typed.text);
-        guard.wait_for(PATIENCE, |screen| left(screen).then_some(())).await?;
+        let left = |screen: &Screen| {
+            screen::read(&screen.text)
+                .composer()
+                .is_none_or(|now| now.text != typed.text)
+        };
+        guard
+            .wait_for(PATIENCE, |screen| left(screen).then_some(()))
+            .await?;
         drop(guard);
-        if !self.follow(PATIENCE, |this, screen| this.submitted > before || (command && left(screen))).await? {
-            return Ok(SendResult::Unsure("Claude Code has not shown the message.".into()));
+        if !self
+            .follow(PATIENCE, |this, screen| {
+                this.submitted > before || (command && left(screen))
+            })
+            .await?
+        {
+            return Ok(SendResult::Unsure(
+                "Claude Code has not shown the message.".into(),
+            ));
         }
         self.report.activity(Activity::Working);
         Ok(SendResult::Delivered)
@@ -346,7 +477,10 @@ impl Driver for ClaudeDriver {
             keys::set_mode(&self.pane, mode).await?;
         }
         read_only::set(&self.launch.dir, mode == "ask")?;
-        self.mode = screen::read(&self.pane.capture().await?.text).composer().and_then(|it| it.mode).or(self.mode);
+        self.mode = screen::read(&self.pane.capture().await?.text)
+            .composer()
+            .and_then(|it| it.mode)
+            .or(self.mode);
         self.report_mode();
         Ok(())
     }

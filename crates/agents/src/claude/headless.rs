@@ -24,9 +24,9 @@ const TOOL_TIMEOUT_MS: u32 = i32::MAX as u32;
 
 /// The broker's one tool.
 pub fn tool() -> Value {
-    let properties =
-        json!({"tool_name": {"type": "string"}, "input": {"type": "object"}, "tool_use_id": {"type": "string"}});
-    let schema = json!({"type": "object", "properties": properties, "required": ["tool_name", "input"]});
+    let properties = json!({"tool_name": {"type": "string"}, "input": {"type": "object"}, "tool_use_id": {"type": "string"}});
+    let schema =
+        json!({"type": "object", "properties": properties, "required": ["tool_name", "input"]});
     json!({"name": "approve", "description": "Asks the user to approve a tool call.", "inputSchema": schema})
 }
 
@@ -42,15 +42,23 @@ pub struct Approval {
 
 impl Approval {
     pub fn new(arguments: &Value, root: &Path) -> Result<Self> {
-        let tool =
-            arguments["tool_name"].as_str().filter(|name| !name.is_empty()).context("The request names no tool.")?;
-        let input = arguments["input"].as_object().context("The request has no input.")?;
+        let tool = arguments["tool_name"]
+            .as_str()
+            .filter(|name| !name.is_empty())
+            .context("The request names no tool.")?;
+        let input = arguments["input"]
+            .as_object()
+            .context("The request has no input.")?;
         let event = json!({"tool_name": tool, "tool_input": input});
         let mut content = prompts::content(&event, root);
         // A decision covers this call alone.
-        content.options.retain(|option| !matches!(option.effect, Effect::AllowAlways | Effect::Mode));
+        content
+            .options
+            .retain(|option| !matches!(option.effect, Effect::AllowAlways | Effect::Mode));
         if content.option_with(Effect::Deny).is_none() {
-            content.options.push(beckon_web::ws_types::PromptOption::deny());
+            content
+                .options
+                .push(beckon_web::ws_types::PromptOption::deny());
         }
         Ok(Self { event, content })
     }
@@ -71,22 +79,36 @@ pub fn command(
 ) -> Result<Command> {
     let config = dir.join("mcp.json");
     let server = json!({"type": "http", "url": broker, "timeout": TOOL_TIMEOUT_MS});
-    let mut file =
-        std::os::unix::fs::OpenOptionsExt::mode(std::fs::File::options().write(true).create_new(true), 0o600)
-            .open(&config)?;
+    let mut file = std::os::unix::fs::OpenOptionsExt::mode(
+        std::fs::File::options().write(true).create_new(true),
+        0o600,
+    )
+    .open(&config)?;
     serde_json::to_writer(&mut file, &json!({"mcpServers": {"beckon_broker": server}}))?;
     let mut command = Command::new(program);
     command
-        .args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--mcp-config"])
+        .args([
+            "-p",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+            "--include-partial-messages",
+            "--mcp-config",
+        ])
         .arg(config);
-    command.args(["--permission-prompt-tool", "mcp__beckon_broker__approve"]).args(args);
+    command
+        .args(["--permission-prompt-tool", "mcp__beckon_broker__approve"])
+        .args(args);
     command
         .env(SESSION_VARIABLE, session.as_str())
         .env_remove("CLAUDECODE")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
     if let Some(proxy) = proxy {
-        command.env("CLAUDE_ENV_FILE", proxy_env::script(dir, proxy, std::env::var("CLAUDE_ENV_FILE").ok().as_ref())?);
+        command.env(
+            "CLAUDE_ENV_FILE",
+            proxy_env::script(dir, proxy, std::env::var("CLAUDE_ENV_FILE").ok().as_ref())?,
+        );
     }
     Ok(command)
 }
@@ -111,25 +133,38 @@ pub struct Output {
 
 impl Output {
     pub fn read(&mut self, record: &Value) -> Vec<Event> {
-        let (event, parent) = (&record["event"], record["parent_tool_use_id"].as_str().map(ItemId::from));
+        let (event, parent) = (
+            &record["event"],
+            record["parent_tool_use_id"].as_str().map(ItemId::from),
+        );
         match record["type"].text() {
             "stream_event" if parent.is_none() && event["content_block"]["type"] == "text" => {
-                self.live.push_back(format!("live:{}", record["uuid"].text()).into());
+                self.live
+                    .push_back(format!("live:{}", record["uuid"].text()).into());
             }
             "stream_event" if parent.is_none() && event["delta"]["type"] == "text_delta" => {
-                let more = |id: &ItemId| Event::Append { id: id.clone(), text: event["delta"]["text"].text().into() };
+                let more = |id: &ItemId| Event::Append {
+                    id: id.clone(),
+                    text: event["delta"]["text"].text().into(),
+                };
                 return self.live.back().map(more).into_iter().collect();
             }
             "result" => {
                 let describe = |it: &Value| {
                     let (tool, input) = (it["tool_name"].text(), &it["tool_input"]);
-                    format!("{tool}: {}", subject(&prompts::permission(tool, input, Path::new("/"), None)))
+                    format!(
+                        "{tool}: {}",
+                        subject(&prompts::permission(tool, input, Path::new("/"), None))
+                    )
                 };
                 // A worker that had a sub-agent in the background reports once for each of its turns.
                 let mut denied = self.ending.take().unwrap_or_default().denied;
                 denied.extend(record["permission_denials"].list().iter().map(describe));
-                self.ending =
-                    Some(Ending { text: record["result"].text().into(), failed: record["is_error"] == true, denied });
+                self.ending = Some(Ending {
+                    text: record["result"].text().into(),
+                    failed: record["is_error"] == true,
+                    denied,
+                });
             }
             "assistant" | "user" => return self.stored(record, parent),
             _ => {}
@@ -141,9 +176,15 @@ impl Output {
         let mut events = Vec::new();
         for row in self.rows.read(record) {
             if parent.is_none() && matches!(row.body, ItemBody::Assistant { .. }) {
-                events.extend(self.live.pop_front().map(|from| Event::Rename { from, to: row.id.clone() }));
+                events.extend(self.live.pop_front().map(|from| Event::Rename {
+                    from,
+                    to: row.id.clone(),
+                }));
             }
-            events.push(Event::Item(Entry { parent: parent.clone(), ..row }));
+            events.push(Event::Item(Entry {
+                parent: parent.clone(),
+                ..row
+            }));
         }
         events
     }

@@ -22,18 +22,29 @@ const MAX_BRANCH_LINES: usize = 20_000;
 
 pub fn describe(file: &Path) -> Option<Conversation> {
     files::head(file).find_map(|record| {
-        Some(files::conversation("claude", &files::stem(file), record["cwd"].as_str()?, &typed_text(&record)?))
+        Some(files::conversation(
+            "claude",
+            &files::stem(file),
+            record["cwd"].as_str()?,
+            &typed_text(&record)?,
+        ))
     })
 }
 
 /// The turns that a rewind dropped just above a message: where they start, and their first message.
 pub fn abandoned(file: &Path, message: &Value, offset: u64) -> Option<(u64, ItemId)> {
     let (mut ancestor, mut first) = (message["parentUuid"].clone(), None);
-    for line in LinesBack::open(file, Some(offset)).ok()?.take(MAX_BRANCH_LINES) {
-        let Some(mut record) = line.json::<Value>() else { continue };
+    for line in LinesBack::open(file, Some(offset))
+        .ok()?
+        .take(MAX_BRANCH_LINES)
+    {
+        let Some(mut record) = line.json::<Value>() else {
+            continue;
+        };
         let is_typed = typed_text(&record).is_some();
         if record["uuid"].is_string() && record["uuid"] == ancestor {
-            if is_typed || record["type"] == "assistant" || record["subtype"] == "compact_boundary" {
+            if is_typed || record["type"] == "assistant" || record["subtype"] == "compact_boundary"
+            {
                 return first;
             }
             // Bookkeeping, which may have been written after the rewind.
@@ -49,20 +60,34 @@ pub fn abandoned(file: &Path, message: &Value, offset: u64) -> Option<(u64, Item
 pub fn page(file: &Path, cursor: &Cursor) -> Result<HistoryPage> {
     let mut lines = LinesBack::open(file, cursor.0.as_u64())?;
     let (mut records, mut uncalled) = (Vec::new(), HashSet::new());
-    while records.len() < if uncalled.is_empty() { PAGE_RECORDS } else { MAX_PAGE_RECORDS } {
+    while records.len()
+        < if uncalled.is_empty() {
+            PAGE_RECORDS
+        } else {
+            MAX_PAGE_RECORDS
+        }
+    {
         let Some(line) = lines.next() else { break };
-        let Some(record) = line.json::<Value>().filter(|it| it["message"].is_object() || it["type"] == "system") else {
+        let Some(record) = line
+            .json::<Value>()
+            .filter(|it| it["message"].is_object() || it["type"] == "system")
+        else {
             continue;
         };
         for block in record["message"]["content"].list() {
             uncalled.extend(block["tool_use_id"].as_str().map(str::to_owned));
             uncalled.remove(block["id"].text());
         }
-        if let Some((start, _)) = typed_text(&record).and_then(|_| abandoned(file, &record, line.offset)) {
+        if let Some((start, _)) =
+            typed_text(&record).and_then(|_| abandoned(file, &record, line.offset))
+        {
             lines = LinesBack::open(file, Some(start))?;
         }
         records.push(record);
     }
     let mut rows = Rows::default();
-    Ok(HistoryPage::new(records.iter().rev().flat_map(|record| rows.read(record)), lines.offset()))
+    Ok(HistoryPage::new(
+        records.iter().rev().flat_map(|record| rows.read(record)),
+        lines.offset(),
+    ))
 }

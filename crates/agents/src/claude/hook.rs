@@ -34,8 +34,17 @@ const EVENTS: [&str; 8] = [
     "SubagentStart",
 ];
 
-const READING_TOOLS: [&str; 9] =
-    ["Read", "Glob", "Grep", "LSP", "WebFetch", "WebSearch", "AskUserQuestion", "ToolSearch", "TodoWrite"];
+const READING_TOOLS: [&str; 9] = [
+    "Read",
+    "Glob",
+    "Grep",
+    "LSP",
+    "WebFetch",
+    "WebSearch",
+    "AskUserQuestion",
+    "ToolSearch",
+    "TodoWrite",
+];
 
 /// A week. When it runs out the dialog stays, and is answered by keys.
 const TIMEOUT_SECONDS: u64 = 604_800;
@@ -50,16 +59,24 @@ pub(super) fn hides_dialog(event: &Value) -> bool {
 pub(super) fn take_settings(args: &[String], cwd: &Path) -> Result<(Value, Vec<String>)> {
     let (mut settings, mut rest, mut args) = (json!({}), Vec::new(), args.iter());
     while let Some(arg) = args.next() {
-        let given = if arg == "--settings" { args.next().map(String::as_str) } else { arg.strip_prefix("--settings=") };
+        let given = if arg == "--settings" {
+            args.next().map(String::as_str)
+        } else {
+            arg.strip_prefix("--settings=")
+        };
         let Some(given) = given else {
             rest.push(arg.clone());
             continue;
         };
-        let text =
-            if given.trim_start().starts_with('{') { Ok(given.into()) } else { fs::read_to_string(cwd.join(given)) };
+        let text = if given.trim_start().starts_with('{') {
+            Ok(given.into())
+        } else {
+            fs::read_to_string(cwd.join(given))
+        };
         let text = text.with_context(|| format!("cannot read the settings file {given}"))?;
         settings = Value::Object(
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).context("--settings is not a JSON object")?,
+            serde_json::from_str(text.trim_start_matches('\u{feff}'))
+                .context("--settings is not a JSON object")?,
         );
     }
     Ok((settings, rest))
@@ -68,9 +85,16 @@ pub(super) fn take_settings(args: &[String], cwd: &Path) -> Result<(Value, Vec<S
 /// Writes the session's token, and `settings` with Beckon's hooks added. Returns the settings file.
 pub(super) fn install(launch: &Launch, mut settings: Value) -> Result<PathBuf> {
     fs::write(launch.dir.join(TOKEN), uuid::Uuid::new_v4().to_string())?;
-    let (beckon, dir) = (launch.beckon.to_string_lossy(), launch.dir.to_string_lossy());
+    let (beckon, dir) = (
+        launch.beckon.to_string_lossy(),
+        launch.dir.to_string_lossy(),
+    );
     let (beckon, dir) = (shlex::try_quote(&beckon)?, shlex::try_quote(&dir)?);
-    let timeout = launch.env.get("BECKON_HOOK_TIMEOUT").and_then(|it| it.parse().ok()).unwrap_or(TIMEOUT_SECONDS);
+    let timeout = launch
+        .env
+        .get("BECKON_HOOK_TIMEOUT")
+        .and_then(|it| it.parse().ok())
+        .unwrap_or(TIMEOUT_SECONDS);
     let mut hooks = settings["hooks"].as_object().cloned().unwrap_or_default();
     for event in EVENTS {
         // Only exit code 2 blocks a tool, so in Ask mode any failure of the hook becomes that.
@@ -92,8 +116,14 @@ pub(super) fn install(launch: &Launch, mut settings: Value) -> Result<PathBuf> {
 /// Takes an event on stdin, and prints the reply if there is one.
 pub fn run(dir: &Path) -> Result<()> {
     let mut event = Value::Object(serde_json::from_reader(io::stdin().lock())?);
-    let (name, id) = (event["hook_event_name"].text().to_owned(), uuid::Uuid::new_v4().to_string());
-    if name == "PreToolUse" && read_only::is_on(dir) && !READING_TOOLS.contains(&event["tool_name"].text()) {
+    let (name, id) = (
+        event["hook_event_name"].text().to_owned(),
+        uuid::Uuid::new_v4().to_string(),
+    );
+    if name == "PreToolUse"
+        && read_only::is_on(dir)
+        && !READING_TOOLS.contains(&event["tool_name"].text())
+    {
         println!("{}", read_only::denial());
         return Ok(());
     }
@@ -101,12 +131,18 @@ pub fn run(dir: &Path) -> Result<()> {
     if name == "SessionStart" {
         event["transcript_size"] = files::size(Path::new(event["transcript_path"].text())).into();
     }
-    let mut log = File::options().create(true).append(true).open(dir.join(LOG))?;
+    let mut log = File::options()
+        .create(true)
+        .append(true)
+        .open(dir.join(LOG))?;
     log.lock()?;
     log.write_all(format!("{event}\n").as_bytes())?;
     drop(log);
     if matches!(name.as_str(), "PermissionRequest" | "Elicitation") {
-        print!("{}", wait_for_reply(dir, &id, hides_dialog(&event)).unwrap_or_default());
+        print!(
+            "{}",
+            wait_for_reply(dir, &id, hides_dialog(&event)).unwrap_or_default()
+        );
     }
     Ok(())
 }

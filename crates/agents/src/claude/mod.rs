@@ -26,8 +26,12 @@ use crate::{
 };
 
 /// The modes that Shift+Tab cycles through: the id that `--permission-mode` takes, and the footer's name.
-const MODES: [(&str, &str); 4] =
-    [("manual", "Manual"), ("acceptEdits", "Accept edits"), ("plan", "Plan"), ("auto", "Auto")];
+const MODES: [(&str, &str); 4] = [
+    ("manual", "Manual"),
+    ("acceptEdits", "Accept edits"),
+    ("plan", "Plan"),
+    ("auto", "Auto"),
+];
 
 const COMMANDS: &[(&str, &str)] = &[
     ("clear", "Start a new conversation"),
@@ -55,7 +59,11 @@ impl Agent for Claude {
             label: "Claude Code",
             npm_package: "@anthropic-ai/claude-code",
             tested_version: "2.1.358",
-            launch_modes: MODES.into_iter().chain([("ask", "Ask")]).map(|(id, label)| mode(id, label)).collect(),
+            launch_modes: MODES
+                .into_iter()
+                .chain([("ask", "Ask")])
+                .map(|(id, label)| mode(id, label))
+                .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
         }
     }
@@ -67,18 +75,35 @@ impl Agent for Claude {
         read_only::set(&launch.dir, asks)?;
         let argv = launch.command_line(&[
             ("--settings", settings.to_str()),
-            ("--permission-mode", if asks { Some("manual") } else { launch.mode.as_deref() }),
+            (
+                "--permission-mode",
+                if asks {
+                    Some("manual")
+                } else {
+                    launch.mode.as_deref()
+                },
+            ),
             ("--model", launch.model.as_deref()),
             ("--resume", launch.resume.as_deref()),
         ]);
-        let mut env: Env = launch.gateway.iter().map(|url| ("ANTHROPIC_BASE_URL".into(), url.clone())).collect();
+        let mut env: Env = launch
+            .gateway
+            .iter()
+            .map(|url| ("ANTHROPIC_BASE_URL".into(), url.clone()))
+            .collect();
         if let Some(proxy) = &launch.proxy {
             env.insert(
                 "CLAUDE_ENV_FILE".into(),
                 proxy_env::script(&launch.dir, proxy, launch.env.get("CLAUDE_ENV_FILE"))?,
             );
         }
-        Ok(Plan { main: Process { argv: [argv, args].concat(), env }, sidecar: None })
+        Ok(Plan {
+            main: Process {
+                argv: [argv, args].concat(),
+                env,
+            },
+            sidecar: None,
+        })
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Driver>> {
@@ -101,6 +126,13 @@ impl Agent for Claude {
     }
 
     fn slash_commands(&self, env: &Env, cwd: &Path) -> Vec<SlashCommand> {
-        files::commands(COMMANDS, &[cwd.join(".claude/commands"), config_dir(env).join("commands")], "md")
+        files::commands(
+            COMMANDS,
+            &[
+                cwd.join(".claude/commands"),
+                config_dir(env).join("commands"),
+            ],
+            "md",
+        )
     }
 }

@@ -59,15 +59,24 @@ impl Requests {
     }
 
     pub fn raise(&mut self, event: Value) {
-        let same = |call: &Value, fields: &[&str]| fields.iter().all(|field| call[field] == event[field]);
+        let same =
+            |call: &Value, fields: &[&str]| fields.iter().all(|field| call[field] == event[field]);
         let newest = |fields| self.calls.iter().position(|call| same(call, fields));
         // Another hook may have changed the input.
-        let call = newest(&["agent_id", "tool_name", "tool_input"]).or_else(|| newest(&["agent_id", "tool_name"]));
+        let call = newest(&["agent_id", "tool_name", "tool_input"])
+            .or_else(|| newest(&["agent_id", "tool_name"]));
         let id = call
             .and_then(|index| self.calls.remove(index))
             .map_or(event["hook_id"].clone(), |mut it| it["tool_use_id"].take());
         let key = RequestKey(id.text().to_owned());
-        self.open.push(Request { key, event, raised: Instant::now(), reported: false, shown: None, missing: None });
+        self.open.push(Request {
+            key,
+            event,
+            raised: Instant::now(),
+            reported: false,
+            shown: None,
+            missing: None,
+        });
     }
 
     pub fn get(&self, key: &RequestKey) -> Option<&Request> {
@@ -75,7 +84,9 @@ impl Requests {
     }
 
     pub fn close(&mut self, key: &RequestKey) -> Option<Request> {
-        let request = self.open.remove(self.open.iter().position(|request| request.key == *key)?);
+        let request = self
+            .open
+            .remove(self.open.iter().position(|request| request.key == *key)?);
         if !self.closed.iter().any(|(closed, _)| closed == key) {
             self.closed.truncate(MAX_REMEMBERED);
             self.closed.push_front((key.clone(), None));
@@ -91,12 +102,19 @@ impl Requests {
 
     /// What a transcript record says of a request, open or lately closed.
     pub fn evidence(&mut self, record: &Value) -> Option<(RequestKey, Resolution)> {
-        let result = record["message"]["content"].list().iter().find(|block| block["type"] == "tool_result");
+        let result = record["message"]["content"]
+            .list()
+            .iter()
+            .find(|block| block["type"] == "tool_result");
         let (id, mut resolution) = match result {
             Some(result) => (&result["tool_use_id"], decided(record, result)),
-            None if record["type"] == "call-started" => {
-                (&record["toolUseId"], Resolution { outcome: Outcome::Allowed, by: Decider::Unknown })
-            }
+            None if record["type"] == "call-started" => (
+                &record["toolUseId"],
+                Resolution {
+                    outcome: Outcome::Allowed,
+                    by: Decider::Unknown,
+                },
+            ),
             None => return None,
         };
         self.calls.retain(|call| call["tool_use_id"] != *id);
@@ -110,7 +128,10 @@ impl Requests {
 
     /// The request that a dialog is for. Dialogs come in the order asked, so of two alike it is the older.
     pub fn on_screen(&self, shown: &Shown) -> Option<&RequestKey> {
-        self.open.iter().find(|request| request.is(shown)).map(|request| &request.key)
+        self.open
+            .iter()
+            .find(|request| request.is(shown))
+            .map(|request| &request.key)
     }
 }
 
@@ -119,7 +140,9 @@ fn decided(record: &Value, result: &Value) -> Resolution {
     let denied = decision["decision"] == "reject" || record["toolDenialKind"].is_string();
     let by = match decision["source"].text() {
         "hook" => Decider::Beckon,
-        source if source.starts_with("user") || record["toolDenialKind"] == "user-rejected" => Decider::Terminal,
+        source if source.starts_with("user") || record["toolDenialKind"] == "user-rejected" => {
+            Decider::Terminal
+        }
         "" => Decider::Unknown,
         _ => Decider::Agent,
     };
@@ -152,7 +175,10 @@ impl Request {
 
     /// Whether a dialog could be this request's.
     pub fn is(&self, shown: &Shown) -> bool {
-        let (input, body) = (&self.event["tool_input"], shown.body.concat().replace('│', ""));
+        let (input, body) = (
+            &self.event["tool_input"],
+            shown.body.concat().replace('│', ""),
+        );
         let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
         let from_subagent = contains(&body, "· from the");
         shown.kind == self.kind()
@@ -160,17 +186,33 @@ impl Request {
                 (Kind::Plan, _) => true,
                 (Kind::Form, _) => contains(&body, self.event["mcp_server_name"].text()),
                 (Kind::Question, _) => {
-                    let review = shown.choices.first().is_some_and(|first| first.label() == "Submit answers");
-                    review || input["questions"].list().iter().any(|it| contains(&body, it["question"].text()))
+                    let review = shown
+                        .choices
+                        .first()
+                        .is_some_and(|first| first.label() == "Submit answers");
+                    review
+                        || input["questions"]
+                            .list()
+                            .iter()
+                            .any(|it| contains(&body, it["question"].text()))
                 }
                 _ if from_subagent && !self.event["agent_id"].is_string() => false,
                 (_, "Bash") => shows(&shown.subject(), &input["command"].text().replace('│', "")),
-                (_, tool) => match (prompts::path_in(input), input["url"].as_str(), tool.strip_prefix("mcp__")) {
+                (_, tool) => match (
+                    prompts::path_in(input),
+                    input["url"].as_str(),
+                    tool.strip_prefix("mcp__"),
+                ) {
                     (.., Some(names)) => {
                         let body = body.to_lowercase();
-                        body.contains("(mcp)") && names.split('_').all(|word| contains(&body, &word.to_lowercase()))
+                        body.contains("(mcp)")
+                            && names
+                                .split('_')
+                                .all(|word| contains(&body, &word.to_lowercase()))
                     }
-                    (Some(path), ..) => !body.trim_start().starts_with("Bash") && contains(&body, &name(path)),
+                    (Some(path), ..) => {
+                        !body.trim_start().starts_with("Bash") && contains(&body, &name(path))
+                    }
                     (_, Some(url), _) => contains(&body, url),
                     _ => contains(&body, tool),
                 },

@@ -44,7 +44,10 @@ struct Transcript {
 
 impl Transcript {
     fn new(file: impl Into<PathBuf>, offset: u64) -> Self {
-        Self { tail: Tail::new(file, offset), rows: Rows::default() }
+        Self {
+            tail: Tail::new(file, offset),
+            rows: Rows::default(),
+        }
     }
 }
 
@@ -77,11 +80,23 @@ pub struct Sources {
 impl Sources {
     pub fn new(launch: &Launch, memo: Option<Value>) -> Self {
         let restarted = memo.is_some();
-        let memo: Memo = memo.and_then(|memo| serde_json::from_value(memo).ok()).unwrap_or_default();
-        let (log, status_folder) = (launch.dir.join(hook::LOG), super::config_dir(&launch.env).join("sessions"));
-        let file = memo.conversation.as_ref().and_then(|conversation| conversation.file.as_deref());
-        let subagent =
-            |(id, offset): (&String, &u64)| Some((id.clone(), Transcript::new(subagent_file(file?, id), *offset)));
+        let memo: Memo = memo
+            .and_then(|memo| serde_json::from_value(memo).ok())
+            .unwrap_or_default();
+        let (log, status_folder) = (
+            launch.dir.join(hook::LOG),
+            super::config_dir(&launch.env).join("sessions"),
+        );
+        let file = memo
+            .conversation
+            .as_ref()
+            .and_then(|conversation| conversation.file.as_deref());
+        let subagent = |(id, offset): (&String, &u64)| {
+            Some((
+                id.clone(),
+                Transcript::new(subagent_file(file?, id), *offset),
+            ))
+        };
         Self {
             streamed_until: if restarted { files::size(&log) } else { 0 },
             hooks: Tail::new(log, memo.hooks),
@@ -104,12 +119,20 @@ impl Sources {
 
     /// The first mode ever seen.
     pub fn started_in(&mut self, current: &str) -> &str {
-        self.memo.started_in.get_or_insert_with(|| current.to_owned())
+        self.memo
+            .started_in
+            .get_or_insert_with(|| current.to_owned())
     }
 
     pub async fn changed(&mut self) {
-        let transcripts = self.main.iter_mut().chain(self.subagents.values_mut()).map(|it| &mut it.tail);
-        let tails = transcripts.chain([&mut self.hooks]).map(|tail| Box::pin(tail.changed()));
+        let transcripts = self
+            .main
+            .iter_mut()
+            .chain(self.subagents.values_mut())
+            .map(|it| &mut it.tail);
+        let tails = transcripts
+            .chain([&mut self.hooks])
+            .map(|tail| Box::pin(tail.changed()));
         tokio::select! {
             _ = select_all(tails) => {}
             () = self.status_watch.changed() => {}
@@ -120,7 +143,10 @@ impl Sources {
     /// Whether Claude Code's own status file says that it is not idle.
     pub fn read_status(&mut self) -> bool {
         if self.status_file.is_none() {
-            let id = self.conversation.as_ref().map(|conversation| conversation.id.as_str());
+            let id = self
+                .conversation
+                .as_ref()
+                .map(|conversation| conversation.id.as_str());
             let mut ours = files::below(&self.status_folder, 0, "json");
             ours.retain(|file| id.is_some() && files::read_json(file)["sessionId"].as_str() == id);
             self.status_file = ours.into_iter().max_by_key(|file| files::modified(file));
@@ -128,7 +154,11 @@ impl Sources {
                 self.status_watch = Watch::new(file);
             }
         }
-        let status = self.status_file.as_ref().map(files::read_json).unwrap_or_default();
+        let status = self
+            .status_file
+            .as_ref()
+            .map(files::read_json)
+            .unwrap_or_default();
         self.status = match status["status"].text() {
             "busy" => Status::Busy,
             "waiting" => Status::Waiting,
@@ -151,7 +181,9 @@ impl Sources {
     pub fn read(&mut self, report: &Reporter, news: &mut Vec<News>) {
         let mut records = Vec::new();
         for line in self.hooks.lines().collect::<Vec<_>>() {
-            let Some(event) = line.json::<Value>() else { continue };
+            let Some(event) = line.json::<Value>() else {
+                continue;
+            };
             match event["hook_event_name"].text() {
                 "SessionStart" => {
                     self.read_transcripts(report, &mut records);
@@ -160,13 +192,16 @@ impl Sources {
                 "MessageDisplay" if line.offset < self.streamed_until => {}
                 "MessageDisplay" => self.stream.displayed(event),
                 "UserPromptSubmit" => {
-                    self.stream.submitted(event["prompt_id"].text(), Instant::now());
+                    self.stream
+                        .submitted(event["prompt_id"].text(), Instant::now());
                     news.push(News::Hook(event));
                 }
                 _ => {
                     if let (Some(id), Some(main)) = (event["agent_id"].as_str(), &self.main) {
                         let file = subagent_file(main.tail.path(), id);
-                        self.subagents.entry(id.to_owned()).or_insert_with(|| Transcript::new(file, 0));
+                        self.subagents
+                            .entry(id.to_owned())
+                            .or_insert_with(|| Transcript::new(file, 0));
                     }
                     news.push(News::Hook(event));
                 }
@@ -179,35 +214,59 @@ impl Sources {
 
     fn switch(&mut self, event: &Value, report: &Reporter) {
         let file = PathBuf::from(event["transcript_path"].text());
-        let conversation = ConversationRef { id: event["session_id"].text().into(), file: Some(file.clone()) };
+        let conversation = ConversationRef {
+            id: event["session_id"].text().into(),
+            file: Some(file.clone()),
+        };
         if self.conversation.as_ref() == Some(&conversation) {
             return;
         }
         if self.conversation.replace(conversation.clone()).is_some() {
-            report.send(Event::Item(notice(event["hook_id"].text(), NoticeKind::Cleared, "")));
+            report.send(Event::Item(notice(
+                event["hook_id"].text(),
+                NoticeKind::Cleared,
+                "",
+            )));
         }
         report.send(Event::Conversation(conversation.clone()));
         let resumed = matches!(event["source"].text(), "resume" | "fork");
-        let offset = event["transcript_size"].as_u64().filter(|_| resumed).unwrap_or(0);
+        let offset = event["transcript_size"]
+            .as_u64()
+            .filter(|_| resumed)
+            .unwrap_or(0);
         if offset > 0 {
-            report.send(Event::Older { conversation, cursor: Cursor(offset.into()) });
+            report.send(Event::Older {
+                conversation,
+                cursor: Cursor(offset.into()),
+            });
         }
         self.main = Some(Transcript::new(file, offset));
         self.subagents.clear();
     }
 
     fn read_transcripts(&mut self, report: &Reporter, records: &mut Vec<Value>) {
-        let Some(Transcript { tail, rows }) = &mut self.main else { return };
+        let Some(Transcript { tail, rows }) = &mut self.main else {
+            return;
+        };
         let file = tail.path().to_owned();
-        let mut keep =
-            |record: Value| records.extend(matches!(record["type"].text(), "user" | "call-started").then_some(record));
+        let mut keep = |record: Value| {
+            records
+                .extend(matches!(record["type"].text(), "user" | "call-started").then_some(record))
+        };
         for line in tail.lines() {
-            let Some(record) = line.json::<Value>() else { continue };
-            if let Some((_, from)) = typed_text(&record).and_then(|_| history::abandoned(&file, &record, line.offset)) {
+            let Some(record) = line.json::<Value>() else {
+                continue;
+            };
+            if let Some((_, from)) =
+                typed_text(&record).and_then(|_| history::abandoned(&file, &record, line.offset))
+            {
                 report.send(Event::Truncate { from });
             }
             if let Some(agent) = record["toolUseResult"]["agentId"].as_str() {
-                self.parents.insert(agent.into(), record["message"]["content"][0]["tool_use_id"].text().into());
+                self.parents.insert(
+                    agent.into(),
+                    record["message"]["content"][0]["tool_use_id"].text().into(),
+                );
             }
             if let Some(prompt_id) = record["promptId"].as_str() {
                 self.stream.recorded(prompt_id);
@@ -226,9 +285,17 @@ impl Sources {
                     .entry(id.clone())
                     .or_insert_with(|| files::read_json(&about)["toolUseId"].text().into());
                 // Its first message is the task, which its parent's row shows.
-                let shown = if typed_text(&record).is_some() { Vec::new() } else { rows.read(&record) };
-                report
-                    .send_all(shown.into_iter().map(|row| Event::Item(Entry { parent: Some(parent.clone()), ..row })));
+                let shown = if typed_text(&record).is_some() {
+                    Vec::new()
+                } else {
+                    rows.read(&record)
+                };
+                report.send_all(shown.into_iter().map(|row| {
+                    Event::Item(Entry {
+                        parent: Some(parent.clone()),
+                        ..row
+                    })
+                }));
                 keep(record);
             }
         }
@@ -236,16 +303,24 @@ impl Sources {
 
     pub fn remember(&mut self, report: &mut Reporter, no_requests: bool) {
         let mut transcripts = self.main.iter().chain(self.subagents.values());
-        if no_requests && (report.is(crate::Activity::Idle) || transcripts.all(|it| it.rows.is_quiet())) {
+        if no_requests
+            && (report.is(crate::Activity::Idle) || transcripts.all(|it| it.rows.is_quiet()))
+        {
             self.memo.hooks = self.hooks.offset();
             self.memo.conversation.clone_from(&self.conversation);
             self.memo.transcript = self.main.as_ref().map_or(0, |main| main.tail.offset());
-            self.memo.subagents = self.subagents.iter().map(|(id, it)| (id.clone(), it.tail.offset())).collect();
+            self.memo.subagents = self
+                .subagents
+                .iter()
+                .map(|(id, it)| (id.clone(), it.tail.offset()))
+                .collect();
         }
         report.memo(&self.memo);
     }
 }
 
 fn subagent_file(main: &Path, id: &str) -> PathBuf {
-    main.with_extension("").join("subagents").join(format!("agent-{id}.jsonl"))
+    main.with_extension("")
+        .join("subagents")
+        .join(format!("agent-{id}.jsonl"))
 }

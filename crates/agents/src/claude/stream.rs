@@ -32,7 +32,8 @@ pub struct Stream {
 
 impl Stream {
     pub fn submitted(&mut self, prompt_id: &str, now: Instant) {
-        self.awaited = (prompt_id != self.recorded).then(|| (prompt_id.to_owned(), now + RECORD_DELAY));
+        self.awaited =
+            (prompt_id != self.recorded).then(|| (prompt_id.to_owned(), now + RECORD_DELAY));
     }
 
     pub fn recorded(&mut self, prompt_id: &str) {
@@ -52,20 +53,38 @@ impl Stream {
     /// The streamed text that can be shown by now.
     pub fn release(&mut self, now: Instant) -> Vec<Event> {
         self.awaited.take_if(|(_, until)| *until <= now);
-        let due = if self.awaited.is_some() { Vec::new() } else { std::mem::take(&mut self.held) };
+        let due = if self.awaited.is_some() {
+            Vec::new()
+        } else {
+            std::mem::take(&mut self.held)
+        };
         due.iter().filter_map(|event| self.append(event)).collect()
     }
 
     fn append(&mut self, event: &Value) -> Option<Event> {
-        let (id, delta) = (ItemId(format!("live:{}", event["message_id"].text())), event["delta"].text());
+        let (id, delta) = (
+            ItemId(format!("live:{}", event["message_id"].text())),
+            event["delta"].text(),
+        );
         if event["index"] == 0 && !event["agent_id"].is_string() {
-            match self.unstreamed.iter().position(|stored| stored.trim_start().starts_with(delta.trim())) {
+            match self
+                .unstreamed
+                .iter()
+                .position(|stored| stored.trim_start().starts_with(delta.trim()))
+            {
                 Some(index) => drop(self.unstreamed.remove(index)),
                 None => self.live.push_back((id.clone(), String::new())),
             }
         }
-        self.live.iter_mut().find(|(live, _)| *live == id)?.1.push_str(delta);
-        Some(Event::Append { id, text: delta.to_owned() })
+        self.live
+            .iter_mut()
+            .find(|(live, _)| *live == id)?
+            .1
+            .push_str(delta);
+        Some(Event::Append {
+            id,
+            text: delta.to_owned(),
+        })
     }
 
     /// What must be sent before this row.
@@ -77,12 +96,17 @@ impl Stream {
                 return None;
             }
             ItemBody::User { .. } => {
-                self.live.drain(..self.live.len().saturating_sub(REMEMBERED));
+                self.live
+                    .drain(..self.live.len().saturating_sub(REMEMBERED));
                 return None;
             }
             _ => return None,
         };
-        let Some(index) = self.live.iter().position(|(_, so_far)| text.trim_start().starts_with(so_far.trim())) else {
+        let Some(index) = self
+            .live
+            .iter()
+            .position(|(_, so_far)| text.trim_start().starts_with(so_far.trim()))
+        else {
             self.unstreamed.truncate(REMEMBERED);
             self.unstreamed.push_front(text.clone());
             return None;
@@ -91,7 +115,10 @@ impl Stream {
         Some(if std::mem::take(&mut self.overtaken) {
             Event::Remove(vec![from])
         } else {
-            Event::Rename { from, to: row.id.clone() }
+            Event::Rename {
+                from,
+                to: row.id.clone(),
+            }
         })
     }
 }
@@ -111,7 +138,13 @@ mod tests {
 
     #[test]
     fn a_reply_waits_for_the_record_of_its_message_but_not_for_ever() {
-        let (now, shown) = (Instant::now(), [Event::Append { id: "live:m".into(), text: "Hi".into() }]);
+        let (now, shown) = (
+            Instant::now(),
+            [Event::Append {
+                id: "live:m".into(),
+                text: "Hi".into(),
+            }],
+        );
         let mut stream = streaming(now);
         stream.recorded("an earlier one");
         assert_eq!(stream.release(now), []);
@@ -125,7 +158,16 @@ mod tests {
         let now = Instant::now();
         let mut stream = streaming(now);
         stream.recorded("p");
-        stream.stored(&Entry::new("r", ItemBody::Assistant { text: "Hi".into(), streaming: false }));
-        assert_eq!((stream.release(now), stream.behind_until()), (Vec::new(), None));
+        stream.stored(&Entry::new(
+            "r",
+            ItemBody::Assistant {
+                text: "Hi".into(),
+                streaming: false,
+            },
+        ));
+        assert_eq!(
+            (stream.release(now), stream.behind_until()),
+            (Vec::new(), None)
+        );
     }
 }

@@ -34,9 +34,13 @@ pub struct Switchboard {
 
 impl Switchboard {
     pub fn open(dir: &Path) -> Result<Self> {
-        let (path, token) = (dir.join(hook::SOCKET), fs::read_to_string(dir.join(hook::TOKEN))?);
+        let (path, token) = (
+            dir.join(hook::SOCKET),
+            fs::read_to_string(dir.join(hook::TOKEN))?,
+        );
         let _ = fs::remove_file(&path);
-        let listener = UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        let listener = UnixListener::bind(&path)
+            .with_context(|| format!("cannot listen on {}", path.display()))?;
         let lines = Arc::new(Lines::default());
         let shared = lines.clone();
         let accept = async move {
@@ -46,7 +50,10 @@ impl Switchboard {
                 calls.spawn(serve(stream, token.clone(), shared.clone()));
             }
         };
-        Ok(Self { lines, _listener: AbortOnDropHandle::new(tokio::spawn(accept)) })
+        Ok(Self {
+            lines,
+            _listener: AbortOnDropHandle::new(tokio::spawn(accept)),
+        })
     }
 
     /// Returns when a hook has come or gone.
@@ -75,8 +82,14 @@ impl Switchboard {
 
 async fn serve(stream: UnixStream, token: String, lines: Arc<Lines>) -> Option<()> {
     let (input, mut output) = stream.into_split();
-    let (mut input, mut greeting) = (BufReader::new(input.take(MAX_GREETING_BYTES)), String::new());
-    tokio::time::timeout(PATIENCE, input.read_line(&mut greeting)).await.ok()?.ok()?;
+    let (mut input, mut greeting) = (
+        BufReader::new(input.take(MAX_GREETING_BYTES)),
+        String::new(),
+    );
+    tokio::time::timeout(PATIENCE, input.read_line(&mut greeting))
+        .await
+        .ok()?
+        .ok()?;
     let id = greeting.strip_prefix(&token)?.trim().to_owned();
     let (line, reply) = oneshot::channel();
     lines.waiting.lock().insert(id.clone(), line);

@@ -14,10 +14,11 @@ use super::{
     screen::{self, Pane as Seen},
 };
 use crate::{
-    Activity, ConversationRef, Cursor, Delivery, Driver, Event, Launch, Link, Message, Reading, RequestKey,
-    RewindPoint, SendResult,
+    Activity, ConversationRef, Cursor, Delivery, Driver, Event, Launch, Link, Message, Reading,
+    RequestKey, RewindPoint, SendResult,
     support::{
-        Dialog, Dialogs, Json, Reporter, Sight, Tail, files, maybe, mode, modes, notice, prompts::follow_up, until,
+        Dialog, Dialogs, Json, Reporter, Sight, Tail, files, maybe, mode, modes, notice,
+        prompts::follow_up, until,
     },
     tmux::{Pane, Screen},
 };
@@ -48,9 +49,17 @@ pub struct PaneDriver {
 
 impl PaneDriver {
     pub fn new(link: Link) -> Self {
-        let memo: Memo = link.recovery.memo.clone().and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
+        let memo: Memo = link
+            .recovery
+            .memo
+            .clone()
+            .and_then(|it| serde_json::from_value(it).ok())
+            .unwrap_or_default();
         Self {
-            rollout: memo.conversation.as_ref().and_then(|it| Some(Tail::new(it.file.as_ref()?, memo.offset))),
+            rollout: memo
+                .conversation
+                .as_ref()
+                .and_then(|it| Some(Tail::new(it.file.as_ref()?, memo.offset))),
             dialogs: Dialogs::new(&link),
             report: Reporter::new(link.events),
             launch: link.launch,
@@ -67,30 +76,50 @@ impl PaneDriver {
         let ours = |meta: &Value| match (&self.launch.resume, meta["timestamp"].time()) {
             (Some(id), _) if meta["id"] == **id => true,
             (_, begun) => {
-                begun >= Some(started) && self.launch.cwd.as_os_str() == meta["cwd"].text() && meta["source"] == "cli"
+                begun >= Some(started)
+                    && self.launch.cwd.as_os_str() == meta["cwd"].text()
+                    && meta["source"] == "cli"
             }
         };
         let mut recent = rollout::all(&super::home(&self.launch.env))
             .into_iter()
             .filter(|file| self.launch.resume.is_some() || files::modified(file) >= started);
-        let Some((meta, file)) = recent.find_map(|file| Some((rollout::meta(&file).filter(ours)?, file))) else {
+        let Some((meta, file)) =
+            recent.find_map(|file| Some((rollout::meta(&file).filter(ours)?, file)))
+        else {
             return;
         };
-        let conversation = ConversationRef { id: meta["id"].text().into(), file: Some(file.clone()) };
+        let conversation = ConversationRef {
+            id: meta["id"].text().into(),
+            file: Some(file.clone()),
+        };
         self.searched = true;
         match self.memo.conversation.replace(conversation.clone()) {
             Some(known) if known == conversation => return,
-            Some(_) => self.report.send(Event::Item(notice(files::stem(&file), NoticeKind::Cleared, ""))),
+            Some(_) => self.report.send(Event::Item(notice(
+                files::stem(&file),
+                NoticeKind::Cleared,
+                "",
+            ))),
             None => {}
         }
-        let offset = if meta["timestamp"].time() < Some(started) { files::size(&file) } else { 0 };
+        let offset = if meta["timestamp"].time() < Some(started) {
+            files::size(&file)
+        } else {
+            0
+        };
         self.report.send(Event::Conversation(conversation.clone()));
-        self.report.send_all((offset > 0).then(|| Event::Older { conversation, cursor: Cursor(offset.into()) }));
+        self.report.send_all((offset > 0).then(|| Event::Older {
+            conversation,
+            cursor: Cursor(offset.into()),
+        }));
         self.rollout = Some(Tail::new(file, offset));
     }
 
     fn catch_up(&mut self) {
-        let Some(tail) = &mut self.rollout else { return };
+        let Some(tail) = &mut self.rollout else {
+            return;
+        };
         for record in tail.records::<Value>() {
             let payload = &record["payload"];
             if payload["type"].text().ends_with("_call") {
@@ -107,25 +136,44 @@ impl PaneDriver {
 
     /// Types a note under "None of the above". Text with no such row chosen would submit the first option.
     async fn write_note(&mut self, text: &str, question: &PromptContent) -> Result<Delivery> {
-        let same = |it: &str| screen::read(it).dialog().filter(|it| it.content.description == question.description);
-        let (mut guard, _) =
-            self.pane.guard(|it| same(&it.text)).await?.context("the terminal shows something else")?;
-        guard.move_to(question.options.len(), |it| Some(same(it)?.cursor)).await?;
+        let same = |it: &str| {
+            screen::read(it)
+                .dialog()
+                .filter(|it| it.content.description == question.description)
+        };
+        let (mut guard, _) = self
+            .pane
+            .guard(|it| same(&it.text))
+            .await?
+            .context("the terminal shows something else")?;
+        guard
+            .move_to(question.options.len(), |it| Some(same(it)?.cursor))
+            .await?;
         guard.press(Key::Tab).await?;
-        let before =
-            guard.expect("the field for notes", |it| it.contains("clear notes").then(|| it.to_owned())).await?;
+        let before = guard
+            .expect("the field for notes", |it| {
+                it.contains("clear notes").then(|| it.to_owned())
+            })
+            .await?;
         guard.paste(text).await?;
-        guard.expect("the text", |it| (it != before).then_some(())).await?;
+        guard
+            .expect("the text", |it| (it != before).then_some(()))
+            .await?;
         guard.press(Key::Enter).await?;
-        guard.expect("the question closing", |it| (!it.contains("clear notes")).then_some(Delivery::Taken)).await
+        guard
+            .expect("the question closing", |it| {
+                (!it.contains("clear notes")).then_some(Delivery::Taken)
+            })
+            .await
     }
 }
 
 fn sight(screen: &str, memo: &Memo) -> Sight {
     match screen::read(screen) {
-        Seen::Request(dialog) => {
-            Sight::Dialog(Box::new(Dialog { occasion: format!("{}{}", dialog.occasion, memo.call), ..*dialog }))
-        }
+        Seen::Request(dialog) => Sight::Dialog(Box::new(Dialog {
+            occasion: format!("{}{}", dialog.occasion, memo.call),
+            ..*dialog
+        })),
         seen => seen.sight(&memo.plan),
     }
 }
@@ -150,31 +198,56 @@ impl Driver for PaneDriver {
             self.locate();
         }
         self.catch_up();
-        self.dialogs.observe(sight(&screen.text, &self.memo), &self.report, |it| sight(it, &self.memo)).await?;
+        self.dialogs
+            .observe(sight(&screen.text, &self.memo), &self.report, |it| {
+                sight(it, &self.memo)
+            })
+            .await?;
         self.ready_at.take_if(|at| *at <= Instant::now());
         match idle {
             _ if self.ready_at.is_some() => {}
             Some(composer) => {
-                let all = MODES.into_iter().filter(|(id, _)| *id != "ask").map(|(id, label)| mode(id, label));
-                self.report.modes(if composer.planning { "plan" } else { "default" }, modes(all, "default"));
+                let all = MODES
+                    .into_iter()
+                    .filter(|(id, _)| *id != "ask")
+                    .map(|(id, label)| mode(id, label));
+                self.report.modes(
+                    if composer.planning { "plan" } else { "default" },
+                    modes(all, "default"),
+                );
                 self.report.activity(Activity::Idle);
                 self.searched = false;
             }
             None if seen == Seen::Unknown => {}
             None => self.report.activity(Activity::Working),
         }
-        Ok(if matches!(seen, Seen::Unknown | Seen::Form) { Reading::Unknown } else { Reading::Known })
+        Ok(if matches!(seen, Seen::Unknown | Seen::Form) {
+            Reading::Unknown
+        } else {
+            Reading::Known
+        })
     }
 
-    async fn answer(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
-        if let (PromptType::Question, None, Some(text)) =
-            (content.prompt_type, &answer.selected_option, &answer.text_value)
-        {
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Delivery> {
+        if let (PromptType::Question, None, Some(text)) = (
+            content.prompt_type,
+            &answer.selected_option,
+            &answer.text_value,
+        ) {
             return self.write_note(text, content).await;
         }
         self.catch_up();
-        let delivery = self.dialogs.answer(key, answer, |it| sight(it, &self.memo)).await?;
-        self.report.send_all(follow_up(content, answer).filter(|_| delivery == Delivery::Taken));
+        let delivery = self
+            .dialogs
+            .answer(key, answer, |it| sight(it, &self.memo))
+            .await?;
+        self.report
+            .send_all(follow_up(content, answer).filter(|_| delivery == Delivery::Taken));
         Ok(delivery)
     }
 
@@ -188,7 +261,9 @@ impl Driver for PaneDriver {
     }
 
     async fn interrupt(&mut self) -> Result<()> {
-        self.pane.escape_if(|it| screen::read(&it.text).composer().filter(|it| it.working)).await
+        self.pane
+            .escape_if(|it| screen::read(&it.text).composer().filter(|it| it.working))
+            .await
     }
 
     async fn set_mode(&mut self, mode: &str) -> Result<()> {

@@ -21,7 +21,8 @@ use async_trait::async_trait;
 use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
 
 use crate::{
-    About, Agent, ConversationRef, Cursor, Driver, Env, HistoryPage, Launch, Link, Plan, Process, Sidecar,
+    About, Agent, ConversationRef, Cursor, Driver, Env, HistoryPage, Launch, Link, Plan, Process,
+    Sidecar,
     support::{files, mode},
 };
 
@@ -67,24 +68,40 @@ impl Agent for Codex {
         );
         let socket = launch.dir.join(SOCKET);
         let address = format!("unix://{}", socket.display());
-        let gateway = launch.gateway.as_ref().map(|url| format!("openai_base_url={url:?}"));
+        let gateway = launch
+            .gateway
+            .as_ref()
+            .map(|url| format!("openai_base_url={url:?}"));
         let process = |words: &[&[&str]]| {
             let words = words.concat().into_iter().map(str::to_owned);
             Process {
-                argv: launch.command_line(&[("-c", gateway.as_deref())]).into_iter().chain(words).collect(),
+                argv: launch
+                    .command_line(&[("-c", gateway.as_deref())])
+                    .into_iter()
+                    .chain(words)
+                    .collect(),
                 env: Env::new(),
             }
         };
         let resume = launch.resume.iter().flat_map(|id| ["resume", id]);
         let model = launch.model.iter().flat_map(|model| ["--model", model]);
-        let args: Vec<&str> = resume.chain(model).chain(launch.args.iter().map(String::as_str)).collect();
+        let args: Vec<&str> = resume
+            .chain(model)
+            .chain(launch.args.iter().map(String::as_str))
+            .collect();
         let hook = ask::settings(launch)
             .await
             .inspect_err(|error| tracing::info!("Codex gets no Ask mode: {error:#}"))
             .unwrap_or_default();
-        let (hook, cwd): (Vec<_>, _) = (hook.iter().map(String::as_str).collect(), launch.cwd.to_string_lossy());
-        let in_folder: &[&str] =
-            if args.iter().any(|arg| ["-C", "--cd"].contains(arg)) { &[] } else { &["--cd", &cwd] };
+        let (hook, cwd): (Vec<_>, _) = (
+            hook.iter().map(String::as_str).collect(),
+            launch.cwd.to_string_lossy(),
+        );
+        let in_folder: &[&str] = if args.iter().any(|arg| ["-C", "--cd"].contains(arg)) {
+            &[]
+        } else {
+            &["--cd", &cwd]
+        };
         Ok(Plan {
             main: process(&[&["--remote", &address], in_folder, &args]),
             sidecar: Some(Sidecar {
@@ -96,13 +113,17 @@ impl Agent for Codex {
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Driver>> {
-        Ok(match rpc::Rpc::connect(&link.launch.dir.join(SOCKET)).await {
-            Ok(rpc) => Box::new(driver::CodexDriver::new(link, rpc)),
-            Err(error) => {
-                tracing::info!("Codex's app-server is unavailable, so the pane is read: {error:#}");
-                Box::new(fallback::PaneDriver::new(link))
-            }
-        })
+        Ok(
+            match rpc::Rpc::connect(&link.launch.dir.join(SOCKET)).await {
+                Ok(rpc) => Box::new(driver::CodexDriver::new(link, rpc)),
+                Err(error) => {
+                    tracing::info!(
+                        "Codex's app-server is unavailable, so the pane is read: {error:#}"
+                    );
+                    Box::new(fallback::PaneDriver::new(link))
+                }
+            },
+        )
     }
 
     fn detect(&self, screen: &str) -> Option<PromptContent> {
@@ -123,7 +144,11 @@ impl Agent for Codex {
 
     async fn diagnose(&self, program: &Path, env: &Env) -> Vec<String> {
         let mut probe = tokio::process::Command::new(program);
-        probe.args(["app-server", "--help"]).env_clear().envs(env).stdin(Stdio::null());
+        probe
+            .args(["app-server", "--help"])
+            .env_clear()
+            .envs(env)
+            .stdin(Stdio::null());
         match probe.output().await {
             Ok(help) if help.status.success() && String::from_utf8_lossy(&help.stdout).contains("--listen") => Vec::new(),
             _ => vec!["its app-server is unavailable, so prompts are read from the pane and answered by hotkeys: update Codex".into()],

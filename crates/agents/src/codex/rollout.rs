@@ -32,8 +32,14 @@ pub fn meta(file: &Path) -> Option<Value> {
 pub fn conversations(home: &Path) -> Vec<Conversation> {
     let describe = |file: PathBuf| {
         let meta = meta(&file)?;
-        let first = files::head(&file).find_map(|record| item(&record).filter(|item| item["type"] == "userMessage"))?;
-        Some(files::conversation("codex", meta["id"].as_str()?, meta["cwd"].as_str()?, &first["content"].joined_text()))
+        let first = files::head(&file)
+            .find_map(|record| item(&record).filter(|item| item["type"] == "userMessage"))?;
+        Some(files::conversation(
+            "codex",
+            meta["id"].as_str()?,
+            meta["cwd"].as_str()?,
+            &first["content"].joined_text(),
+        ))
     };
     // A rewind starts another file under the same id.
     let mut seen = HashSet::new();
@@ -55,7 +61,9 @@ pub fn item(record: &Value) -> Option<Value> {
         "agentMessage" => item["text"] = item["content"].joined_text().into(),
         "reasoning" => item["summary"] = item["summary_text"].take(),
         "commandExecution" => {
-            item["command"] = shlex::try_join(item["command"].list().iter().map(Json::text)).ok()?.into();
+            item["command"] = shlex::try_join(item["command"].list().iter().map(Json::text))
+                .ok()?
+                .into();
             item["aggregatedOutput"] = item["aggregated_output"].take();
         }
         "fileChange" => {
@@ -74,20 +82,40 @@ pub fn row(record: &Value) -> Option<Entry> {
 /// A rewind starts a file that holds only what comes after it. This is where the rest ends, in an earlier file.
 fn base(file: &Path) -> Option<(PathBuf, u64)> {
     let base = meta(file)?["history_base"].take();
-    let (id, end) = (base["thread_id"].as_str()?, base["end_byte_offset"].as_u64()?);
+    let (id, end) = (
+        base["thread_id"].as_str()?,
+        base["end_byte_offset"].as_u64()?,
+    );
     let earlier = |other: &PathBuf| other.as_path() < file && files::stem(other).ends_with(id);
-    Some((all(file.ancestors().nth(5)?).into_iter().find(earlier)?, end))
+    Some((
+        all(file.ancestors().nth(5)?).into_iter().find(earlier)?,
+        end,
+    ))
 }
 
 /// The cursor is an offset in this file, or an earlier file and an offset in that.
 pub fn page(file: &Path, cursor: &Cursor) -> Result<HistoryPage> {
     let start = serde_json::from_value(cursor.0.clone());
-    let (mut place, mut rows) =
-        (Some(start.unwrap_or((file.to_owned(), cursor.0.as_u64().unwrap_or(u64::MAX)))), Vec::new());
+    let (mut place, mut rows) = (
+        Some(start.unwrap_or((file.to_owned(), cursor.0.as_u64().unwrap_or(u64::MAX)))),
+        Vec::new(),
+    );
     while let Some((file, end)) = place.take_if(|_| rows.len() < PAGE_ROWS) {
         let (mut lines, room) = (LinesBack::open(&file, Some(end))?, PAGE_ROWS - rows.len());
-        rows.extend(lines.by_ref().filter_map(|line| row(&line.json()?)).take(room));
-        place = if lines.offset() > 0 { Some((file, lines.offset())) } else { base(&file) };
+        rows.extend(
+            lines
+                .by_ref()
+                .filter_map(|line| row(&line.json()?))
+                .take(room),
+        );
+        place = if lines.offset() > 0 {
+            Some((file, lines.offset()))
+        } else {
+            base(&file)
+        };
     }
-    Ok(HistoryPage { older: place.map(|place| Cursor(json!(place))), ..HistoryPage::new(rows.into_iter().rev(), 0) })
+    Ok(HistoryPage {
+        older: place.map(|place| Cursor(json!(place))),
+        ..HistoryPage::new(rows.into_iter().rev(), 0)
+    })
 }

@@ -25,11 +25,25 @@ pub struct Rpc {
 
 impl Rpc {
     pub async fn connect(path: &Path) -> Result<Self> {
-        let config = WebSocketConfig::default().read_buffer_size(8 << 10).max_frame_size(Some(64 << 20));
-        let handshake = client_async_with_config("ws://localhost/", UnixStream::connect(path).await?, Some(config));
-        let mut rpc = Self { socket: Some(timeout(PATIENCE, handshake).await??.0), inbox: VecDeque::new(), calls: 0 };
+        let config = WebSocketConfig::default()
+            .read_buffer_size(8 << 10)
+            .max_frame_size(Some(64 << 20));
+        let handshake = client_async_with_config(
+            "ws://localhost/",
+            UnixStream::connect(path).await?,
+            Some(config),
+        );
+        let mut rpc = Self {
+            socket: Some(timeout(PATIENCE, handshake).await??.0),
+            inbox: VecDeque::new(),
+            calls: 0,
+        };
         let client = json!({"name": "beckon", "version": env!("CARGO_PKG_VERSION")});
-        rpc.call("initialize", json!({"clientInfo": client, "capabilities": {"experimentalApi": true}})).await?;
+        rpc.call(
+            "initialize",
+            json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}),
+        )
+        .await?;
         rpc.send(json!({"method": "initialized"})).await?;
         Ok(rpc)
     }
@@ -39,7 +53,10 @@ impl Rpc {
     }
 
     pub async fn send(&mut self, message: Value) -> Result<()> {
-        let socket = self.socket.as_mut().context("Codex's app-server has stopped")?;
+        let socket = self
+            .socket
+            .as_mut()
+            .context("Codex's app-server has stopped")?;
         Ok(socket.send(Message::text(message.to_string())).await?)
     }
 
@@ -57,7 +74,8 @@ impl Rpc {
     pub async fn call(&mut self, method: &str, params: Value) -> Result<Value> {
         self.calls += 1;
         let id = json!(format!("beckon-{}", self.calls));
-        self.send(json!({"id": id, "method": method, "params": params})).await?;
+        self.send(json!({"id": id, "method": method, "params": params}))
+            .await?;
         let reply = async {
             while let Some(mut message) = self.read().await {
                 match message["error"]["message"].text() {
@@ -68,7 +86,9 @@ impl Rpc {
             }
             bail!("Codex's app-server has stopped")
         };
-        timeout(PATIENCE, reply).await.with_context(|| format!("Codex did not answer {method}"))?
+        timeout(PATIENCE, reply)
+            .await
+            .with_context(|| format!("Codex did not answer {method}"))?
     }
 
     /// Waits for a message that fits, and takes it out of the order.
@@ -97,6 +117,8 @@ impl Rpc {
 
     /// The next message that has already arrived.
     pub fn next(&mut self) -> Option<Value> {
-        self.inbox.pop_front().or_else(|| self.read().now_or_never()?)
+        self.inbox
+            .pop_front()
+            .or_else(|| self.read().now_or_never()?)
     }
 }

@@ -15,14 +15,30 @@ const PAGE_MESSAGES: usize = 50;
 
 /// The text of a message that a person sent, without the files that `@` pulled in.
 pub fn typed_text(record: &Value) -> Option<String> {
-    let content = if record["displayContent"].is_null() { &record["content"] } else { &record["displayContent"] };
+    let content = if record["displayContent"].is_null() {
+        &record["content"]
+    } else {
+        &record["displayContent"]
+    };
     let text = content.joined_text();
-    let text = text.split("\n--- Content from referenced files").next().unwrap_or_default().trim();
+    let text = text
+        .split("\n--- Content from referenced files")
+        .next()
+        .unwrap_or_default()
+        .trim();
     let internal = text.is_empty()
-        || ["<session_context>", "<state_snapshot>", "System: ", "- **Workspace Directories:**"]
-            .iter()
-            .any(|it| text.starts_with(it));
-    let is_result = content.list().iter().any(|part| part["functionResponse"].is_object());
+        || [
+            "<session_context>",
+            "<state_snapshot>",
+            "System: ",
+            "- **Workspace Directories:**",
+        ]
+        .iter()
+        .any(|it| text.starts_with(it));
+    let is_result = content
+        .list()
+        .iter()
+        .any(|part| part["functionResponse"].is_object());
     (record["type"] == "user" && !internal && !is_result).then(|| text.to_owned())
 }
 
@@ -30,7 +46,12 @@ pub fn typed_text(record: &Value) -> Option<String> {
 pub fn calls_for_reply(record: &Value) -> Option<bool> {
     match record["type"].text() {
         "user" => typed_text(record).map(|_| true),
-        "gemini" => Some(record["toolCalls"].list().iter().any(|call| state(call) != ToolState::Denied)),
+        "gemini" => Some(
+            record["toolCalls"]
+                .list()
+                .iter()
+                .any(|call| state(call) != ToolState::Denied),
+        ),
         "" => record["$rewindTo"].is_string().then_some(false),
         _ => Some(false),
     }
@@ -42,7 +63,9 @@ pub fn rows(record: &Value) -> Vec<Entry> {
         "" => Vec::new(),
         "user" => match typed_text(record) {
             Some(text) => vec![Entry::new(id, ItemBody::User { text, images: 0 })],
-            None if text().starts_with("<state_snapshot>") => vec![notice(id, NoticeKind::Compacted, "")],
+            None if text().starts_with("<state_snapshot>") => {
+                vec![notice(id, NoticeKind::Compacted, "")]
+            }
             None => Vec::new(),
         },
         "gemini" => reply(record),
@@ -50,25 +73,53 @@ pub fn rows(record: &Value) -> Vec<Entry> {
         "info" | "warning" if text().is_empty() => Vec::new(),
         "info" | "warning" => vec![notice(id, NoticeKind::Info, text())],
         "error" => vec![notice(id, NoticeKind::Error, text())],
-        kind => vec![notice(id, NoticeKind::Info, format!("Gemini CLI recorded “{kind}”."))],
+        kind => vec![notice(
+            id,
+            NoticeKind::Info,
+            format!("Gemini CLI recorded “{kind}”."),
+        )],
     };
-    rows.iter_mut().for_each(|row| row.at = record["timestamp"].time());
+    rows.iter_mut()
+        .for_each(|row| row.at = record["timestamp"].time());
     rows
 }
 
 fn reply(record: &Value) -> Vec<Entry> {
     let (id, text) = (record["id"].text(), record["content"].joined_text());
     let thought = |it: &Value| format!("{}\n{}", it["subject"].text(), it["description"].text());
-    let thoughts = record["thoughts"].list().iter().map(thought).collect::<Vec<_>>().join("\n\n");
-    let thinking =
-        (!thoughts.is_empty()).then(|| Entry::new(format!("{id}:thoughts"), ItemBody::Thinking { text: thoughts }));
-    let said = (!text.trim().is_empty()).then(|| Entry::new(id, ItemBody::Assistant { text, streaming: false }));
-    let calls = record["toolCalls"].list().iter().map(|call| Entry::new(call["id"].text(), tool(call)));
+    let thoughts = record["thoughts"]
+        .list()
+        .iter()
+        .map(thought)
+        .collect::<Vec<_>>()
+        .join("\n\n");
+    let thinking = (!thoughts.is_empty()).then(|| {
+        Entry::new(
+            format!("{id}:thoughts"),
+            ItemBody::Thinking { text: thoughts },
+        )
+    });
+    let said = (!text.trim().is_empty()).then(|| {
+        Entry::new(
+            id,
+            ItemBody::Assistant {
+                text,
+                streaming: false,
+            },
+        )
+    });
+    let calls = record["toolCalls"]
+        .list()
+        .iter()
+        .map(|call| Entry::new(call["id"].text(), tool(call)));
     thinking.into_iter().chain(said).chain(calls).collect()
 }
 
 fn tool(call: &Value) -> ItemBody {
-    let (args, response) = (&call["args"], &call["result"][0]["functionResponse"]["response"]);
+    let (args, response) = (
+        &call["args"],
+        &call["result"][0]["functionResponse"]["response"],
+    );
     let path = args["file_path"].text();
     let diff = match call["name"].text() {
         "write_todos" => {
@@ -76,20 +127,46 @@ fn tool(call: &Value) -> ItemBody {
                 text: it["description"].text().into(),
                 state: TaskState::named(it["status"].text()),
             };
-            return ItemBody::Tasks { tasks: args["todos"].list().iter().map(task).collect() };
+            return ItemBody::Tasks {
+                tasks: args["todos"].list().iter().map(task).collect(),
+            };
         }
-        _ if call["resultDisplay"]["fileDiff"].is_string() => Some(call["resultDisplay"]["fileDiff"].text().into()),
+        _ if call["resultDisplay"]["fileDiff"].is_string() => {
+            Some(call["resultDisplay"]["fileDiff"].text().into())
+        }
         "write_file" => Some(unified_diff(path, None, args["content"].text())),
-        "replace" => Some(unified_diff(path, args["old_string"].as_str(), args["new_string"].text())),
+        "replace" => Some(unified_diff(
+            path,
+            args["old_string"].as_str(),
+            args["new_string"].text(),
+        )),
         _ => None,
     };
-    let telling =
-        ["command", "file_path", "dir_path", "pattern", "query", "prompt"].iter().find_map(|it| args[it].as_str());
-    let output = response["output"].as_str().or(response["error"].as_str()).unwrap_or_default();
-    let output = output.trim_start_matches("<untrusted_context>\n").trim_end_matches("\n</untrusted_context>");
+    let telling = [
+        "command",
+        "file_path",
+        "dir_path",
+        "pattern",
+        "query",
+        "prompt",
+    ]
+    .iter()
+    .find_map(|it| args[it].as_str());
+    let output = response["output"]
+        .as_str()
+        .or(response["error"].as_str())
+        .unwrap_or_default();
+    let output = output
+        .trim_start_matches("<untrusted_context>\n")
+        .trim_end_matches("\n</untrusted_context>");
     ItemBody::Tool(ToolCall {
-        name: call["displayName"].as_str().unwrap_or(call["name"].text()).into(),
-        summary: telling.unwrap_or(args["questions"][0]["question"].text()).into(),
+        name: call["displayName"]
+            .as_str()
+            .unwrap_or(call["name"].text())
+            .into(),
+        summary: telling
+            .unwrap_or(args["questions"][0]["question"].text())
+            .into(),
         input: diff.is_none().then(|| args.clone()),
         state: state(call),
         output: output.into(),
@@ -127,7 +204,10 @@ pub fn page(file: &Path, cursor: &Cursor) -> Result<HistoryPage> {
             }
         }
     }
-    Ok(HistoryPage::new(records.iter().rev().flat_map(rows), lines.offset()))
+    Ok(HistoryPage::new(
+        records.iter().rev().flat_map(rows),
+        lines.offset(),
+    ))
 }
 
 #[cfg(test)]
@@ -139,13 +219,28 @@ mod tests {
     #[test]
     fn a_reply_is_due_after_a_message_or_a_call_until_the_turn_ends() {
         for (record, due) in [
-            (json!({"type": "user", "content": [{"text": "hello"}]}), Some(true)),
-            (json!({"type": "gemini", "toolCalls": [{"status": "cancelled"}, {"status": "success"}]}), Some(true)),
-            (json!({"type": "gemini", "toolCalls": [{"status": "cancelled"}]}), Some(false)),
+            (
+                json!({"type": "user", "content": [{"text": "hello"}]}),
+                Some(true),
+            ),
+            (
+                json!({"type": "gemini", "toolCalls": [{"status": "cancelled"}, {"status": "success"}]}),
+                Some(true),
+            ),
+            (
+                json!({"type": "gemini", "toolCalls": [{"status": "cancelled"}]}),
+                Some(false),
+            ),
             (json!({"type": "gemini", "content": "Done."}), Some(false)),
-            (json!({"type": "info", "content": "Request cancelled."}), Some(false)),
+            (
+                json!({"type": "info", "content": "Request cancelled."}),
+                Some(false),
+            ),
             (json!({"$rewindTo": "a"}), Some(false)),
-            (json!({"type": "user", "content": [{"text": "<session_context>"}]}), None),
+            (
+                json!({"type": "user", "content": [{"text": "<session_context>"}]}),
+                None,
+            ),
             (json!({"$set": {}}), None),
         ] {
             assert_eq!(calls_for_reply(&record), due, "{record}");

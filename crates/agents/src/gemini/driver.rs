@@ -16,8 +16,8 @@ use super::{
     screen::{self, Kind, Pane as Seen, Shown},
 };
 use crate::{
-    Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution, RewindPoint,
-    SendResult,
+    Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution,
+    RewindPoint, SendResult,
     support::{Dialogs, Json, Reporter, may_be_command, mode, modes, prompts::follow_up, until},
     tmux::{Pane, Screen},
 };
@@ -67,7 +67,12 @@ pub struct GeminiDriver {
 
 impl GeminiDriver {
     pub fn new(link: Link) -> Self {
-        let memo: Memo = link.recovery.memo.clone().and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
+        let memo: Memo = link
+            .recovery
+            .memo
+            .clone()
+            .and_then(|it| serde_json::from_value(it).ok())
+            .unwrap_or_default();
         Self {
             chat: Follower::new(&link.launch, memo.place.clone()),
             dialogs: Dialogs::new(&link),
@@ -91,24 +96,37 @@ impl GeminiDriver {
         }
         for call in ended {
             let id = call["id"].text();
-            let was_open = self.memo.open.take_if(|open| open.call == id).map(|_| Decider::Terminal);
-            let Some(by) = self.memo.decided.remove(id).or(was_open) else { continue };
+            let was_open = self
+                .memo
+                .open
+                .take_if(|open| open.call == id)
+                .map(|_| Decider::Terminal);
+            let Some(by) = self.memo.decided.remove(id).or(was_open) else {
+                continue;
+            };
             let rejected = call["result"].to_string().contains("Plan rejected");
             let outcome = match super::chat::state(&call) {
                 state if state == ToolState::Denied || rejected => Outcome::Denied,
                 _ if call["name"] == "ask_user" => Outcome::Answered,
                 _ => Outcome::Allowed,
             };
-            self.report.resolve(&RequestKey(id.into()), Resolution { outcome, by });
+            self.report
+                .resolve(&RequestKey(id.into()), Resolution { outcome, by });
         }
     }
 
     fn call_of(&self, shown: &Shown) -> Option<&Value> {
-        let moved_on =
-            |id: &str| self.memo.open.as_ref().is_some_and(|it| it.call == id && it.counter != shown.counter());
+        let moved_on = |id: &str| {
+            self.memo
+                .open
+                .as_ref()
+                .is_some_and(|it| it.call == id && it.counter != shown.counter())
+        };
         prompts::call_of(shown, self.chat.batch(), |call| {
             let id = call["id"].text();
-            super::chat::state(call) == ToolState::Running && !self.memo.decided.contains_key(id) && !moved_on(id)
+            super::chat::state(call) == ToolState::Running
+                && !self.memo.decided.contains_key(id)
+                && !moved_on(id)
         })
     }
 
@@ -119,17 +137,29 @@ impl GeminiDriver {
             return false;
         }
         let id = call.as_ref().map(|call| call["id"].text());
-        if let Some(gone) = self.memo.open.take_if(|open| Some(open.call.as_str()) != id) {
-            self.report.resolve(&RequestKey(gone.call.clone()), Resolution::in_terminal(Outcome::Unknown));
+        if let Some(gone) = self
+            .memo
+            .open
+            .take_if(|open| Some(open.call.as_str()) != id)
+        {
+            self.report.resolve(
+                &RequestKey(gone.call.clone()),
+                Resolution::in_terminal(Outcome::Unknown),
+            );
             self.memo.decided.insert(gone.call, Decider::Terminal);
         }
         if let (Some(shown), Some(call), Some(id)) = (shown, &call, id)
             && self.reported.replace(id.into()).as_deref() != Some(id)
         {
-            self.memo.open = Some(Open { call: id.into(), counter: shown.counter() });
+            self.memo.open = Some(Open {
+                call: id.into(),
+                counter: shown.counter(),
+            });
             self.remember();
-            self.report
-                .ask(&RequestKey(id.into()), prompts::content(shown, call, &self.launch.cwd, &self.chat.plans()));
+            self.report.ask(
+                &RequestKey(id.into()),
+                prompts::content(shown, call, &self.launch.cwd, &self.chat.plans()),
+            );
         }
         true
     }
@@ -143,16 +173,28 @@ impl GeminiDriver {
         if self.launch.mode.as_deref() == Some("ask") {
             return self.report.modes("ask", vec![mode("ask", "Ask")]);
         }
-        let started_in = self.memo.started_in.get_or_insert_with(|| current.to_owned());
-        let all = MODES.into_iter().chain((current == "yolo").then_some(("yolo", "YOLO")));
-        self.report.modes(current, modes(all.map(|(id, label)| mode(id, label)), started_in));
+        let started_in = self
+            .memo
+            .started_in
+            .get_or_insert_with(|| current.to_owned());
+        let all = MODES
+            .into_iter()
+            .chain((current == "yolo").then_some(("yolo", "YOLO")));
+        self.report.modes(
+            current,
+            modes(all.map(|(id, label)| mode(id, label)), started_in),
+        );
     }
 
     fn report_activity(&mut self, busy: bool) {
         let starting = self.report.is(Activity::Starting) && self.memo.started_in.is_none();
         if busy {
             self.idle_at = None;
-            self.report.activity(if starting { Activity::Starting } else { Activity::Working });
+            self.report.activity(if starting {
+                Activity::Starting
+            } else {
+                Activity::Working
+            });
         } else if !self.report.is(Activity::Idle) {
             let lull = match () {
                 () if self.resuming => RESUME_PATIENCE,
@@ -194,12 +236,18 @@ impl GeminiDriver {
     fn with_images(&self, message: &Message) -> Result<String> {
         let mut text = message.text.clone();
         for image in &message.images {
-            let folder: PathBuf =
-                self.chat.project().context("Gemini CLI has no folder for this project yet")?.join("images");
+            let folder: PathBuf = self
+                .chat
+                .project()
+                .context("Gemini CLI has no folder for this project yet")?
+                .join("images");
             std::fs::create_dir_all(&folder)?;
             let copy = folder.join(image.file_name().unwrap_or_default());
             std::fs::copy(image, &copy)?;
-            text = format!("Attached image (read it with read_file): {}\n{text}", copy.display());
+            text = format!(
+                "Attached image (read it with read_file): {}\n{text}",
+                copy.display()
+            );
         }
         Ok(text)
     }
@@ -226,7 +274,9 @@ impl Driver for GeminiDriver {
         let seen = screen::read(&screen.text);
         self.chat.locate(screen, &self.report);
         self.catch_up();
-        self.dialogs.observe(screen::sight(&screen.text), &self.report, screen::sight).await?;
+        self.dialogs
+            .observe(screen::sight(&screen.text), &self.report, screen::sight)
+            .await?;
         let (known, busy) = match &seen {
             Seen::Composer(composer) => {
                 let working = composer.working || screen.title.contains("Working");
@@ -253,22 +303,46 @@ impl Driver for GeminiDriver {
         }
         self.synced |= known;
         self.remember();
-        Ok(if known { Reading::Known } else { Reading::Unknown })
+        Ok(if known {
+            Reading::Known
+        } else {
+            Reading::Unknown
+        })
     }
 
-    async fn answer(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Delivery> {
         if Dialogs::owns(key) {
             return self.dialogs.answer(key, answer, screen::sight).await;
         }
-        let clear =
-            |screen: &Screen| Some(screen::read(&screen.text)).filter(|it| !matches!(it, Seen::Unknown | Seen::Blank));
+        let clear = |screen: &Screen| {
+            Some(screen::read(&screen.text)).filter(|it| !matches!(it, Seen::Unknown | Seen::Blank))
+        };
         self.pane.wait_for(Duration::from_secs(1), clear).await?;
-        let (mut guard, seen) = self.pane.guard(clear).await?.context("the terminal shows something else")?;
+        let (mut guard, seen) = self
+            .pane
+            .guard(clear)
+            .await?
+            .context("the terminal shows something else")?;
         self.catch_up();
         let shown = seen.call();
-        let call = shown.as_ref().and_then(|shown| self.call_of(shown)).filter(|call| call["id"] == *key.0).cloned();
+        let call = shown
+            .as_ref()
+            .and_then(|shown| self.call_of(shown))
+            .filter(|call| call["id"] == *key.0)
+            .cloned();
         let (Some(shown), Some(call)) = (shown.clone(), call) else {
-            if !self.show(shown.as_ref()) && self.memo.open.as_ref().is_some_and(|open| open.call == key.0) {
+            if !self.show(shown.as_ref())
+                && self
+                    .memo
+                    .open
+                    .as_ref()
+                    .is_some_and(|open| open.call == key.0)
+            {
                 bail!("the terminal shows another dialog");
             }
             return Ok(Delivery::Gone(Resolution::in_terminal(Outcome::Unknown)));
@@ -277,8 +351,9 @@ impl Driver for GeminiDriver {
         let open = self.memo.open.take();
         self.memo.decided.insert(key.0.clone(), Decider::Beckon);
         let closed = |this: &Self, screen: &Screen| {
-            let replaced =
-                |now: Shown| now.kind != shown.kind || (now.kind == Kind::Confirmation && now.body != shown.body);
+            let replaced = |now: Shown| {
+                now.kind != shown.kind || (now.kind == Kind::Confirmation && now.body != shown.body)
+            };
             !this.memo.decided.contains_key(&key.0)
                 || clear(screen).is_some_and(|seen| seen.call().is_none_or(replaced))
         };
@@ -294,15 +369,26 @@ impl Driver for GeminiDriver {
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
-        let (text, columns) = (self.with_images(message)?, self.pane.capture().await?.size.0);
+        let (text, columns) = (
+            self.with_images(message)?,
+            self.pane.capture().await?.size.0,
+        );
         let _one_at_a_time = TYPING.lock().await;
-        let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else { return Ok(SendResult::NotNow) };
-        let Some(draft) = keys::movable_draft(&idle, columns) else { return Ok(SendResult::NotNow) };
+        let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else {
+            return Ok(SendResult::NotNow);
+        };
+        let Some(draft) = keys::movable_draft(&idle, columns) else {
+            return Ok(SendResult::NotNow);
+        };
         self.catch_up();
         let before = self.chat.expect_message(&text);
         let left = keys::submit(&mut guard, draft, &text).await?;
         if left && !draft.is_empty() {
-            guard.expect("the composer", |it| keys::composer(it).filter(|now| now.draft.is_empty())).await?;
+            guard
+                .expect("the composer", |it| {
+                    keys::composer(it).filter(|now| now.draft.is_empty())
+                })
+                .await?;
             guard.paste(draft).await?;
         }
         drop(guard);
@@ -313,7 +399,9 @@ impl Driver for GeminiDriver {
                 || matches!(screen::read(&screen.text), Seen::Dialog(_))
         };
         if !self.follow(shown).await? {
-            return Ok(SendResult::Unsure("Gemini CLI has not shown the message.".into()));
+            return Ok(SendResult::Unsure(
+                "Gemini CLI has not shown the message.".into(),
+            ));
         }
         self.report_activity(true);
         if self.chat.messages() == before {
@@ -324,7 +412,9 @@ impl Driver for GeminiDriver {
 
     async fn interrupt(&mut self) -> Result<()> {
         let running = |screen: &Screen| match screen::read(&screen.text) {
-            Seen::Composer(composer) => (composer.working || screen.title.contains("Working")).then_some(()),
+            Seen::Composer(composer) => {
+                (composer.working || screen.title.contains("Working")).then_some(())
+            }
             seen => seen.call().map(drop),
         };
         self.pane.escape_if(running).await

@@ -20,7 +20,11 @@ use crate::{
 };
 
 /// The modes that Shift+Tab cycles through, by the id that `--approval-mode` takes.
-const MODES: [(&str, &str); 3] = [("default", "Manual"), ("auto_edit", "Accept edits"), ("plan", "Plan")];
+const MODES: [(&str, &str); 3] = [
+    ("default", "Manual"),
+    ("auto_edit", "Accept edits"),
+    ("plan", "Plan"),
+];
 
 const COMMANDS: &[(&str, &str)] = &[
     ("clear", "Start a new conversation"),
@@ -43,14 +47,21 @@ impl Agent for Gemini {
             label: "Gemini CLI",
             npm_package: "@google/gemini-cli",
             tested_version: "0.72.0",
-            launch_modes: MODES.into_iter().chain([("ask", "Ask")]).map(|(id, label)| mode(id, label)).collect(),
+            launch_modes: MODES
+                .into_iter()
+                .chain([("ask", "Ask")])
+                .map(|(id, label)| mode(id, label))
+                .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
         }
     }
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
         // No `--session-id`: the CLI refuses its own id when it restarts, as it does after a folder is trusted.
-        let (asks, policy) = (launch.mode.as_deref() == Some("ask"), launch.dir.join("read-only.toml"));
+        let (asks, policy) = (
+            launch.mode.as_deref() == Some("ask"),
+            launch.dir.join("read-only.toml"),
+        );
         if asks {
             std::fs::write(&policy, include_str!("read-only.toml"))?;
         }
@@ -58,13 +69,33 @@ impl Agent for Gemini {
             ("--admin-policy", policy.to_str().filter(|_| asks)),
             ("--resume", launch.resume.as_deref()),
             ("--model", launch.model.as_deref()),
-            ("--approval-mode", if asks { Some("default") } else { launch.mode.as_deref() }),
+            (
+                "--approval-mode",
+                if asks {
+                    Some("default")
+                } else {
+                    launch.mode.as_deref()
+                },
+            ),
         ]);
-        let mut env: Env = launch.gateway.iter().map(|url| ("GOOGLE_GEMINI_BASE_URL".into(), url.clone())).collect();
+        let mut env: Env = launch
+            .gateway
+            .iter()
+            .map(|url| ("GOOGLE_GEMINI_BASE_URL".into(), url.clone()))
+            .collect();
         if let Some(proxy) = &launch.proxy {
-            env.insert("BASH_ENV".into(), proxy_env::script(&launch.dir, proxy, launch.env.get("BASH_ENV"))?);
+            env.insert(
+                "BASH_ENV".into(),
+                proxy_env::script(&launch.dir, proxy, launch.env.get("BASH_ENV"))?,
+            );
         }
-        Ok(Plan { main: Process { argv: [argv, launch.args.clone()].concat(), env }, sidecar: None })
+        Ok(Plan {
+            main: Process {
+                argv: [argv, launch.args.clone()].concat(),
+                env,
+            },
+            sidecar: None,
+        })
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Driver>> {
@@ -88,6 +119,13 @@ impl Agent for Gemini {
     }
 
     fn slash_commands(&self, env: &Env, cwd: &Path) -> Vec<SlashCommand> {
-        files::commands(COMMANDS, &[cwd.join(".gemini/commands"), store::root(env).join("commands")], "toml")
+        files::commands(
+            COMMANDS,
+            &[
+                cwd.join(".gemini/commands"),
+                store::root(env).join("commands"),
+            ],
+            "toml",
+        )
     }
 }

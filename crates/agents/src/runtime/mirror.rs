@@ -33,12 +33,17 @@ enum State {
 impl Mirror {
     /// When to look again, even if nothing changes.
     pub fn deadline(&self) -> Option<Instant> {
-        if let State::Doubting { until, .. } = self.state { Some(until) } else { None }
+        if let State::Doubting { until, .. } = self.state {
+            Some(until)
+        } else {
+            None
+        }
     }
 
     /// Whether the user who saw this revision saw this screen.
     pub fn is_current(&self, revision: u64, screen: &Screen) -> bool {
-        revision == self.revision && matches!(&self.state, State::Shown { text, .. } if *text == screen.text)
+        revision == self.revision
+            && matches!(&self.state, State::Shown { text, .. } if *text == screen.text)
     }
 
     /// A key has gone in, so one more for the same revision must not.
@@ -58,10 +63,14 @@ impl Mirror {
     ) -> Option<Option<ScreenMirror>> {
         let quiet = match (&self.state, reading) {
             (_, Reading::Known) => {
-                return matches!(std::mem::take(&mut self.state), State::Shown { .. }).then_some(None);
+                return matches!(std::mem::take(&mut self.state), State::Shown { .. })
+                    .then_some(None);
             }
             (State::Off, _) => {
-                self.state = State::Doubting { until: now + DOUBT, quiet: screen.typing() };
+                self.state = State::Doubting {
+                    until: now + DOUBT,
+                    quiet: screen.typing(),
+                };
                 return None;
             }
             (State::Doubting { until, .. }, _) if now < *until => return None,
@@ -69,8 +78,15 @@ impl Mirror {
             (State::Doubting { quiet, .. } | State::Shown { quiet, .. }, _) => *quiet,
         };
         self.revision += 1;
-        self.state = State::Shown { text: screen.text.clone(), quiet };
+        self.state = State::Shown {
+            text: screen.text.clone(),
+            quiet,
+        };
         let text = mask_secrets(screen.text.trim_matches('\n'), env);
-        Some(Some(ScreenMirror { text, revision: self.revision, quiet }))
+        Some(Some(ScreenMirror {
+            text,
+            revision: self.revision,
+            quiet,
+        }))
     }
 }

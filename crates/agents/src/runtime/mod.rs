@@ -34,7 +34,9 @@ pub struct Runtime {
 impl Runtime {
     /// Starts nothing: tmux is reached when the first session needs it.
     pub fn new(home: &Path) -> Self {
-        Self { home: home.to_owned() }
+        Self {
+            home: home.to_owned(),
+        }
     }
 
     /// The folder for [`Launch::dir`].
@@ -73,12 +75,17 @@ impl Runtime {
     ) {
         let exit = match Tmux::find(&self.home) {
             Ok(tmux) => {
-                let ran = async { session::run(&tmux, self.launch_of(&id)?, recovery, commands, &events).await };
+                let ran = async {
+                    session::run(&tmux, self.launch_of(&id)?, recovery, commands, &events).await
+                };
                 let exit = self.exit_of(&tmux, &id, ran.await).await;
                 self.clean_up(&tmux, &id).await;
                 exit
             }
-            Err(error) => Exit { code: None, output: error.to_string() },
+            Err(error) => Exit {
+                code: None,
+                output: error.to_string(),
+            },
         };
         events.send(Event::Exited(exit));
     }
@@ -86,8 +93,16 @@ impl Runtime {
     async fn exit_of(&self, tmux: &Tmux, id: &SessionId, ran: Result<()>) -> Exit {
         let (code, screen) = tmux.remains(id.as_str()).await;
         let output = match ran {
-            Err(error) if tmux.is_alive(id.as_str()).await => format!("Beckon cannot drive this agent: {error:#}"),
-            _ => mask_secrets(screen.trim(), &self.launch_of(id).map(|launch| launch.env).unwrap_or_default()),
+            Err(error) if tmux.is_alive(id.as_str()).await => {
+                format!("Beckon cannot drive this agent: {error:#}")
+            }
+            _ => mask_secrets(
+                screen.trim(),
+                &self
+                    .launch_of(id)
+                    .map(|launch| launch.env)
+                    .unwrap_or_default(),
+            ),
         };
         Exit { code, output }
     }
@@ -100,7 +115,8 @@ impl Runtime {
 
     /// How a session was started, while its agent lives.
     pub fn launch_of(&self, session: &SessionId) -> Result<Launch> {
-        let file = fs::read(self.session_dir(session).join(LAUNCH_FILE)).context("the session has no running agent")?;
+        let file = fs::read(self.session_dir(session).join(LAUNCH_FILE))
+            .context("the session has no running agent")?;
         Ok(serde_json::from_slice(&file)?)
     }
 
@@ -127,7 +143,12 @@ fn sidecar_name(session: &SessionId) -> String {
 async fn spawn(tmux: &Tmux, name: &str, launch: &Launch, process: &Process) -> Result<()> {
     let file = launch.dir.join(format!("{name}.json"));
     exec::describe(&file, launch, process)?;
-    tmux.spawn(name, launch.size, &[launch.beckon.as_os_str(), "exec".as_ref(), file.as_os_str()]).await
+    tmux.spawn(
+        name,
+        launch.size,
+        &[launch.beckon.as_os_str(), "exec".as_ref(), file.as_os_str()],
+    )
+    .await
 }
 
 /// Returns whether it became ready.
@@ -139,7 +160,12 @@ async fn start_sidecar(tmux: &Tmux, launch: &Launch, sidecar: &Sidecar) -> Resul
             watch.changed().await;
         }
     };
-    let gives_up = async { Pane::open(tmux, &name).await?.wait_for(SIDECAR_PATIENCE, |_| None::<()>).await };
+    let gives_up = async {
+        Pane::open(tmux, &name)
+            .await?
+            .wait_for(SIDECAR_PATIENCE, |_| None::<()>)
+            .await
+    };
     tokio::select! {
         () = ready => Ok(true),
         _ = gives_up => {

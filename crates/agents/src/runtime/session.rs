@@ -43,9 +43,20 @@ pub async fn run(
         sleep(AFTERMATH).await;
     }
     let mut pane = Pane::open(tmux, launch.session_id.as_str()).await?;
-    let link = Link { launch: launch.clone(), pane: pane.clone(), events: events.clone(), recovery };
+    let link = Link {
+        launch: launch.clone(),
+        pane: pane.clone(),
+        events: events.clone(),
+        recovery,
+    };
     let driver = crate::find(&launch.agent)?.attach(link).await?;
-    let mut session = Session { driver, pane: pane.clone(), events, launch, mirror: Mirror::default() };
+    let mut session = Session {
+        driver,
+        pane: pane.clone(),
+        events,
+        launch,
+        mirror: Mirror::default(),
+    };
     let mut sync_by = Some(Instant::now() + SYNC_PATIENCE);
     let mut backlog = VecDeque::new();
     while let Ok(screen) = pane.capture().await {
@@ -55,14 +66,22 @@ pub async fn run(
         if looked.elapsed() > STALE {
             continue;
         }
-        if sync_by.take_if(|by| session.driver.is_synced() || *by <= Instant::now()).is_some() {
+        if sync_by
+            .take_if(|by| session.driver.is_synced() || *by <= Instant::now())
+            .is_some()
+        {
             events.send(Event::Synced);
         }
         if let Some(command) = backlog.pop_front_if(|_| sync_by.is_none()) {
             session.obey(command).await;
             continue;
         }
-        let next_look = Instant::now() + if session.driver.is_coasting() { COASTING_PACE } else { PACE };
+        let next_look = Instant::now()
+            + if session.driver.is_coasting() {
+                COASTING_PACE
+            } else {
+                PACE
+            };
         tokio::select! {
             command = commands.recv() => match command {
                 None | Some(Command::End) => break,
@@ -95,37 +114,68 @@ impl Session<'_> {
             tracing::warn!("session {}: {error:#}", self.launch.session_id);
             Reading::Unknown
         });
-        if let Some(mirror) = self.mirror.update(reading, screen, &self.launch.env, Instant::now()) {
+        if let Some(mirror) = self
+            .mirror
+            .update(reading, screen, &self.launch.env, Instant::now())
+        {
             self.events.send(Event::Screen(mirror));
         }
     }
 
     async fn obey(&mut self, command: Command) {
         let words = |error: anyhow::Error| format!("{error:#}");
-        let done = |ticket, result: Result<()>| Event::Done { ticket, result: result.map_err(words) };
+        let done = |ticket, result: Result<()>| Event::Done {
+            ticket,
+            result: result.map_err(words),
+        };
         let reply = match command {
-            Command::Answer { key, content, answer } => {
+            Command::Answer {
+                key,
+                content,
+                answer,
+            } => {
                 let delivery = self.driver.answer(&key, &content, &answer).await;
-                Event::Delivery { key, delivery: delivery.unwrap_or_else(|error| Delivery::Failed(words(error))) }
+                Event::Delivery {
+                    key,
+                    delivery: delivery.unwrap_or_else(|error| Delivery::Failed(words(error))),
+                }
             }
             Command::Send(message) => {
                 let result = self.driver.send(&message).await;
-                Event::Sent { id: message.id, result: result.unwrap_or_else(|error| SendResult::Failed(words(error))) }
+                Event::Sent {
+                    id: message.id,
+                    result: result.unwrap_or_else(|error| SendResult::Failed(words(error))),
+                }
             }
             Command::Interrupt(ticket) => done(ticket, self.driver.interrupt().await),
             Command::SetMode { ticket, mode } => done(ticket, self.driver.set_mode(&mode).await),
             Command::Rewind { ticket, to } => done(ticket, self.driver.rewind(&to).await),
-            Command::ScreenKey { ticket, revision, key } => done(ticket, self.press(revision, key).await),
+            Command::ScreenKey {
+                ticket,
+                revision,
+                key,
+            } => done(ticket, self.press(revision, key).await),
             Command::End => return,
         };
         self.events.send(reply);
     }
 
     async fn press(&mut self, revision: u64, key: Key) -> Result<()> {
-        let seen = self.pane.guard(|screen| self.mirror.is_current(revision, screen).then(|| screen.text.clone()));
-        let (mut guard, before) = seen.await?.context("the screen changed, so the key was not sent")?;
+        let seen = self.pane.guard(|screen| {
+            self.mirror
+                .is_current(revision, screen)
+                .then(|| screen.text.clone())
+        });
+        let (mut guard, before) = seen
+            .await?
+            .context("the screen changed, so the key was not sent")?;
         guard.press(key).await?;
         self.mirror.spend();
-        guard.wait_for(Duration::from_secs(1), |screen| (screen.text != before).then_some(())).await.map(drop)
+        guard
+            .wait_for(Duration::from_secs(1), |screen| {
+                (screen.text != before).then_some(())
+            })
+            .await
+            .map(drop)
     }
 }

@@ -57,15 +57,39 @@ pub enum Sight {
 
 impl Dialog {
     /// `strokes` are in the order of the content's options.
-    pub fn new(content: PromptContent, strokes: impl IntoIterator<Item = Stroke>, handling: Handling) -> Self {
-        let strokes = content.options.iter().map(|option| option.value.clone()).zip(strokes).collect();
-        Self { content, strokes, cursor: 0, handling, occasion: String::new() }
+    pub fn new(
+        content: PromptContent,
+        strokes: impl IntoIterator<Item = Stroke>,
+        handling: Handling,
+    ) -> Self {
+        let strokes = content
+            .options
+            .iter()
+            .map(|option| option.value.clone())
+            .zip(strokes)
+            .collect();
+        Self {
+            content,
+            strokes,
+            cursor: 0,
+            handling,
+            occasion: String::new(),
+        }
     }
 
     /// The same however the dialog is wrapped, and wherever its cursor is.
     fn identity(&self) -> String {
-        let PromptContent { title, description, tool_input, folder, .. } = &self.content;
-        let input = tool_input.as_ref().and_then(|input| input["command"].as_str()).unwrap_or_default();
+        let PromptContent {
+            title,
+            description,
+            tool_input,
+            folder,
+            ..
+        } = &self.content;
+        let input = tool_input
+            .as_ref()
+            .and_then(|input| input["command"].as_str())
+            .unwrap_or_default();
         let folder = folder.as_ref().map_or("", |folder| &folder.requested);
         let text = squeeze(&[title, description, input, folder, &self.occasion].concat());
         hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(text)[..8])
@@ -91,8 +115,19 @@ struct Open {
 
 impl Dialogs {
     pub fn new(link: &Link) -> Self {
-        let remembered = link.recovery.open.iter().map(|(key, _)| key.clone()).collect();
-        Self { pane: link.pane.clone(), launch: link.launch.clone(), remembered, open: None, tries: 0 }
+        let remembered = link
+            .recovery
+            .open
+            .iter()
+            .map(|(key, _)| key.clone())
+            .collect();
+        Self {
+            pane: link.pane.clone(),
+            launch: link.launch.clone(),
+            remembered,
+            open: None,
+            tries: 0,
+        }
     }
 
     pub fn owns(key: &RequestKey) -> bool {
@@ -112,16 +147,27 @@ impl Dialogs {
             Sight::Unclear => return Ok(()),
         };
         let identity = dialog.as_deref().map(Dialog::identity);
-        if let Some(gone) = self.open.take_if(|open| Some(&open.identity) != identity.as_ref()) {
+        if let Some(gone) = self
+            .open
+            .take_if(|open| Some(&open.identity) != identity.as_ref())
+        {
             report.resolve(&gone.key, Resolution::in_terminal(Outcome::Unknown));
         }
         let remembered = std::mem::take(&mut self.remembered);
-        let (Some(mut dialog), Some(identity), None) = (dialog, identity, &self.open) else { return Ok(()) };
+        let (Some(mut dialog), Some(identity), None) = (dialog, identity, &self.open) else {
+            return Ok(());
+        };
 
         let prefix = format!("{KEY_PREFIX}{identity}:");
-        let key = remembered.into_iter().find(|key| key.0.starts_with(&prefix));
+        let key = remembered
+            .into_iter()
+            .find(|key| key.0.starts_with(&prefix));
         let key = key.unwrap_or_else(|| RequestKey(format!("{prefix}{:x}", rand::random::<u64>())));
-        let open = Open { key, identity, since: Instant::now() };
+        let open = Open {
+            key,
+            identity,
+            since: Instant::now(),
+        };
         let unasked = match dialog.handling {
             Handling::Trust if self.launch.trust => Some(PromptOption::ALLOW),
             Handling::Decline if report.is(crate::Activity::Starting) => Some(PromptOption::DENY),
@@ -153,31 +199,65 @@ impl Dialogs {
         let Some(open) = self.open.as_ref().filter(|open| open.key == *key) else {
             return Ok(Delivery::Gone(Resolution::UNKNOWN));
         };
-        let delivery =
-            self.choose(open, answer.selected_option.as_deref().unwrap_or(PromptOption::DENY), &read).await?;
+        let delivery = self
+            .choose(
+                open,
+                answer
+                    .selected_option
+                    .as_deref()
+                    .unwrap_or(PromptOption::DENY),
+                &read,
+            )
+            .await?;
         self.open = None;
         Ok(delivery)
     }
 
-    async fn choose(&self, open: &Open, option: &str, read: &(impl Fn(&str) -> Sight + Sync)) -> Result<Delivery> {
+    async fn choose(
+        &self,
+        open: &Open,
+        option: &str,
+        read: &(impl Fn(&str) -> Sight + Sync),
+    ) -> Result<Delivery> {
         let same = |screen: &str| match read(screen) {
             Sight::Dialog(dialog) if dialog.identity() == open.identity => Some(dialog),
             _ => None,
         };
         sleep_until(open.since + WARM_UP).await;
-        let clear = |screen: &crate::tmux::Screen| (read(&screen.text) != Sight::Unclear).then(|| same(&screen.text));
-        let (mut guard, dialog) = self.pane.guard(clear).await?.context("the terminal shows something else")?;
-        let Some(dialog) = dialog else { return Ok(Delivery::Gone(Resolution::in_terminal(Outcome::Unknown))) };
+        let clear = |screen: &crate::tmux::Screen| {
+            (read(&screen.text) != Sight::Unclear).then(|| same(&screen.text))
+        };
+        let (mut guard, dialog) = self
+            .pane
+            .guard(clear)
+            .await?
+            .context("the terminal shows something else")?;
+        let Some(dialog) = dialog else {
+            return Ok(Delivery::Gone(Resolution::in_terminal(Outcome::Unknown)));
+        };
         let stroke = dialog.strokes.iter().find(|(value, _)| value == option);
-        match stroke.context("the terminal's dialog does not show that option")?.1 {
+        match stroke
+            .context("the terminal's dialog does not show that option")?
+            .1
+        {
             Stroke::Key(key) => guard.press(key).await?,
             Stroke::Row(row) => {
-                guard.move_to(row, |screen| Some(same(screen)?.cursor)).await?;
+                guard
+                    .move_to(row, |screen| Some(same(screen)?.cursor))
+                    .await?;
                 guard.press(Key::Enter).await?;
             }
         }
-        let closed = guard.wait_for(Duration::from_secs(8), |screen| same(&screen.text).is_none().then_some(())).await;
+        let closed = guard
+            .wait_for(Duration::from_secs(8), |screen| {
+                same(&screen.text).is_none().then_some(())
+            })
+            .await;
         // Declining some dialogs ends the agent, which is an error here.
-        Ok(if matches!(closed, Ok(None)) { Delivery::Gone(Resolution::UNCONFIRMED) } else { Delivery::Taken })
+        Ok(if matches!(closed, Ok(None)) {
+            Delivery::Gone(Resolution::UNCONFIRMED)
+        } else {
+            Delivery::Taken
+        })
     }
 }

@@ -3,20 +3,34 @@
 use anyhow::{Context, Result, bail};
 use beckon_web::{
     state::text::{command, reveal},
-    ws_types::{Answer, Effect, PromptContent, PromptOption, PromptType, Question, QuestionAnswer, TextInput},
+    ws_types::{
+        Answer, Effect, PromptContent, PromptOption, PromptType, Question, QuestionAnswer,
+        TextInput,
+    },
 };
 use serde_json::{Map, Value, json};
 
 use super::{Json, prompts::words};
 
 pub fn prompt(server: &str, message: &str, schema: &Value) -> PromptContent {
-    let questions: Vec<_> = fields(schema).map(|(name, field)| question(name, field, schema)).collect();
-    let accept = questions.is_empty().then(|| PromptOption::new(PromptOption::ALLOW, "Accept", Effect::Allow));
+    let questions: Vec<_> = fields(schema)
+        .map(|(name, field)| question(name, field, schema))
+        .collect();
+    let accept = questions
+        .is_empty()
+        .then(|| PromptOption::new(PromptOption::ALLOW, "Accept", Effect::Allow));
     PromptContent {
         prompt_type: PromptType::Question,
         title: format!("{server} asks"),
         description: message.into(),
-        options: accept.into_iter().chain([PromptOption::new(PromptOption::DENY, "Decline", Effect::Deny)]).collect(),
+        options: accept
+            .into_iter()
+            .chain([PromptOption::new(
+                PromptOption::DENY,
+                "Decline",
+                Effect::Deny,
+            )])
+            .collect(),
         questions,
         ..PromptContent::default()
     }
@@ -32,7 +46,9 @@ fn question(name: &str, field: &Value, schema: &Value) -> Question {
     Question {
         id: name.into(),
         title: field["title"].as_str().unwrap_or(name).into(),
-        text_input: options.is_empty().then(|| TextInput::new(field["description"].text())),
+        text_input: options
+            .is_empty()
+            .then(|| TextInput::new(field["description"].text())),
         options,
         multi_select,
         optional: !schema["required"].list().contains(&name.into()),
@@ -40,7 +56,9 @@ fn question(name: &str, field: &Value, schema: &Value) -> Question {
 }
 
 fn options(field: &Value) -> Vec<PromptOption> {
-    let option = |value: &str, label: Option<&str>| PromptOption::new(value, label.unwrap_or(value), Effect::Answer);
+    let option = |value: &str, label: Option<&str>| {
+        PromptOption::new(value, label.unwrap_or(value), Effect::Answer)
+    };
     if field["type"] == "boolean" {
         return vec![option("true", Some("Yes")), option("false", Some("No"))];
     }
@@ -64,7 +82,12 @@ pub fn result(schema: &Value, answer: &Answer) -> Result<Value> {
         let value = match field["type"].text() {
             "array" => json!(given),
             "boolean" => json!(*first == "true"),
-            "integer" => json!(first.trim().parse::<i64>().with_context(|| format!("{title} takes a whole number"))?),
+            "integer" => json!(
+                first
+                    .trim()
+                    .parse::<i64>()
+                    .with_context(|| format!("{title} takes a whole number"))?
+            ),
             "number" => match first.trim().parse::<f64>() {
                 Ok(number) if number.is_finite() => json!(number),
                 _ => bail!("{title} takes a number"),
@@ -78,16 +101,31 @@ pub fn result(schema: &Value, answer: &Answer) -> Result<Value> {
 
 /// The parameters of an elicitation that asks what a prompt asks. A permission is accepted or declined whole.
 pub fn elicitation(content: &PromptContent) -> Value {
-    let input = content.tool_input.as_ref().map(|input| format!("{input:#}"));
-    let detail = command(content).or(content.diff.as_deref()).or(input.as_deref()).unwrap_or_default();
-    let message = format!("A delegated worker asks: {}\n{detail}\n{}", content.title, content.description);
+    let input = content
+        .tool_input
+        .as_ref()
+        .map(|input| format!("{input:#}"));
+    let detail = command(content)
+        .or(content.diff.as_deref())
+        .or(input.as_deref())
+        .unwrap_or_default();
+    let message = format!(
+        "A delegated worker asks: {}\n{detail}\n{}",
+        content.title, content.description
+    );
     let field = |title: &str, options: &[PromptOption]| {
-        let labels: Vec<_> =
-            options.iter().filter(|it| it.effect == Effect::Answer).map(|it| it.label.as_str()).collect();
+        let labels: Vec<_> = options
+            .iter()
+            .filter(|it| it.effect == Effect::Answer)
+            .map(|it| it.label.as_str())
+            .collect();
         json!({"type": "string", "title": title, "description": labels.join(", ")})
     };
-    let mut fields: Map<_, _> =
-        content.questions.iter().map(|it| (it.id.clone(), field(&it.title, &it.options))).collect();
+    let mut fields: Map<_, _> = content
+        .questions
+        .iter()
+        .map(|it| (it.id.clone(), field(&it.title, &it.options)))
+        .collect();
     if content.prompt_type == PromptType::Question && fields.is_empty() {
         fields.insert("answer".into(), field("Answer", &content.options));
     }
@@ -97,22 +135,40 @@ pub fn elicitation(content: &PromptContent) -> Value {
 
 /// The answer that such an elicitation's result gives. Anything but a well-formed acceptance denies.
 pub fn elicited(content: &PromptContent, result: &Value) -> Answer {
-    let text =
-        |field: &str| result["content"][field].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
+    let text = |field: &str| {
+        result["content"][field]
+            .as_str()
+            .filter(|text| !text.trim().is_empty())
+            .map(str::to_owned)
+    };
     let accepted = || match (content.option_with(Effect::Allow), &content.questions[..]) {
-        (Some(allow), _) => {
-            result["content"].as_object().is_none_or(Map::is_empty).then(|| Answer::option(&allow.value))
-        }
+        (Some(allow), _) => result["content"]
+            .as_object()
+            .is_none_or(Map::is_empty)
+            .then(|| Answer::option(&allow.value)),
         (None, []) => text("answer").map(Answer::text),
         (None, questions) => {
             let given = |it: &Question| {
-                Some((it.id.clone(), QuestionAnswer { selected: Vec::new(), text: Some(text(&it.id)?) }))
+                Some((
+                    it.id.clone(),
+                    QuestionAnswer {
+                        selected: Vec::new(),
+                        text: Some(text(&it.id)?),
+                    },
+                ))
             };
-            Some(Answer { answers: questions.iter().map(given).collect::<Option<_>>()?, ..Answer::default() })
+            Some(Answer {
+                answers: questions.iter().map(given).collect::<Option<_>>()?,
+                ..Answer::default()
+            })
         }
     };
-    let well_formed = result["action"] == "accept" && (result["content"].is_null() || result["content"].is_object());
-    well_formed.then(accepted).flatten().unwrap_or_else(|| Answer::option(PromptOption::DENY))
+    let well_formed = result["action"] == "accept"
+        && (result["content"].is_null() || result["content"].is_object());
+    well_formed
+        .then(accepted)
+        .flatten()
+        .unwrap_or_else(|| Answer::option(PromptOption::DENY))
 }
 
 #[cfg(test)]
@@ -121,28 +177,51 @@ mod tests {
 
     fn typed(count: &str) -> Result<Value> {
         let schema = json!({"properties": {"count": {"type": "integer", "title": "Count"}, "ok": {"type": "boolean"}}});
-        let count = QuestionAnswer { text: Some(count.into()), ..Default::default() };
-        let ok = QuestionAnswer { selected: vec!["false".into()], text: None };
-        result(&schema, &Answer { answers: [("count".into(), count), ("ok".into(), ok)].into(), ..Answer::default() })
+        let count = QuestionAnswer {
+            text: Some(count.into()),
+            ..Default::default()
+        };
+        let ok = QuestionAnswer {
+            selected: vec!["false".into()],
+            text: None,
+        };
+        result(
+            &schema,
+            &Answer {
+                answers: [("count".into(), count), ("ok".into(), ok)].into(),
+                ..Answer::default()
+            },
+        )
     }
 
     #[test]
     fn only_a_well_formed_acceptance_allows() {
-        let content = crate::support::prompts::permission("", "Bash", json!({"command": "ls"}), None);
+        let content =
+            crate::support::prompts::permission("", "Bash", json!({"command": "ls"}), None);
         let chosen = |result| elicited(&content, &result).selected_option.unwrap();
         assert_eq!(chosen(json!({"action": "accept", "content": {}})), "allow");
-        let malformed =
-            [json!({"action": "accept", "content": "no"}), json!({"action": "accept", "content": {"allow": false}})];
-        for result in
-            malformed.into_iter().chain([json!({"action": "decline"}), json!({"action": "cancel"}), Value::Null])
-        {
+        let malformed = [
+            json!({"action": "accept", "content": "no"}),
+            json!({"action": "accept", "content": {"allow": false}}),
+        ];
+        for result in malformed.into_iter().chain([
+            json!({"action": "decline"}),
+            json!({"action": "cancel"}),
+            Value::Null,
+        ]) {
             assert_eq!(chosen(result.clone()), "deny", "{result}");
         }
     }
 
     #[test]
     fn values_take_their_fields_types() {
-        assert_eq!(typed(" 3").unwrap(), json!({"action": "accept", "content": {"count": 3, "ok": false}}));
-        assert_eq!(typed("three").unwrap_err().to_string(), "Count takes a whole number");
+        assert_eq!(
+            typed(" 3").unwrap(),
+            json!({"action": "accept", "content": {"count": 3, "ok": false}})
+        );
+        assert_eq!(
+            typed("three").unwrap_err().to_string(),
+            "Count takes a whole number"
+        );
     }
 }

@@ -26,7 +26,9 @@ impl Line {
 
     /// The record on this line, if it is one.
     pub fn json<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_slice(&self.bytes).ok().or_else(|| serde_json::from_slice(after_torn_write(&self.bytes)?).ok())
+        serde_json::from_slice(&self.bytes)
+            .ok()
+            .or_else(|| serde_json::from_slice(after_torn_write(&self.bytes)?).ok())
     }
 }
 
@@ -35,13 +37,22 @@ fn after_torn_write(line: &[u8]) -> Option<&[u8]> {
     let (mut depth, mut in_string) = (0, false);
     for (at, byte) in line.iter().enumerate().rev() {
         match byte {
-            b'"' if line[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0 => {
+            b'"' if line[..at]
+                .iter()
+                .rev()
+                .take_while(|byte| **byte == b'\\')
+                .count()
+                % 2
+                == 0 =>
+            {
                 in_string = !in_string;
             }
             b'}' if !in_string => depth += 1,
             b'{' if !in_string && depth > 1 => depth -= 1,
             // After one of these it may be a part of the torn record, and no record itself.
-            b'{' if !in_string => return (!b":,[".contains(line[..at].last()?)).then(|| &line[at..]),
+            b'{' if !in_string => {
+                return (!b":,[".contains(line[..at].last()?)).then(|| &line[at..]);
+            }
             _ => {}
         }
     }
@@ -63,7 +74,13 @@ impl LinesBack {
     pub fn open(path: impl AsRef<Path>, before: Option<u64>) -> io::Result<Self> {
         let file = File::open(path)?;
         let limit = file.metadata()?.len().min(before.unwrap_or(u64::MAX));
-        let mut lines = Self { file, end: 0, position: 0, block: Vec::new(), block_start: limit };
+        let mut lines = Self {
+            file,
+            end: 0,
+            position: 0,
+            block: Vec::new(),
+            block_start: limit,
+        };
         lines.end = lines.line_start(limit)?;
         lines.position = lines.end;
         Ok(lines)
@@ -82,7 +99,8 @@ impl LinesBack {
     /// The offset just past the last newline above `limit`.
     fn line_start(&mut self, limit: u64) -> io::Result<u64> {
         loop {
-            self.block.truncate(limit.saturating_sub(self.block_start) as usize);
+            self.block
+                .truncate(limit.saturating_sub(self.block_start) as usize);
             match self.block.iter().rposition(|byte| *byte == b'\n') {
                 Some(at) => return Ok(self.block_start + at as u64 + 1),
                 None if self.block_start == 0 => return Ok(0),
@@ -102,7 +120,10 @@ impl LinesBack {
             if length <= MAX_LINE_BYTES {
                 let mut bytes = vec![0; length];
                 self.file.read_exact_at(&mut bytes, self.position)?;
-                return Ok(Some(Line { offset: self.position, bytes }));
+                return Ok(Some(Line {
+                    offset: self.position,
+                    bytes,
+                }));
             }
         }
         Ok(None)
@@ -113,7 +134,9 @@ impl Iterator for LinesBack {
     type Item = Line;
 
     fn next(&mut self) -> Option<Line> {
-        self.read().inspect_err(|error| tracing::warn!("cannot read a transcript: {error}")).ok()?
+        self.read()
+            .inspect_err(|error| tracing::warn!("cannot read a transcript: {error}"))
+            .ok()?
     }
 }
 
@@ -125,12 +148,19 @@ mod tests {
     use super::*;
 
     fn record(line: &str) -> Option<Value> {
-        Line { offset: 0, bytes: line.into() }.json()
+        Line {
+            offset: 0,
+            bytes: line.into(),
+        }
+        .json()
     }
 
     #[test]
     fn a_record_appended_to_a_torn_one_is_read() {
-        assert_eq!(record(r#"{"a":{"text":"ha{"b":{"c":"}\"{\\"}}"#), Some(json!({"b": {"c": "}\"{\\"}})));
+        assert_eq!(
+            record(r#"{"a":{"text":"ha{"b":{"c":"}\"{\\"}}"#),
+            Some(json!({"b": {"c": "}\"{\\"}}))
+        );
         assert_eq!(record(r#"{"a":{"inner":1}"#), None);
         assert_eq!(record("not json"), None);
     }

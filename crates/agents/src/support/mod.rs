@@ -45,12 +45,21 @@ pub trait Json {
     fn list(&self) -> &[Value];
     /// An RFC 3339 time, in milliseconds.
     fn time(&self) -> Option<u64> {
-        self.text().parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok()
+        self.text()
+            .parse::<jiff::Timestamp>()
+            .ok()?
+            .as_millisecond()
+            .try_into()
+            .ok()
     }
     /// A string, or the `text` of each part in a list.
     fn joined_text(&self) -> String {
         let parts = self.list().iter().filter_map(|part| part["text"].as_str());
-        if self.list().is_empty() { self.text().to_owned() } else { parts.collect::<Vec<_>>().join("\n") }
+        if self.list().is_empty() {
+            self.text().to_owned()
+        } else {
+            parts.collect::<Vec<_>>().join("\n")
+        }
     }
 }
 

@@ -6,10 +6,17 @@ use anyhow::Result;
 
 /// Writes a shell script that sets the proxy, after the user's `earlier` one. Returns its path.
 pub fn script(dir: &Path, proxy: &str, earlier: Option<&String>) -> Result<String> {
-    let mut script =
-        earlier.map(|file| shlex::try_quote(file)).transpose()?.map(|it| format!(". {it}\n")).unwrap_or_default();
+    let mut script = earlier
+        .map(|file| shlex::try_quote(file))
+        .transpose()?
+        .map(|it| format!(". {it}\n"))
+        .unwrap_or_default();
     for name in ["http_proxy", "https_proxy", "all_proxy"] {
-        script += &format!("export {name}={0} {1}={0}\n", shlex::try_quote(proxy)?, name.to_uppercase());
+        script += &format!(
+            "export {name}={0} {1}={0}\n",
+            shlex::try_quote(proxy)?,
+            name.to_uppercase()
+        );
     }
     script += "export no_proxy= NO_PROXY= NODE_USE_ENV_PROXY=1\n";
     let file = dir.join("proxy.sh");

@@ -20,11 +20,15 @@ pub fn set(dir: &Path, on: bool) -> io::Result<()> {
 
 /// A shell command that succeeds unless the mode is on.
 pub fn shell_test(dir: &Path) -> anyhow::Result<String> {
-    Ok(format!("test ! -e {}", shlex::try_quote(&dir.join(MARK).to_string_lossy())?))
+    Ok(format!(
+        "test ! -e {}",
+        shlex::try_quote(&dir.join(MARK).to_string_lossy())?
+    ))
 }
 
 /// A PreToolUse hook's refusal, which Claude Code and Codex read alike.
 pub fn denial() -> Value {
-    let reason = "This session is in Ask mode, which is read-only. Answer with the reading tools alone.";
+    let reason =
+        "This session is in Ask mode, which is read-only. Answer with the reading tools alone.";
     json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}})
 }

@@ -15,7 +15,12 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(events: Events) -> Self {
-        Self { events, activity: None, modes: None, memo: Value::Null }
+        Self {
+            events,
+            activity: None,
+            modes: None,
+            memo: Value::Null,
+        }
     }
 
     pub fn send(&self, event: Event) {
@@ -27,11 +32,17 @@ impl Reporter {
     }
 
     pub fn ask(&self, key: &RequestKey, content: PromptContent) {
-        self.send(Event::Asked { key: key.clone(), content: Box::new(content) });
+        self.send(Event::Asked {
+            key: key.clone(),
+            content: Box::new(content),
+        });
     }
 
     pub fn resolve(&self, key: &RequestKey, resolution: Resolution) {
-        self.send(Event::Resolved { key: key.clone(), resolution });
+        self.send(Event::Resolved {
+            key: key.clone(),
+            resolution,
+        });
     }
 
     pub fn is(&self, activity: Activity) -> bool {
@@ -48,7 +59,10 @@ impl Reporter {
         let modes = Some((current.to_owned(), available.clone()));
         if self.modes != modes {
             self.modes = modes;
-            self.send(Event::Modes { current: current.to_owned(), available });
+            self.send(Event::Modes {
+                current: current.to_owned(),
+                available,
+            });
         }
     }
 
@@ -62,7 +76,13 @@ impl Reporter {
 }
 
 pub fn notice(id: impl Into<ItemId>, notice: NoticeKind, text: impl Into<String>) -> Entry {
-    Entry::new(id, ItemBody::Notice { notice, text: text.into() })
+    Entry::new(
+        id,
+        ItemBody::Notice {
+            notice,
+            text: text.into(),
+        },
+    )
 }
 
 pub fn mode(id: &str, label: &str) -> Mode {
@@ -71,14 +91,24 @@ pub fn mode(id: &str, label: &str) -> Mode {
         "ask" => ModeKind::Ask,
         _ => ModeKind::Other,
     };
-    Mode { id: id.into(), label: label.into(), kind }
+    Mode {
+        id: id.into(),
+        label: label.into(),
+        kind,
+    }
 }
 
 /// The modes, with the one that the session started in as Normal. After a start in Plan or Ask, that is the first.
 pub fn modes(all: impl IntoIterator<Item = Mode>, started_in: &str) -> Vec<Mode> {
     let mut all: Vec<Mode> = all.into_iter().collect();
-    let normal = all.iter().position(|mode| mode.id == started_in && mode.kind == ModeKind::Other).unwrap_or(0);
-    if let Some(mode) = all.get_mut(normal).filter(|mode| mode.kind == ModeKind::Other) {
+    let normal = all
+        .iter()
+        .position(|mode| mode.id == started_in && mode.kind == ModeKind::Other)
+        .unwrap_or(0);
+    if let Some(mode) = all
+        .get_mut(normal)
+        .filter(|mode| mode.kind == ModeKind::Other)
+    {
         mode.kind = ModeKind::Normal;
     }
     all

@@ -42,10 +42,15 @@ pub fn choices<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> Vec<Choice>
         let line = unbox(line.as_ref());
         let indent = line.chars().take_while(|c| c.is_whitespace()).count();
         // Numbers of two digits may start one column off.
-        if let Some(last) = list.last_mut().filter(|last| last.end() == row && indent > list_column + 1) {
+        if let Some(last) = list
+            .last_mut()
+            .filter(|last| last.end() == row && indent > list_column + 1)
+        {
             last.lines.push(line.trim().to_owned());
         } else if let Some((column, choice)) = numbered(line, row) {
-            let follows = list.last().is_some_and(|last| last.number.checked_add(1) == Some(choice.number));
+            let follows = list
+                .last()
+                .is_some_and(|last| last.number.checked_add(1) == Some(choice.number));
             if !follows || column.abs_diff(list_column) > 1 {
                 list.clear();
             }
@@ -61,11 +66,18 @@ fn numbered(line: &str, row: usize) -> Option<(usize, Choice)> {
     let marked = line.trim_start().strip_prefix(CURSORS);
     let rest = marked.unwrap_or(line).trim_start();
     let (digits, label) = rest.split_once('.')?;
-    if !digits.bytes().all(|byte| byte.is_ascii_digit()) || label.starts_with(|c: char| !c.is_whitespace()) {
+    if !digits.bytes().all(|byte| byte.is_ascii_digit())
+        || label.starts_with(|c: char| !c.is_whitespace())
+    {
         return None;
     }
     let lines = vec![label.trim().to_owned()];
-    let choice = Choice { number: digits.parse().ok()?, selected: marked.is_some(), lines, row };
+    let choice = Choice {
+        number: digits.parse().ok()?,
+        selected: marked.is_some(),
+        lines,
+        row,
+    };
     Some((line[..line.len() - rest.len()].chars().count(), choice))
 }
 
@@ -85,7 +97,10 @@ pub fn undimmed(styled: &str) -> String {
     let mut plain = runs.next().unwrap_or_default().to_owned();
     let (mut dim, mut inverse) = (false, false);
     for (codes, text) in runs.filter_map(|run| run.split_once('m')) {
-        for code in codes.split(';').take_while(|code| !matches!(*code, "38" | "48")) {
+        for code in codes
+            .split(';')
+            .take_while(|code| !matches!(*code, "38" | "48"))
+        {
             match code {
                 "0" | "" => (dim, inverse) = (false, false),
                 "2" | "22" => dim = code == "2",
@@ -94,14 +109,21 @@ pub fn undimmed(styled: &str) -> String {
             }
         }
         // Rules are kept, since the structure of a screen hangs on them.
-        plain.extend(text.chars().filter(|c| !(dim || inverse) || matches!(c, '\n' | '─' | '❯' | '›')));
+        plain.extend(
+            text.chars()
+                .filter(|c| !(dim || inverse) || matches!(c, '\n' | '─' | '❯' | '›')),
+        );
     }
     plain
 }
 
 /// Wrapped lines as one.
 pub fn unwrap<S: AsRef<str>>(lines: &[S]) -> String {
-    lines.iter().flat_map(|line| line.as_ref().split_whitespace()).collect::<Vec<_>>().join(" ")
+    lines
+        .iter()
+        .flat_map(|line| line.as_ref().split_whitespace())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// What is between a box's sides, with its indent. A line with no side on its left only loses trailing space.
@@ -115,7 +137,10 @@ pub fn unbox(line: &str) -> &str {
 
 /// The text with no white space and one kind of apostrophe: the same however it was wrapped.
 pub fn squeeze(text: &str) -> String {
-    text.chars().filter(|c| !c.is_whitespace()).map(|c| if c == '’' { '\'' } else { c }).collect()
+    text.chars()
+        .filter(|c| !c.is_whitespace())
+        .map(|c| if c == '’' { '\'' } else { c })
+        .collect()
 }
 
 /// Whether `text` holds `phrase`, however either was wrapped.
@@ -128,12 +153,20 @@ pub fn contains(text: &str, phrase: &str) -> bool {
 /// Where a dialog marks a cut in its own way, put a `…` there first. Nothing but `…` shows nothing.
 pub fn shows(shown: &str, whole: &str) -> bool {
     let (shown, whole) = (squeeze(shown), squeeze(whole));
-    let Some((first, rest)) = shown.split_once('…') else { return shown == whole };
+    let Some((first, rest)) = shown.split_once('…') else {
+        return shown == whole;
+    };
     let (middle, last) = rest.rsplit_once('…').unwrap_or(("", rest));
-    let between = whole.strip_prefix(first).and_then(|whole| whole.strip_suffix(last));
+    let between = whole
+        .strip_prefix(first)
+        .and_then(|whole| whole.strip_suffix(last));
     shown.chars().any(|c| c != '…')
         && between
-            .and_then(|between| middle.split('…').try_fold(between, |left, piece| Some(left.split_once(piece)?.1)))
+            .and_then(|between| {
+                middle
+                    .split('…')
+                    .try_fold(between, |left, piece| Some(left.split_once(piece)?.1))
+            })
             .is_some()
 }
 
@@ -142,30 +175,44 @@ mod tests {
     use super::*;
 
     fn read(screen: &str) -> Vec<(u32, bool, String)> {
-        choices(screen.lines()).iter().map(|choice| (choice.number, choice.selected, choice.label())).collect()
+        choices(screen.lines())
+            .iter()
+            .map(|choice| (choice.number, choice.selected, choice.label()))
+            .collect()
     }
 
     #[test]
     fn the_last_list_is_read_with_its_wrapped_labels() {
-        let screen =
-            "1. a list\n2. in a reply\n\n ❯ 1. Yes\n   2. Yes, for\n      3. looks numbered\n   3. No\n esc to cancel";
+        let screen = "1. a list\n2. in a reply\n\n ❯ 1. Yes\n   2. Yes, for\n      3. looks numbered\n   3. No\n esc to cancel";
         assert_eq!(
             read(screen),
-            [(1, true, "Yes".into()), (2, false, "Yes, for 3. looks numbered".into()), (3, false, "No".into())]
+            [
+                (1, true, "Yes".into()),
+                (2, false, "Yes, for 3. looks numbered".into()),
+                (3, false, "No".into())
+            ]
         );
     }
 
     #[test]
     fn a_boxed_list_may_have_scrolled() {
         let screen = "│ ▲            │\n│    9.  Nine  │\n│        more  │\n│ ● 10.  Ten   │\n│ 1.5 is none  │";
-        assert_eq!(read(screen), [(9, false, "Nine more".into()), (10, true, "Ten".into())]);
+        assert_eq!(
+            read(screen),
+            [(9, false, "Nine more".into()), (10, true, "Ten".into())]
+        );
     }
 
     #[test]
     fn clipped_text_matches_only_what_it_could_be() {
         let whole = "cargo test --workspace && rm out";
-        for shown in ["cargo te\n  st --workspace && rm out", "cargo…", "…rm out", "cargo…work…out", "…test…"]
-        {
+        for shown in [
+            "cargo te\n  st --workspace && rm out",
+            "cargo…",
+            "…rm out",
+            "cargo…work…out",
+            "…test…",
+        ] {
             assert!(shows(shown, whole), "{shown}");
         }
         for shown in ["cargo test", "test…", "…cargo", "…rm…test…", "…", ""] {

@@ -3,7 +3,8 @@
 /// Whether an agent may run this text itself. A path or a code comment goes to the model.
 pub fn may_be_command(text: &str) -> bool {
     let word = text.split_whitespace().next().unwrap_or_default();
-    word.strip_prefix('/').is_some_and(|name| !name.contains(['/', '*']))
+    word.strip_prefix('/')
+        .is_some_and(|name| !name.contains(['/', '*']))
 }
 
 #[cfg(test)]
@@ -15,7 +16,14 @@ mod tests {
         for text in ["/clear", " /git:commit", "/chat save a/b"] {
             assert!(may_be_command(text), "{text}");
         }
-        for text in ["", "clear", "/etc/hosts is broken", "// why?", "/* why? */", "see /clear"] {
+        for text in [
+            "",
+            "clear",
+            "/etc/hosts is broken",
+            "// why?",
+            "/* why? */",
+            "see /clear",
+        ] {
             assert!(!may_be_command(text), "{text}");
         }
     }

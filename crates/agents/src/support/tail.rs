@@ -28,7 +28,13 @@ impl Tail {
         let path = path.into();
         let watch = Watch::new(&path);
         watch.wake();
-        Self { path, watch, offset, position: offset, partial: Vec::new() }
+        Self {
+            path,
+            watch,
+            offset,
+            position: offset,
+            partial: Vec::new(),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -48,7 +54,11 @@ impl Tail {
     /// The complete lines written so far, each read as it is asked for. Lines not taken come next time.
     pub fn lines(&mut self) -> impl Iterator<Item = Line> + Send + '_ {
         let mut reader = self.open().inspect_err(|error| self.report(error)).ok();
-        std::iter::from_fn(move || self.read(reader.as_mut()?).inspect_err(|error| self.report(error)).ok()?)
+        std::iter::from_fn(move || {
+            self.read(reader.as_mut()?)
+                .inspect_err(|error| self.report(error))
+                .ok()?
+        })
     }
 
     /// [`Tail::lines`] as records, skipping any line that is not one.
@@ -73,14 +83,18 @@ impl Tail {
             }
             self.position += read as u64;
             let complete = self.partial.pop_if(|byte| *byte == b'\n').is_some();
-            let too_long = self.position - self.offset - u64::from(complete) > MAX_LINE_BYTES as u64;
+            let too_long =
+                self.position - self.offset - u64::from(complete) > MAX_LINE_BYTES as u64;
             if too_long {
                 self.partial = Vec::new();
             }
             if complete {
                 let offset = mem::replace(&mut self.offset, self.position);
                 if !too_long {
-                    return Ok(Some(Line { offset, bytes: mem::take(&mut self.partial) }));
+                    return Ok(Some(Line {
+                        offset,
+                        bytes: mem::take(&mut self.partial),
+                    }));
                 }
             }
         }
@@ -101,13 +115,21 @@ mod tests {
 
     fn append(path: &Path, bytes: impl AsRef<[u8]>) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        File::options().create(true).append(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
+        File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
     }
 
     /// Reads only when woken, so a missed change fails the test.
     async fn next(tail: &mut Tail) -> Vec<String> {
         loop {
-            tokio::time::timeout(Duration::from_secs(60), tail.changed()).await.expect("a change is noticed");
+            tokio::time::timeout(Duration::from_secs(60), tail.changed())
+                .await
+                .expect("a change is noticed");
             let records: Vec<_> = tail.records().collect();
             if !records.is_empty() {
                 return records;
@@ -142,7 +164,10 @@ mod tests {
         let path = home.path().join("chat.jsonl");
         let long = "x".repeat(400_000);
         append(&path, b"\"seen\"\n\xff{oops\n");
-        append(&path, format!("\"{long}\"\n\"{}\"\n\"last\"\n", "y".repeat(MAX_LINE_BYTES)));
+        append(
+            &path,
+            format!("\"{long}\"\n\"{}\"\n\"last\"\n", "y".repeat(MAX_LINE_BYTES)),
+        );
         assert!(next(&mut Tail::new(&path, 7)).await == [long.as_str(), "last"]);
     }
 }

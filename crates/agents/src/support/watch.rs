@@ -9,7 +9,9 @@ use std::{
     },
 };
 
-use notify::{Config, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher, event::ModifyKind};
+use notify::{
+    Config, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher, event::ModifyKind,
+};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -37,15 +39,24 @@ static SUBSCRIBERS: Mutex<Vec<Arc<Subscriber>>> = Mutex::new(Vec::new());
 static FOLDERS: LazyLock<Mutex<Folders>> = LazyLock::new(|| {
     // Without the mask, reading a file would count as news of it.
     let config = Config::default().with_event_kinds(EventKindMask::CORE);
-    Mutex::new(Folders { watcher: RecommendedWatcher::new(dispatch, config), users: HashMap::new() })
+    Mutex::new(Folders {
+        watcher: RecommendedWatcher::new(dispatch, config),
+        users: HashMap::new(),
+    })
 });
 
 impl Watch {
     pub fn new(path: impl AsRef<Path>) -> Self {
-        let subscriber =
-            Arc::new(Subscriber { target: resolve(path.as_ref()), changed: Notify::new(), moved: false.into() });
+        let subscriber = Arc::new(Subscriber {
+            target: resolve(path.as_ref()),
+            changed: Notify::new(),
+            moved: false.into(),
+        });
         SUBSCRIBERS.lock().push(subscriber.clone());
-        let mut watch = Self { subscriber, folder: None };
+        let mut watch = Self {
+            subscriber,
+            folder: None,
+        };
         watch.arm();
         watch
     }
@@ -64,7 +75,13 @@ impl Watch {
     }
 
     fn arm(&mut self) {
-        let nearest = || self.subscriber.target.ancestors().find(|path| path.is_dir()).map(Path::to_owned);
+        let nearest = || {
+            self.subscriber
+                .target
+                .ancestors()
+                .find(|path| path.is_dir())
+                .map(Path::to_owned)
+        };
         let mut folders = FOLDERS.lock();
         while let Some(folder) = nearest() {
             folders.add(&folder);
@@ -81,7 +98,9 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        SUBSCRIBERS.lock().retain(|other| !Arc::ptr_eq(other, &self.subscriber));
+        SUBSCRIBERS
+            .lock()
+            .retain(|other| !Arc::ptr_eq(other, &self.subscriber));
         if let Some(folder) = &self.folder {
             FOLDERS.lock().release(folder);
         }
@@ -93,7 +112,9 @@ impl Folders {
         *self.users.entry(folder.to_owned()).or_default() += 1;
         // Also when it has users already: the folder may have been deleted and made again.
         let result = match &mut self.watcher {
-            Ok(watcher) => watcher.watch(folder, RecursiveMode::NonRecursive).map_err(|error| error.to_string()),
+            Ok(watcher) => watcher
+                .watch(folder, RecursiveMode::NonRecursive)
+                .map_err(|error| error.to_string()),
             Err(error) => Err(error.to_string()),
         };
         if let Err(error) = result {
@@ -102,7 +123,9 @@ impl Folders {
     }
 
     fn release(&mut self, folder: &Path) {
-        let Some(users) = self.users.get_mut(folder) else { return };
+        let Some(users) = self.users.get_mut(folder) else {
+            return;
+        };
         *users -= 1;
         if *users == 0 {
             self.users.remove(folder);
@@ -119,9 +142,18 @@ fn dispatch(event: notify::Result<notify::Event>) {
     let event = event.ok().filter(|event| !event.need_rescan());
     for subscriber in SUBSCRIBERS.lock().iter() {
         let (changed, moved) = event.as_ref().map_or((true, true), |event| {
-            let on_the_way = event.paths.iter().any(|path| subscriber.target.starts_with(path));
-            let inside = event.paths.iter().any(|path| path.parent() == Some(&subscriber.target));
-            let written = matches!(event.kind, EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_)));
+            let on_the_way = event
+                .paths
+                .iter()
+                .any(|path| subscriber.target.starts_with(path));
+            let inside = event
+                .paths
+                .iter()
+                .any(|path| path.parent() == Some(&subscriber.target));
+            let written = matches!(
+                event.kind,
+                EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_))
+            );
             (on_the_way || inside, on_the_way && !written)
         });
         subscriber.moved.fetch_or(moved, Ordering::SeqCst);
@@ -134,6 +166,15 @@ fn dispatch(event: notify::Result<notify::Event>) {
 /// The path with the links in its existing part resolved, so that a folder has one name.
 fn resolve(path: &Path) -> PathBuf {
     path.ancestors()
-        .find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?).components().collect()))
+        .find_map(|known| {
+            Some(
+                known
+                    .canonicalize()
+                    .ok()?
+                    .join(path.strip_prefix(known).ok()?)
+                    .components()
+                    .collect(),
+            )
+        })
         .unwrap_or_else(|| path.to_owned())
 }

@@ -39,20 +39,40 @@ struct Request {
 impl Control {
     pub fn attach(tmux: &Tmux, session: &str) -> Result<Self> {
         let mut command = tmux.command();
-        command.args(["-C", "attach-session", "-f", "ignore-size", "-t", &format!("={session}")]);
-        let child = command.env("TERM", MARK).stderr(Stdio::null()).spawn().context("cannot run tmux")?;
+        command.args([
+            "-C",
+            "attach-session",
+            "-f",
+            "ignore-size",
+            "-t",
+            &format!("={session}"),
+        ]);
+        let child = command
+            .env("TERM", MARK)
+            .stderr(Stdio::null())
+            .spawn()
+            .context("cannot run tmux")?;
         let ((requests, queue), (announce, news)) = (mpsc::unbounded_channel(), watch::channel(()));
         let process = child.id();
         tokio::spawn(converse(child, queue, announce));
-        Ok(Self { requests, news, process })
+        Ok(Self {
+            requests,
+            news,
+            process,
+        })
     }
 
     /// Ends the session's clients that a killed server left. tmux keeps one for ever if it had output for it.
     pub async fn end_leftovers(&self, session: &str) -> Result<()> {
         let list = format!("list-clients -t ={session} -F '#{{client_termname}} #{{client_pid}}'");
         let clients = self.run(&[&list]).await?;
-        let ours = clients.lines().filter_map(|line| line.strip_prefix(MARK)?.trim().parse::<u32>().ok());
-        for leftover in ours.filter(|id| Some(*id) != self.process).filter_map(|id| Pid::from_raw(id.cast_signed())) {
+        let ours = clients
+            .lines()
+            .filter_map(|line| line.strip_prefix(MARK)?.trim().parse::<u32>().ok());
+        for leftover in ours
+            .filter(|id| Some(*id) != self.process)
+            .filter_map(|id| Pid::from_raw(id.cast_signed()))
+        {
             let _ = kill_process(leftover, Signal::KILL);
             tokio::time::sleep(LEAVING).await;
         }
@@ -63,12 +83,21 @@ impl Control {
     pub fn run(&self, commands: &[&str]) -> impl Future<Output = Result<String>> + use<> {
         let (reply, replied) = oneshot::channel();
         let line = commands.join(" ; ") + "\n";
-        let _ = self.requests.send(Request { line, remaining: commands.len(), output: Vec::new(), reply });
+        let _ = self.requests.send(Request {
+            line,
+            remaining: commands.len(),
+            output: Vec::new(),
+            reply,
+        });
         async { replied.await.context(GONE)? }
     }
 }
 
-async fn converse(mut child: Child, mut queue: mpsc::UnboundedReceiver<Request>, announce: watch::Sender<()>) {
+async fn converse(
+    mut child: Child,
+    mut queue: mpsc::UnboundedReceiver<Request>,
+    announce: watch::Sender<()>,
+) {
     let mut input = child.stdin.take().expect("stdin is piped");
     let mut lines = BufReader::new(child.stdout.take().expect("stdout is piped")).split(b'\n');
     let mut replies = Replies::default();
@@ -115,7 +144,11 @@ impl Replies {
         let Some(stamp) = &self.block else {
             self.block = line.strip_prefix(b"%begin ").map(<[u8]>::to_vec);
             self.attached |= line.starts_with(b"%session-changed");
-            return if self.block.is_some() { Line::Reply } else { Line::News };
+            return if self.block.is_some() {
+                Line::Reply
+            } else {
+                Line::News
+            };
         };
         let ends = |word: &[u8]| line.strip_prefix(word) == Some(stamp);
         let (done, failed) = (ends(b"%end "), ends(b"%error "));
@@ -124,7 +157,9 @@ impl Replies {
         if done || failed {
             self.block = None;
         }
-        let Some(request) = request else { return Line::Reply };
+        let Some(request) = request else {
+            return Line::Reply;
+        };
         if done || failed {
             // tmux drops the rest of a list after an error.
             request.remaining = if failed { 0 } else { request.remaining - 1 };
@@ -134,7 +169,11 @@ impl Replies {
         }
         if let Some(request) = self.waiting.pop_front_if(|request| request.remaining == 0) {
             let output = String::from_utf8_lossy(&request.output).into_owned();
-            let _ = request.reply.send(if failed { Err(anyhow!("tmux: {}", output.trim())) } else { Ok(output) });
+            let _ = request.reply.send(if failed {
+                Err(anyhow!("tmux: {}", output.trim()))
+            } else {
+                Ok(output)
+            });
         }
         Line::Reply
     }
@@ -146,9 +185,19 @@ mod tests {
 
     fn reply_to(commands: usize, lines: &str) -> Result<String> {
         let (reply, mut replied) = oneshot::channel();
-        let request = Request { line: String::new(), remaining: commands, output: Vec::new(), reply };
-        let mut replies = Replies { waiting: [request].into(), ..Replies::default() };
-        lines.lines().for_each(|line| _ = replies.read(line.as_bytes()));
+        let request = Request {
+            line: String::new(),
+            remaining: commands,
+            output: Vec::new(),
+            reply,
+        };
+        let mut replies = Replies {
+            waiting: [request].into(),
+            ..Replies::default()
+        };
+        lines
+            .lines()
+            .for_each(|line| _ = replies.read(line.as_bytes()));
         replied.try_recv().expect("the reply is complete")
     }
 
@@ -160,7 +209,11 @@ mod tests {
 
     #[test]
     fn an_error_ends_its_whole_list() {
-        let error = reply_to(3, "%begin 5 7 1\n%end 5 7 1\n%begin 5 8 1\nno pane\n%error 5 8 1").unwrap_err();
+        let error = reply_to(
+            3,
+            "%begin 5 7 1\n%end 5 7 1\n%begin 5 8 1\nno pane\n%error 5 8 1",
+        )
+        .unwrap_err();
         assert_eq!(error.to_string(), "tmux: no pane");
     }
 }

@@ -55,9 +55,22 @@ impl Pane {
         let _alone = COMING_AND_GOING.lock().await;
         let control = Control::attach(tmux, session)?;
         control.end_leftovers(session).await?;
-        let facts = control.run(&["select-pane -e", "display-message -p '#{pane_id} #{pane_tty}'"]).await?;
-        let (id, tty) = facts.trim().split_once(' ').context("tmux did not describe the pane")?;
-        Ok(Self { tmux: tmux.clone(), control, id: id.to_owned(), tty: tty.into() })
+        let facts = control
+            .run(&[
+                "select-pane -e",
+                "display-message -p '#{pane_id} #{pane_tty}'",
+            ])
+            .await?;
+        let (id, tty) = facts
+            .trim()
+            .split_once(' ')
+            .context("tmux did not describe the pane")?;
+        Ok(Self {
+            tmux: tmux.clone(),
+            control,
+            id: id.to_owned(),
+            tty: tty.into(),
+        })
     }
 
     /// Returns when the pane may have changed since the last return, or has closed. Cancelling it loses nothing.
@@ -70,10 +83,18 @@ impl Pane {
     /// Fails once the agent has exited.
     pub async fn capture(&self) -> Result<Screen> {
         let facts = format!("display-message -p -t {} '{FACTS}'", self.id);
-        let output = self.control.run(&[&facts, &format!("capture-pane -p -t {}", self.id)]).await?;
+        let output = self
+            .control
+            .run(&[&facts, &format!("capture-pane -p -t {}", self.id)])
+            .await?;
         let (facts, text) = output.split_once('\n').unwrap_or_default();
         let facts: Vec<&str> = facts.splitn(6, ' ').collect();
-        let number = |index: usize| facts.get(index).and_then(|fact| fact.parse::<u64>().ok()).unwrap_or_default();
+        let number = |index: usize| {
+            facts
+                .get(index)
+                .and_then(|fact| fact.parse::<u64>().ok())
+                .unwrap_or_default()
+        };
         ensure!(number(0) == 0, "the agent has exited");
         // One of the clients is Beckon's.
         let attached = number(1) > 1;
@@ -90,7 +111,9 @@ impl Pane {
 
     /// The visible text with its colour escapes, to tell a dimmed placeholder from a draft.
     pub async fn capture_styled(&self) -> Result<String> {
-        self.control.run(&[&format!("capture-pane -p -e -t {}", self.id)]).await
+        self.control
+            .run(&[&format!("capture-pane -p -e -t {}", self.id)])
+            .await
     }
 
     /// Captures now and after every change, until `read` finds something. `None` is a timeout.
@@ -113,7 +136,16 @@ impl Pane {
 
     /// Undoes a size left by a small terminal. The next terminal to attach sets its own again.
     pub async fn restore_size(&self) -> Result<()> {
-        let resize = format!("resize-window -t {} -x {} -y {}", self.id, DEFAULT_SIZE.0, DEFAULT_SIZE.1);
-        self.control.run(&[&resize, &format!("set-option -wu -t {} window-size", self.id)]).await.map(drop)
+        let resize = format!(
+            "resize-window -t {} -x {} -y {}",
+            self.id, DEFAULT_SIZE.0, DEFAULT_SIZE.1
+        );
+        self.control
+            .run(&[
+                &resize,
+                &format!("set-option -wu -t {} window-size", self.id),
+            ])
+            .await
+            .map(drop)
     }
 }

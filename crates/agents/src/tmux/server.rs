@@ -27,14 +27,24 @@ pub struct Tmux {
 
 impl Tmux {
     pub fn find(home: &Path) -> Result<Self> {
-        let program = which::which("tmux").ok().context("tmux is not on PATH: install tmux 3.2 or newer")?;
-        Ok(Self { home: home.to_owned(), program })
+        let program = which::which("tmux")
+            .ok()
+            .context("tmux is not on PATH: install tmux 3.2 or newer")?;
+        Ok(Self {
+            home: home.to_owned(),
+            program,
+        })
     }
 
     /// A client in the caller's own environment.
     pub fn client(&self) -> std::process::Command {
         let mut command = std::process::Command::new(&self.program);
-        command.arg("-u").arg("-S").arg(self.socket()).env_remove("TMUX").env_remove("TMUX_PANE");
+        command
+            .arg("-u")
+            .arg("-S")
+            .arg(self.socket())
+            .env_remove("TMUX")
+            .env_remove("TMUX_PANE");
         command
     }
 
@@ -45,28 +55,76 @@ impl Tmux {
     /// The first client's environment becomes the server's, so it holds only what the armed unlock needs.
     pub(super) fn command(&self) -> Command {
         let mut command = Command::from(self.client());
-        command.env_clear().env("BECKON_TMUX", &self.program).env("BECKON_TMUX_SOCKET", self.socket());
-        command.env("LANG", "C.UTF-8").current_dir(&self.home).arg("-f").arg(self.home.join("tmux.conf"));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        command
+            .env_clear()
+            .env("BECKON_TMUX", &self.program)
+            .env("BECKON_TMUX_SOCKET", self.socket());
+        command
+            .env("LANG", "C.UTF-8")
+            .current_dir(&self.home)
+            .arg("-f")
+            .arg(self.home.join("tmux.conf"));
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
         command
     }
 
     /// Runs one command line with `input` on its stdin, and gives its output.
-    pub(super) async fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: &str) -> Result<String> {
-        let mut child = self.command().args(args).spawn().context("cannot run tmux")?;
-        let written = child.stdin.take().expect("stdin is piped").write_all(input.as_bytes()).await;
+    pub(super) async fn run(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: &str,
+    ) -> Result<String> {
+        let mut child = self
+            .command()
+            .args(args)
+            .spawn()
+            .context("cannot run tmux")?;
+        let written = child
+            .stdin
+            .take()
+            .expect("stdin is piped")
+            .write_all(input.as_bytes())
+            .await;
         let output = child.wait_with_output().await?;
-        ensure!(output.status.success(), "tmux: {}", String::from_utf8_lossy(&output.stderr).trim());
+        ensure!(
+            output.status.success(),
+            "tmux: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
         written?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// Starts a program in a new session. When it exits, its screen is kept and every client is detached.
-    pub async fn spawn(&self, name: &str, (columns, rows): (u16, u16), argv: &[&OsStr]) -> Result<()> {
+    pub async fn spawn(
+        &self,
+        name: &str,
+        (columns, rows): (u16, u16),
+        argv: &[&OsStr],
+    ) -> Result<()> {
         std::fs::write(self.home.join("tmux.conf"), include_str!("tmux.conf"))?;
-        let (columns, rows, on_death) = (columns.to_string(), rows.to_string(), format!("detach-client -s ={name}"));
+        let (columns, rows, on_death) = (
+            columns.to_string(),
+            rows.to_string(),
+            format!("detach-client -s ={name}"),
+        );
         let window = format!("={name}:");
-        let start = ["new-session", "-d", "-s", name, "-x", &columns, "-y", &rows, "--"].map(OsStr::new);
+        let start = [
+            "new-session",
+            "-d",
+            "-s",
+            name,
+            "-x",
+            &columns,
+            "-y",
+            &rows,
+            "--",
+        ]
+        .map(OsStr::new);
         let hook = [";", "set-hook", "-w", "-t", &window, "pane-died", &on_death].map(OsStr::new);
         let args = [&start[..], argv, &hook].concat();
         let _alone = COMING_AND_GOING.lock().await;
@@ -79,25 +137,52 @@ impl Tmux {
 
     /// Whether the session's program still runs.
     pub async fn is_alive(&self, name: &str) -> bool {
-        self.describe(name, "#{pane_dead}").await.is_ok_and(|dead| dead == "0")
+        self.describe(name, "#{pane_dead}")
+            .await
+            .is_ok_and(|dead| dead == "0")
     }
 
     /// The exit code and the last output of a program that has ended.
     pub async fn remains(&self, name: &str) -> (Option<i32>, String) {
-        let code = self.describe(name, "#{pane_dead_status}").await.ok().and_then(|code| code.parse().ok());
-        let output = self.run(["capture-pane", "-p", "-J", "-S", "-40", "-t", &format!("={name}:")], "").await;
+        let code = self
+            .describe(name, "#{pane_dead_status}")
+            .await
+            .ok()
+            .and_then(|code| code.parse().ok());
+        let output = self
+            .run(
+                [
+                    "capture-pane",
+                    "-p",
+                    "-J",
+                    "-S",
+                    "-40",
+                    "-t",
+                    &format!("={name}:"),
+                ],
+                "",
+            )
+            .await;
         (code, output.unwrap_or_default())
     }
 
     /// Hangs up on the session's program, if there is one.
     pub async fn kill(&self, name: &str) {
         let _alone = COMING_AND_GOING.lock().await;
-        if self.run(["kill-session", "-t", &format!("={name}")], "").await.is_ok() {
+        if self
+            .run(["kill-session", "-t", &format!("={name}")], "")
+            .await
+            .is_ok()
+        {
             sleep(LEAVING).await;
         }
     }
 
     async fn describe(&self, name: &str, format: &str) -> Result<String> {
-        Ok(self.run(["list-panes", "-t", &format!("={name}:"), "-F", format], "").await?.trim().to_owned())
+        Ok(self
+            .run(["list-panes", "-t", &format!("={name}:"), "-F", format], "")
+            .await?
+            .trim()
+            .to_owned())
     }
 }

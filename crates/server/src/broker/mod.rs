@@ -48,7 +48,11 @@ impl Broker {
     /// A new grant's URL.
     async fn grant(&self, app: &App, grant: Grant) -> Result<String> {
         let port = self.port.get_or_try_init(|| listen(app)).await?;
-        let token = format!("{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>());
+        let token = format!(
+            "{:032x}{:032x}",
+            rand::random::<u128>(),
+            rand::random::<u128>()
+        );
         self.grants.lock().insert(token.clone(), grant);
         Ok(format!("http://127.0.0.1:{port}/{token}"))
     }
@@ -62,14 +66,27 @@ impl Broker {
 
     /// How long a run's prompts wait, if it chose.
     pub fn timeout_of(&self, session: &SessionId) -> Option<Duration> {
-        self.grants.lock().values().find(|grant| grant.session == *session)?.start.timeout
+        self.grants
+            .lock()
+            .values()
+            .find(|grant| grant.session == *session)?
+            .start
+            .timeout
     }
 }
 
 async fn listen(app: &App) -> Result<u16> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot start the approval broker")?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .await
+        .context("cannot start the approval broker")?;
     let port = listener.local_addr()?.port();
     app.ports.add(port);
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback_service(tool::service(app.clone()))).into_future());
+    tokio::spawn(
+        axum::serve(
+            listener,
+            axum::Router::new().fallback_service(tool::service(app.clone())),
+        )
+        .into_future(),
+    );
     Ok(port)
 }

@@ -30,15 +30,20 @@ pub async fn open(
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Failure> {
     if caller.device.is_some() {
-        return Err(Failure::new(axum::http::StatusCode::FORBIDDEN, "a run starts on the server's own machine"));
+        return Err(Failure::new(
+            axum::http::StatusCode::FORBIDDEN,
+            "a run starts on the server's own machine",
+        ));
     }
-    Ok(upgrade.protocols([SUBPROTOCOL]).on_upgrade(async move |mut socket| {
-        if let Some(FromRunner::Start(start)) = receive(&mut socket).await
-            && let Err(error) = serve(&app, start, &mut socket).await
-        {
-            send(&mut socket, &ToRunner::Refused(format!("{error:#}"))).await;
-        }
-    }))
+    Ok(upgrade
+        .protocols([SUBPROTOCOL])
+        .on_upgrade(async move |mut socket| {
+            if let Some(FromRunner::Start(start)) = receive(&mut socket).await
+                && let Err(error) = serve(&app, start, &mut socket).await
+            {
+                send(&mut socket, &ToRunner::Refused(format!("{error:#}"))).await;
+            }
+        }))
 }
 
 async fn receive(socket: &mut WebSocket) -> Option<FromRunner> {
@@ -46,7 +51,11 @@ async fn receive(socket: &mut WebSocket) -> Option<FromRunner> {
 }
 
 async fn send(socket: &mut WebSocket, message: &ToRunner) {
-    let _ = socket.send(Message::text(serde_json::to_string(message).expect("wire types serialise"))).await;
+    let _ = socket
+        .send(Message::text(
+            serde_json::to_string(message).expect("wire types serialise"),
+        ))
+        .await;
 }
 
 async fn serve(app: &App, mut start: Start, socket: &mut WebSocket) -> Result<()> {
@@ -60,13 +69,24 @@ async fn serve(app: &App, mut start: Start, socket: &mut WebSocket) -> Result<()
         ..Session::default()
     };
     let mut adopted = app.hub.adopt(session)?;
-    adopted.events.send(Event::Item(Entry::new("task", ItemBody::User { text: start.task.clone(), images: 0 })));
+    adopted.events.send(Event::Item(Entry::new(
+        "task",
+        ItemBody::User {
+            text: start.task.clone(),
+            images: 0,
+        },
+    )));
     adopted.events.send(Event::Activity(Activity::Working));
     let exit = follow(app, &id, start, &mut adopted, socket).await;
     app.broker.revoke(&id);
     let _ = std::fs::remove_dir_all(app.hub.runtime().session_dir(&id));
-    let failed = |error: &anyhow::Error| Exit { code: None, output: format!("{error:#}") };
-    adopted.events.send(Event::Exited(exit.as_ref().map_or_else(failed, Clone::clone)));
+    let failed = |error: &anyhow::Error| Exit {
+        code: None,
+        output: format!("{error:#}"),
+    };
+    adopted.events.send(Event::Exited(
+        exit.as_ref().map_or_else(failed, Clone::clone),
+    ));
     exit.map(drop)
 }
 
@@ -77,11 +97,28 @@ async fn follow(
     adopted: &mut Adopted,
     socket: &mut WebSocket,
 ) -> Result<Exit> {
-    let proxy = if start.hold_network { Some(app.proxy.url_for(app, id).await?) } else { None };
+    let proxy = if start.hold_network {
+        Some(app.proxy.url_for(app, id).await?)
+    } else {
+        None
+    };
     let (runner, mut outgoing) = mpsc::unbounded_channel();
-    let grant = Grant { session: id.clone(), start: Arc::new(start), runner, revoked: Default::default() };
+    let grant = Grant {
+        session: id.clone(),
+        start: Arc::new(start),
+        runner,
+        revoked: Default::default(),
+    };
     let url = app.broker.grant(app, grant).await?;
-    send(socket, &ToRunner::Granted { session: id.clone(), url, proxy }).await;
+    send(
+        socket,
+        &ToRunner::Granted {
+            session: id.clone(),
+            url,
+            proxy,
+        },
+    )
+    .await;
     let mut asked = Vec::new();
     loop {
         tokio::select! {

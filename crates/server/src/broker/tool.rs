@@ -7,7 +7,10 @@ use beckon_agents::claude::headless::{self, Approval};
 use beckon_web::ws_types::{ActorKind, InteractivePrompt};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
-    model::{CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams, ServerConfig},
+    model::{
+        CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams,
+        ServerConfig,
+    },
     service::RequestContext,
     transport::streamable_http_server::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
@@ -25,7 +28,9 @@ const MAX_WAITING: usize = 64;
 pub struct Approver(App);
 
 pub fn service(app: App) -> StreamableHttpService<Approver, NeverSessionManager> {
-    let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).enforce_origin_validation();
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .enforce_origin_validation();
     StreamableHttpService::new(move || Ok(Approver(app.clone())), Arc::default(), config)
 }
 
@@ -38,12 +43,28 @@ impl Approver {
     /// The tool's answer, or the reason for a denial.
     async fn decide(&self, grant: &Grant, arguments: &Value) -> Result<Value, String> {
         grant.start.refusal.clone().map_or(Ok(()), Err)?;
-        if self.0.hub.prompts().iter().filter(|prompt| prompt.session_id == grant.session).count() >= MAX_WAITING {
+        if self
+            .0
+            .hub
+            .prompts()
+            .iter()
+            .filter(|prompt| prompt.session_id == grant.session)
+            .count()
+            >= MAX_WAITING
+        {
             return Err(format!("{MAX_WAITING} requests are already waiting."));
         }
-        let approval = Approval::new(arguments, grant.start.cwd.as_ref()).map_err(|error| error.to_string())?;
-        let mut held =
-            self.0.hub.hold(&grant.session, approval.content.clone(), grant.start.timeout).map_err(|_| OVER)?;
+        let approval = Approval::new(arguments, grant.start.cwd.as_ref())
+            .map_err(|error| error.to_string())?;
+        let mut held = self
+            .0
+            .hub
+            .hold(
+                &grant.session,
+                approval.content.clone(),
+                grant.start.timeout,
+            )
+            .map_err(|_| OVER)?;
         let prompt = InteractivePrompt {
             request_id: held.request_id.clone(),
             content: held.content.clone(),
@@ -53,7 +74,9 @@ impl Approver {
         let answer = held.answer().await;
         let _ = grant.runner.send(ToRunner::Closed(held.request_id.clone()));
         match answer.ok_or(OVER)? {
-            (_, by) if by.kind == ActorKind::Timer => Err("Nobody answered in time, so this was denied.".into()),
+            (_, by) if by.kind == ActorKind::Timer => {
+                Err("Nobody answered in time, so this was denied.".into())
+            }
             (answer, _) => Ok(approval.reply(&answer)),
         }
     }
@@ -77,7 +100,10 @@ impl ServerHandler for Approver {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let token = context.extensions.get::<Parts>().map_or("", |request| request.uri.path().trim_matches('/'));
+        let token = context
+            .extensions
+            .get::<Parts>()
+            .map_or("", |request| request.uri.path().trim_matches('/'));
         let grant = self.0.broker.grants.lock().get(token).cloned();
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         let decision = match grant {
@@ -89,7 +115,12 @@ impl ServerHandler for Approver {
                 decision = self.decide(&grant, &arguments) => decision,
             },
         };
-        let text = decision.unwrap_or_else(|reason| headless::denial(&reason)).to_string();
-        Ok(rmcp::model::CallToolResult::success(vec![mcp(json!({"type": "text", "text": text}))]).into())
+        let text = decision
+            .unwrap_or_else(|reason| headless::denial(&reason))
+            .to_string();
+        Ok(
+            rmcp::model::CallToolResult::success(vec![mcp(json!({"type": "text", "text": text}))])
+                .into(),
+        )
     }
 }

@@ -21,8 +21,9 @@ const MAX_COMPLETIONS: usize = 20;
 
 pub fn folders(path: &str) -> Result<Folders> {
     let folder = resolve_folder(if path.is_empty() { "~" } else { path })?;
-    let names =
-        entries(&folder).filter(|path| path.is_dir()).filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
+    let names = entries(&folder)
+        .filter(|path| path.is_dir())
+        .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
     let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
     names.sort_by_key(|name| name.to_lowercase());
     Ok(Folders {
@@ -35,18 +36,31 @@ pub fn folders(path: &str) -> Result<Folders> {
 /// Paths that hold the query: those whose name starts with it first, and then the shortest.
 pub fn complete(root: &Path, query: &str) -> Vec<String> {
     let query = query.to_lowercase();
-    let files =
-        walk(root).take(MAX_SEARCHED).flatten().filter(|entry| entry.file_type().is_some_and(|it| it.is_file()));
-    let paths = files.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned()));
-    let mut found: Vec<_> = paths.filter(|path| path.to_lowercase().contains(&query)).collect();
-    let named_so = |path: &str| path.rsplit('/').next().is_some_and(|name| name.to_lowercase().starts_with(&query));
+    let files = walk(root)
+        .take(MAX_SEARCHED)
+        .flatten()
+        .filter(|entry| entry.file_type().is_some_and(|it| it.is_file()));
+    let paths =
+        files.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned()));
+    let mut found: Vec<_> = paths
+        .filter(|path| path.to_lowercase().contains(&query))
+        .collect();
+    let named_so = |path: &str| {
+        path.rsplit('/')
+            .next()
+            .is_some_and(|name| name.to_lowercase().starts_with(&query))
+    };
     found.sort_by_cached_key(|path| (!named_so(path), path.len(), path.clone()));
     found.truncate(MAX_COMPLETIONS);
     found
 }
 
 pub fn read(root: &Path, path: &str) -> Result<FileText> {
-    let file = root.join(path).canonicalize().ok().filter(|file| file.starts_with(root));
+    let file = root
+        .join(path)
+        .canonicalize()
+        .ok()
+        .filter(|file| file.starts_with(root));
     let file = file.with_context(|| format!("there is no {path} in the session's folder"))?;
     ensure!(fs::metadata(&file)?.is_file(), "{path} is not a file");
     text_of(File::open(file)?, MAX_FILE_BYTES)
@@ -57,30 +71,61 @@ fn text_of(source: impl Read, limit: usize) -> Result<FileText> {
     source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     let (cut, binary) = (bytes.len() > limit, bytes.contains(&0));
     bytes.truncate(if binary { 0 } else { limit });
-    Ok(FileText { text: String::from_utf8_lossy(&bytes).into_owned(), cut, binary })
+    Ok(FileText {
+        text: String::from_utf8_lossy(&bytes).into_owned(),
+        cut,
+        binary,
+    })
 }
 
 /// Runs git without touching its index, or running any program that the repository names.
 fn git(root: &Path, args: &str) -> Result<FileText> {
     let mut command = Command::new("git");
     command
-        .args(["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false"])
+        .args([
+            "--no-optional-locks",
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "core.quotePath=false",
+        ])
         .args(args.split(' '));
-    let command = command.current_dir(root).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let command = command
+        .current_dir(root)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
     let mut child = command.spawn().context("cannot run git")?;
-    let output = text_of(child.stdout.take().expect("stdout is piped"), MAX_DIFF_BYTES)?;
-    ensure!(child.wait()?.success() || output.cut, "this folder is not a git repository");
+    let output = text_of(
+        child.stdout.take().expect("stdout is piped"),
+        MAX_DIFF_BYTES,
+    )?;
+    ensure!(
+        child.wait()?.success() || output.cut,
+        "this folder is not a git repository"
+    );
     Ok(output)
 }
 
 pub fn working_diff(root: &Path) -> Result<FileText> {
     let untracked = git(root, "ls-files --others --exclude-standard")?;
     // Before the first commit there is no HEAD, and only the index can have changes.
-    let base = if git(root, "rev-parse --verify HEAD").is_ok() { "HEAD" } else { "--cached" };
-    let mut diff = git(root, &format!("diff --no-ext-diff --no-textconv --no-color --relative {base}"))?;
+    let base = if git(root, "rev-parse --verify HEAD").is_ok() {
+        "HEAD"
+    } else {
+        "--cached"
+    };
+    let mut diff = git(
+        root,
+        &format!("diff --no-ext-diff --no-textconv --no-color --relative {base}"),
+    )?;
     for path in untracked.text.lines() {
         diff.cut |= diff.text.len() > MAX_DIFF_BYTES;
-        if let Some(file) = (!diff.cut).then(|| read(root, path).ok()).flatten().filter(|file| !file.binary) {
+        if let Some(file) = (!diff.cut)
+            .then(|| read(root, path).ok())
+            .flatten()
+            .filter(|file| !file.binary)
+        {
             diff.text += &unified_diff(path, None, &file.text);
             diff.cut |= file.cut;
         }
@@ -99,15 +144,24 @@ mod tests {
         let outer = tempfile::tempdir().unwrap();
         let root = outer.path().canonicalize().unwrap().join("project");
         fs::create_dir(&root).unwrap();
-        for (path, text) in [("../secret.txt", "no"), ("a.txt", "yes"), ("built.txt", ""), (".gitignore", "built.txt")]
-        {
+        for (path, text) in [
+            ("../secret.txt", "no"),
+            ("a.txt", "yes"),
+            ("built.txt", ""),
+            (".gitignore", "built.txt"),
+        ] {
             fs::write(root.join(path), text).unwrap();
         }
         symlink("../secret.txt", root.join("link.txt")).unwrap();
         symlink("..", root.join("up")).unwrap();
 
         assert_eq!(read(&root, "a.txt").unwrap().text, "yes");
-        for path in ["../secret.txt", "link.txt", "up/secret.txt", outer.path().join("secret.txt").to_str().unwrap()] {
+        for path in [
+            "../secret.txt",
+            "link.txt",
+            "up/secret.txt",
+            outer.path().join("secret.txt").to_str().unwrap(),
+        ] {
             assert!(read(&root, path).is_err(), "{path}");
         }
         assert_eq!(complete(&root, "TXT"), ["a.txt"]);

@@ -25,10 +25,15 @@ pub fn html(language: &str, code: &str) -> Result<String> {
         "jsonc" => "json",
         other => other,
     };
-    let syntax =
-        SYNTAXES.find_syntax_by_token(nearest).with_context(|| format!("no highlighting for {language:.40}"))?;
-    let mut html =
-        ClassedHTMLGenerator::new_with_class_style(syntax, &SYNTAXES, ClassStyle::SpacedPrefixed { prefix: "h-" });
-    LinesWithEndings::from(code).try_for_each(|line| html.parse_html_for_line_which_includes_newline(line))?;
+    let syntax = SYNTAXES
+        .find_syntax_by_token(nearest)
+        .with_context(|| format!("no highlighting for {language:.40}"))?;
+    let mut html = ClassedHTMLGenerator::new_with_class_style(
+        syntax,
+        &SYNTAXES,
+        ClassStyle::SpacedPrefixed { prefix: "h-" },
+    );
+    LinesWithEndings::from(code)
+        .try_for_each(|line| html.parse_html_for_line_which_includes_newline(line))?;
     Ok(html.finalize())
 }

@@ -23,17 +23,28 @@ const RESPONSE_HEADERS: [(HeaderName, &str); 6] = [
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
-    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+    (
+        HeaderName::from_static("cross-origin-resource-policy"),
+        "same-origin",
+    ),
 ];
 
 /// Stands before every route.
-pub async fn admit(State(app): State<App>, Extension(peer): Extension<Peer>, request: Request, next: Next) -> Response {
+pub async fn admit(
+    State(app): State<App>,
+    Extension(peer): Extension<Peer>,
+    request: Request,
+    next: Next,
+) -> Response {
     let mut response = match check_peer(&app, &peer, request.headers()) {
         Ok(()) => route_below(app.public_url.path(), request, next).await,
         Err(failure) => failure.into_response(),
     };
     for (name, value) in RESPONSE_HEADERS {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }
@@ -43,20 +54,28 @@ fn check_peer(app: &App, peer: &Peer, headers: &HeaderMap) -> Result<(), Failure
         Peer::Local => Ok(()),
         Peer::Surplus => Err(Failure::new(
             StatusCode::SERVICE_UNAVAILABLE,
-            format!("too many connections: the limit is {} (max_connections)", app.config.max_connections),
+            format!(
+                "too many connections: the limit is {} (max_connections)",
+                app.config.max_connections
+            ),
         )),
-        Peer::Network { reached_at, .. } => {
-            Site { public_url: &app.public_url, allowed_hosts: &app.config.allowed_hosts, reached_at: *reached_at }
-                .check(headers)
-                .map_err(|reason| Failure::new(StatusCode::FORBIDDEN, reason))
+        Peer::Network { reached_at, .. } => Site {
+            public_url: &app.public_url,
+            allowed_hosts: &app.config.allowed_hosts,
+            reached_at: *reached_at,
         }
+        .check(headers)
+        .map_err(|reason| Failure::new(StatusCode::FORBIDDEN, reason)),
     }
 }
 
 /// Takes the public path off a request, unless the proxy in front already has.
 async fn route_below(public_path: &str, mut request: Request, next: Next) -> Response {
     let prefix = public_path.trim_end_matches('/');
-    let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
+    let target = request
+        .uri()
+        .path_and_query()
+        .map_or("/", |target| target.as_str());
     match target.strip_prefix(prefix) {
         Some("") => return Redirect::temporary(public_path).into_response(),
         Some(rest) if rest.starts_with('/') => {
@@ -76,12 +95,19 @@ pub async fn require_login(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    let refuse = |reason| Failure::new(StatusCode::UNAUTHORIZED, format!("{reason}: run `beckon pair` for a login"));
+    let refuse = |reason| {
+        Failure::new(
+            StatusCode::UNAUTHORIZED,
+            format!("{reason}: run `beckon pair` for a login"),
+        )
+    };
     let caller = match peer {
         Peer::Local => Caller::local(),
         Peer::Network { .. } | Peer::Surplus => {
             let token = token_in(request.headers()).ok_or_else(|| refuse("this needs a login"))?;
-            app.logins.identify(token)?.ok_or_else(|| refuse("this login is unknown or was revoked"))?
+            app.logins
+                .identify(token)?
+                .ok_or_else(|| refuse("this login is unknown or was revoked"))?
         }
     };
     request.extensions_mut().insert(caller);
@@ -89,7 +115,12 @@ pub async fn require_login(
 }
 
 fn token_in(headers: &HeaderMap) -> Option<&str> {
-    let values = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+    let values = |name| {
+        headers
+            .get_all(name)
+            .into_iter()
+            .filter_map(|value| value.to_str().ok())
+    };
     let bearer = values(header::AUTHORIZATION)
         .filter_map(|value| value.split_once(' '))
         .find_map(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer").then(|| token.trim()));

@@ -69,16 +69,26 @@ pub struct Listeners {
 impl Listeners {
     /// The data folder must be claimed, since a socket left in it is replaced.
     pub async fn bind(home: &Path, config: &Config) -> Result<Self> {
-        let tls = config.tls.as_ref().map(|files| tls_acceptor(home, files)).transpose()?;
+        let tls = config
+            .tls
+            .as_ref()
+            .map(|files| tls_acceptor(home, files))
+            .transpose()?;
         let address = config.listen.map_or(DEFAULT_LISTEN, |listen| listen.0);
-        let network = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address} (choose another with --listen)"))?;
+        let network = TcpListener::bind(address).await.with_context(|| {
+            format!("cannot listen on {address} (choose another with --listen)")
+        })?;
         let socket_path = home.join(SOCKET_NAME);
         let _ = fs::remove_file(&socket_path);
-        let local =
-            UnixListener::bind(&socket_path).with_context(|| format!("cannot listen on {}", socket_path.display()))?;
-        Ok(Self { bound: network.local_addr()?, network, tls, local, socket_path })
+        let local = UnixListener::bind(&socket_path)
+            .with_context(|| format!("cannot listen on {}", socket_path.display()))?;
+        Ok(Self {
+            bound: network.local_addr()?,
+            network,
+            tls,
+            local,
+            socket_path,
+        })
     }
 
     pub fn port(&self) -> u16 {
@@ -93,15 +103,21 @@ impl Listeners {
     pub fn reachable_url(&self) -> Result<Url> {
         let mut address = self.bound;
         if address.ip().is_unspecified() {
-            let interfaces = if_addrs::get_if_addrs().context("cannot list the network interfaces")?;
-            let lan = interfaces.iter().find(|it| it.is_oper_up() && it.ip().is_ipv4() && !it.is_loopback());
+            let interfaces =
+                if_addrs::get_if_addrs().context("cannot list the network interfaces")?;
+            let lan = interfaces
+                .iter()
+                .find(|it| it.is_oper_up() && it.ip().is_ipv4() && !it.is_loopback());
             address.set_ip(lan.map_or(Ipv4Addr::LOCALHOST.into(), |lan| lan.ip()));
         }
         Ok(self.url_of(address).parse()?)
     }
 
     fn url_of(&self, address: SocketAddr) -> String {
-        format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" })
+        format!(
+            "{}://{address}",
+            if self.tls.is_some() { "https" } else { "http" }
+        )
     }
 
     pub async fn serve(&self, app: App) {
@@ -139,10 +155,21 @@ impl Drop for Listeners {
     }
 }
 
-async fn serve_network(stream: TcpStream, tls: Option<TlsAcceptor>, place: Place, router: Router) -> io::Result<()> {
+async fn serve_network(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    place: Place,
+    router: Router,
+) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let (peer, _refusal) = match place {
-        Place::Served(slot) => (Peer::Network { reached_at: stream.local_addr()?.ip(), _slot: Arc::new(slot) }, None),
+        Place::Served(slot) => (
+            Peer::Network {
+                reached_at: stream.local_addr()?.ip(),
+                _slot: Arc::new(slot),
+            },
+            None,
+        ),
         Place::Refused(turn) => (Peer::Surplus, Some(turn)),
     };
     match tls {
@@ -152,13 +179,20 @@ async fn serve_network(stream: TcpStream, tls: Option<TlsAcceptor>, place: Place
     Ok(())
 }
 
-async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, peer: Peer, router: Router) {
+async fn serve_http(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    peer: Peer,
+    router: Router,
+) {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)
         .max_buf_size(MAX_HEADER_BYTES)
         .keep_alive(!matches!(peer, Peer::Surplus))
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(Extension(peer).layer(router)))
+        .serve_connection(
+            TokioIo::new(stream),
+            TowerToHyperService::new(Extension(peer).layer(router)),
+        )
         .with_upgrades();
     if let Err(error) = connection.await {
         tracing::debug!("a connection failed: {error}");
@@ -170,10 +204,15 @@ fn tls_acceptor(home: &Path, files: &Tls) -> Result<TlsAcceptor> {
     let chain: Vec<_> = CertificateDer::pem_file_iter(&cert)
         .and_then(Iterator::collect)
         .with_context(|| format!("cannot read the certificate {}", cert.display()))?;
-    ensure!(!chain.is_empty(), "{} holds no PEM certificate", cert.display());
-    let secret =
-        PrivateKeyDer::from_pem_file(&key).with_context(|| format!("cannot read the private key {}", key.display()))?;
-    let provider = rustls::crypto::CryptoProvider::get_default().context("no TLS provider is installed")?;
+    ensure!(
+        !chain.is_empty(),
+        "{} holds no PEM certificate",
+        cert.display()
+    );
+    let secret = PrivateKeyDer::from_pem_file(&key)
+        .with_context(|| format!("cannot read the private key {}", key.display()))?;
+    let provider =
+        rustls::crypto::CryptoProvider::get_default().context("no TLS provider is installed")?;
     let config = rustls::ServerConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()

@@ -31,9 +31,19 @@ pub use self::listen::Listeners;
 
 /// Every route that needs a login.
 fn api() -> Api {
-    let modules =
-        [access::routes, calls::routes, content::routes, push::routes, rollback::routes, broker::routes, proxy::routes];
-    modules.into_iter().fold(Api::default().route("/ws", get(open_socket)), |api, routes| routes(api))
+    let modules = [
+        access::routes,
+        calls::routes,
+        content::routes,
+        push::routes,
+        rollback::routes,
+        broker::routes,
+        proxy::routes,
+    ];
+    modules.into_iter().fold(
+        Api::default().route("/ws", get(open_socket)),
+        |api, routes| routes(api),
+    )
 }
 
 /// The path of every route that needs a login, for the test that walks them all.
@@ -44,14 +54,19 @@ pub fn guarded_paths() -> Vec<String> {
 fn router(app: App) -> Router {
     let routes = api()
         .into_router()
-        .route_layer(middleware::from_fn_with_state(app.clone(), guard::require_login))
+        .route_layer(middleware::from_fn_with_state(
+            app.clone(),
+            guard::require_login,
+        ))
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .route(&api::path_of(Pair::NAME), post(access::pair))
         .route("/health", get(async || "ok\n"))
         .fallback(assets::serve)
         .with_state(app.clone());
     // An outer router, because the public path has to come off before a route is chosen.
-    Router::new().fallback_service(routes).layer(middleware::from_fn_with_state(app, guard::admit))
+    Router::new()
+        .fallback_service(routes)
+        .layer(middleware::from_fn_with_state(app, guard::admit))
 }
 
 async fn open_socket(

@@ -47,7 +47,10 @@ pub struct Outbox {
 
 impl Outbox {
     pub async fn next(&mut self) -> Option<Utf8Bytes> {
-        self.frames.recv().await.inspect(|frame| _ = self.backlog.fetch_sub(frame.len(), Ordering::Relaxed))
+        self.frames
+            .recv()
+            .await
+            .inspect(|frame| _ = self.backlog.fetch_sub(frame.len(), Ordering::Relaxed))
     }
 }
 
@@ -58,7 +61,9 @@ impl Drop for Outbox {
 }
 
 fn encode(message: &ServerMessage) -> Utf8Bytes {
-    serde_json::to_string(message).expect("wire types serialise").into()
+    serde_json::to_string(message)
+        .expect("wire types serialise")
+        .into()
 }
 
 impl Client {
@@ -71,7 +76,11 @@ impl Client {
 
 impl Clients {
     pub fn send(&mut self, id: ClientId, message: &ServerMessage) {
-        if self.all.get(&id).is_some_and(|client| !client.queue(&encode(message))) {
+        if self
+            .all
+            .get(&id)
+            .is_some_and(|client| !client.queue(&encode(message)))
+        {
             self.all.remove(&id);
         }
     }
@@ -83,14 +92,22 @@ impl Clients {
 
     /// Sends to a session's subscribers. With none, the message is never made.
     pub fn publish(&mut self, session: &SessionId, message: impl FnOnce() -> ServerMessage) {
-        if self.all.values().any(|client| client.subscriptions.contains(session)) {
+        if self
+            .all
+            .values()
+            .any(|client| client.subscriptions.contains(session))
+        {
             let frame = encode(&message());
-            self.all.retain(|_, client| !client.subscriptions.contains(session) || client.queue(&frame));
+            self.all.retain(|_, client| {
+                !client.subscriptions.contains(session) || client.queue(&frame)
+            });
         }
     }
 
     pub fn subscribe(&mut self, id: ClientId, session: &SessionId) {
-        self.all.get_mut(&id).map(|client| client.subscriptions.insert(session.clone()));
+        self.all
+            .get_mut(&id)
+            .map(|client| client.subscriptions.insert(session.clone()));
     }
 }
 
@@ -99,15 +116,34 @@ impl Hub {
     pub fn connect(&self) -> Outbox {
         let mut state = self.0.lock();
         let prompts = state.prompts();
-        let open_prompts = prompts.iter().map(|prompt| prompt.request_id.clone()).collect();
-        let hello =
-            ServerMessage::Hello { protocol: PROTOCOL, now: now(), open_prompts, build: state.settings.build.clone() };
-        let prompts = prompts.into_iter().map(|prompt| ServerMessage::InteractivePrompt(Box::new(prompt)));
-        let ((sender, frames), backlog, dropped) =
-            (mpsc::unbounded_channel(), Arc::<AtomicUsize>::default(), CancellationToken::new());
+        let open_prompts = prompts
+            .iter()
+            .map(|prompt| prompt.request_id.clone())
+            .collect();
+        let hello = ServerMessage::Hello {
+            protocol: PROTOCOL,
+            now: now(),
+            open_prompts,
+            build: state.settings.build.clone(),
+        };
+        let prompts = prompts
+            .into_iter()
+            .map(|prompt| ServerMessage::InteractivePrompt(Box::new(prompt)));
+        let ((sender, frames), backlog, dropped) = (
+            mpsc::unbounded_channel(),
+            Arc::<AtomicUsize>::default(),
+            CancellationToken::new(),
+        );
         // However large the greeting is, the client has not had the chance to fall behind.
-        for frame in
-            [hello, ServerMessage::Sessions { sessions: state.list() }].into_iter().chain(prompts).map(|it| encode(&it))
+        for frame in [
+            hello,
+            ServerMessage::Sessions {
+                sessions: state.list(),
+            },
+        ]
+        .into_iter()
+        .chain(prompts)
+        .map(|it| encode(&it))
         {
             backlog.fetch_add(frame.len(), Ordering::Relaxed);
             let _ = sender.send(frame);
@@ -121,7 +157,13 @@ impl Hub {
             _connected: dropped.clone().drop_guard(),
         };
         state.clients.all.insert(id, client);
-        Outbox { id, dropped, frames, backlog, hub: self.clone() }
+        Outbox {
+            id,
+            dropped,
+            frames,
+            backlog,
+            hub: self.clone(),
+        }
     }
 
     pub fn tell(&self, client: ClientId, message: &ServerMessage) {
@@ -129,6 +171,11 @@ impl Hub {
     }
 
     pub fn unsubscribe(&self, client: ClientId, session: &SessionId) {
-        self.0.lock().clients.all.get_mut(&client).map(|client| client.subscriptions.remove(session));
+        self.0
+            .lock()
+            .clients
+            .all
+            .get_mut(&client)
+            .map(|client| client.subscriptions.remove(session));
     }
 }

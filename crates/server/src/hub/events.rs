@@ -32,25 +32,42 @@ impl State {
     fn on_event(&mut self, id: &SessionId, event: Event) -> Result<()> {
         match event {
             Event::Asked { key, content } => self.ask(id, key, *content),
-            Event::Resolved { key, resolution } => self.desk.tell(id, &key, Input::Resolved(resolution), now()),
-            Event::Delivery { key, delivery } => self.desk.tell(id, &key, Input::Delivery(delivery), now()),
+            Event::Resolved { key, resolution } => {
+                self.desk.tell(id, &key, Input::Resolved(resolution), now())
+            }
+            Event::Delivery { key, delivery } => {
+                self.desk.tell(id, &key, Input::Delivery(delivery), now())
+            }
             Event::Synced => self.desk.tell_all(id, &Input::Synced, now()),
             Event::Screen(screen) => self.mirror(id, screen),
             Event::Activity(activity) => self.on_activity(id, activity)?,
-            Event::Sent { id: message, result } => self.on_sent(id, &message, result)?,
+            Event::Sent {
+                id: message,
+                result,
+            } => self.on_sent(id, &message, result)?,
             Event::FollowUp(text) => self.follow_up(id, text)?,
-            Event::Done { ticket, result } => _ = self.tickets.remove(&ticket).map(|(_, waiter)| waiter.send(result)),
+            Event::Done { ticket, result } => {
+                _ = self
+                    .tickets
+                    .remove(&ticket)
+                    .map(|(_, waiter)| waiter.send(result))
+            }
             Event::Modes { current, available } => {
                 let session = &mut self.live(id)?.record.session;
                 (session.mode, session.modes) = (Some(current), available);
             }
-            Event::Conversation(conversation) => self.live(id)?.record.session.conversation_id = Some(conversation.id),
+            Event::Conversation(conversation) => {
+                self.live(id)?.record.session.conversation_id = Some(conversation.id)
+            }
             Event::Item(entry) => self.put_row(id, entry)?,
             Event::Append { id: row, text } => self.append(id, row, &text)?,
             Event::Rename { from, to } => self.rename_row(id, &from, to)?,
             Event::Remove(rows) => self.remove_rows(id, rows)?,
             Event::Truncate { from } => self.truncate(id, &from)?,
-            Event::Older { conversation, cursor } => self.set_history(id, conversation, cursor)?,
+            Event::Older {
+                conversation,
+                cursor,
+            } => self.set_history(id, conversation, cursor)?,
             Event::Memo(memo) => self.live(id)?.record.memo = Some(memo),
             Event::Exited(exit) => self.on_exit(id, exit)?,
         }
@@ -70,13 +87,18 @@ impl State {
                 }
                 live.turn = Turn::Unanswered;
                 self.confirm_message(id, text)?;
-                self.announce(News::TurnBegan { session: id.clone(), message: row.id.clone() });
+                self.announce(News::TurnBegan {
+                    session: id.clone(),
+                    message: row.id.clone(),
+                });
             }
             ItemBody::Assistant { .. } | ItemBody::Notice { .. } if live.turn != Turn::Over => {
                 live.turn = Turn::Answered
             }
             // A denial can end a turn, and the user knows why.
-            ItemBody::Decision(decision) if live.turn != Turn::Over && decision.outcome != Outcome::Allowed => {
+            ItemBody::Decision(decision)
+                if live.turn != Turn::Over && decision.outcome != Outcome::Allowed =>
+            {
                 live.turn = Turn::Answered;
             }
             _ => {}
@@ -103,10 +125,26 @@ impl State {
     }
 
     fn end_turn(&mut self, id: &SessionId) {
-        let Some(live) = self.sessions.get_mut(id).filter(|live| live.activity == Activity::Idle) else { return };
-        let (turn, more_to_say) = (std::mem::take(&mut live.turn), !live.record.session.queue.is_empty());
+        let Some(live) = self
+            .sessions
+            .get_mut(id)
+            .filter(|live| live.activity == Activity::Idle)
+        else {
+            return;
+        };
+        let (turn, more_to_say) = (
+            std::mem::take(&mut live.turn),
+            !live.record.session.queue.is_empty(),
+        );
         if turn == Turn::Unanswered {
-            log(self.put_row(id, notice(ItemId(uuid::Uuid::new_v4().to_string()), NoticeKind::NoReply, "")));
+            log(self.put_row(
+                id,
+                notice(
+                    ItemId(uuid::Uuid::new_v4().to_string()),
+                    NoticeKind::NoReply,
+                    "",
+                ),
+            ));
         }
         if turn != Turn::Over && !more_to_say {
             self.announce(News::TurnFinished(id.clone()));
@@ -129,8 +167,15 @@ impl State {
     }
 
     fn forget_oldest(&mut self) {
-        let ended = || self.sessions.values().map(|live| &live.record.session).filter(|it| it.status == Status::Ended);
-        let oldest = ended().min_by_key(|session| session.updated_at).filter(|_| ended().count() > ENDED_LISTED);
+        let ended = || {
+            self.sessions
+                .values()
+                .map(|live| &live.record.session)
+                .filter(|it| it.status == Status::Ended)
+        };
+        let oldest = ended()
+            .min_by_key(|session| session.updated_at)
+            .filter(|_| ended().count() > ENDED_LISTED);
         if let Some(id) = oldest.map(|session| session.session_id.clone()) {
             self.sessions.remove(&id);
         }

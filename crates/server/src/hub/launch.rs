@@ -26,7 +26,9 @@ impl Hub {
         let Adopted { events, commands } = {
             let mut state = self.0.lock();
             let runs_it = |it: &Session| {
-                it.status != Status::Ended && it.conversation_id.is_some() && it.conversation_id == launch.resume
+                it.status != Status::Ended
+                    && it.conversation_id.is_some()
+                    && it.conversation_id == launch.resume
             };
             if let Some(running) = state.list().into_iter().find(runs_it) {
                 return Ok(running);
@@ -39,15 +41,26 @@ impl Hub {
             state.sessions.remove(&id);
             log(state.db.delete_session(&id));
             let sessions = state.list();
-            state.clients.broadcast(&ServerMessage::Sessions { sessions });
+            state
+                .clients
+                .broadcast(&ServerMessage::Sessions { sessions });
             return Err(error);
         }
         if let Some(parent) = &session.parent {
-            let mark = Entry::new(format!("review:{id}"), ItemBody::Review { session_id: id.clone() });
+            let mark = Entry::new(
+                format!("review:{id}"),
+                ItemBody::Review {
+                    session_id: id.clone(),
+                },
+            );
             log(self.0.lock().put_row(parent, mark));
         }
         let started = self.session(&id);
-        tokio::spawn(async move { runtime.drive(id, Recovery::default(), commands, events).await });
+        tokio::spawn(async move {
+            runtime
+                .drive(id, Recovery::default(), commands, events)
+                .await
+        });
         started
     }
 
@@ -58,36 +71,63 @@ impl Hub {
 
 impl State {
     fn admit(&mut self, session: Session) -> Result<Adopted> {
-        let session = Session { status: Status::Starting, created_at: now(), updated_at: now(), ..session };
-        let record = SessionRecord { session, ..SessionRecord::default() };
+        let session = Session {
+            status: Status::Starting,
+            created_at: now(),
+            updated_at: now(),
+            ..session
+        };
+        let record = SessionRecord {
+            session,
+            ..SessionRecord::default()
+        };
         self.db.save_session(&record)?;
         self.connect(record)
     }
 
     fn connect(&mut self, record: SessionRecord) -> Result<Adopted> {
-        let (id, (sender, commands)) = (record.session.session_id.clone(), mpsc::unbounded_channel());
+        let (id, (sender, commands)) =
+            (record.session.session_id.clone(), mpsc::unbounded_channel());
         let mut live = Live::new(record, &self.db)?;
         live.commands = Some(sender);
         self.sessions.insert(id.clone(), live);
         self.settle(&id);
-        Ok(Adopted { events: self.events(&id), commands })
+        Ok(Adopted {
+            events: self.events(&id),
+            commands,
+        })
     }
 
     pub(super) fn recover(&mut self, mut record: SessionRecord) -> Result<()> {
         let id = record.session.session_id.clone();
         if record.session.status == Status::Ended {
-            self.desk.tell_all(&id, &crate::prompts::Input::SessionEnded, now());
+            self.desk
+                .tell_all(&id, &crate::prompts::Input::SessionEnded, now());
             self.sessions.insert(id, Live::new(record, &self.db)?);
             self.dispatch();
             return Ok(());
         }
-        for message in record.session.queue.iter_mut().filter(|message| message.state == QueueState::Sending) {
-            (message.state, message.note) =
-                (QueueState::Unsure, Some("Beckon restarted while it was being sent.".into()));
+        for message in record
+            .session
+            .queue
+            .iter_mut()
+            .filter(|message| message.state == QueueState::Sending)
+        {
+            (message.state, message.note) = (
+                QueueState::Unsure,
+                Some("Beckon restarted while it was being sent.".into()),
+            );
         }
         let recovery = Recovery {
-            open: self.desk.of(&id).map(|open| (open.key.clone(), open.prompt.content.clone())).collect(),
-            delivering: self.desk.of(&id).any(|open| matches!(open.phase, Phase::Recovering(Some(_)))),
+            open: self
+                .desk
+                .of(&id)
+                .map(|open| (open.key.clone(), open.prompt.content.clone()))
+                .collect(),
+            delivering: self
+                .desk
+                .of(&id)
+                .any(|open| matches!(open.phase, Phase::Recovering(Some(_)))),
             memo: record.memo.clone(),
         };
         let (Adopted { events, commands }, runtime) = (self.connect(record)?, self.runtime.clone());

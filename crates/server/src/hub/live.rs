@@ -40,7 +40,11 @@ impl Live {
     pub fn new(record: SessionRecord, db: &Db) -> Result<Self> {
         Ok(Self {
             transcript: Transcript::load(db, &record)?,
-            activity: if record.started { Activity::Working } else { Activity::Starting },
+            activity: if record.started {
+                Activity::Working
+            } else {
+                Activity::Starting
+            },
             published: None,
             record,
             commands: None,
@@ -53,7 +57,9 @@ impl Live {
 
     /// Returns whether there is an agent to get it.
     pub fn command(&self, command: Command) -> bool {
-        self.commands.as_ref().is_some_and(|commands| commands.send(command).is_ok())
+        self.commands
+            .as_ref()
+            .is_some_and(|commands| commands.send(command).is_ok())
     }
 }
 
@@ -62,9 +68,12 @@ impl State {
     pub(super) fn settle(&mut self, id: &SessionId) {
         self.pump(id);
         let asked = self.desk.of(id).next().is_some();
-        let Some(live) = self.sessions.get_mut(id) else { return };
+        let Some(live) = self.sessions.get_mut(id) else {
+            return;
+        };
         // The transcript can take a message off the queue before the driver has reported its turn.
-        let beginning = live.holds > 0 && live.turn == Turn::Unanswered && live.record.session.queue.is_empty();
+        let beginning =
+            live.holds > 0 && live.turn == Turn::Unanswered && live.record.session.queue.is_empty();
         live.record.session.status = match live.activity {
             _ if live.commands.is_none() => Status::Ended,
             _ if asked || live.mirror.is_some() => Status::Waiting,
@@ -76,14 +85,19 @@ impl State {
         if live.published.as_ref() == Some(&live.record) {
             return;
         }
-        let shown = live.published.as_ref().is_some_and(|published| published.session == live.record.session);
+        let shown = live
+            .published
+            .as_ref()
+            .is_some_and(|published| published.session == live.record.session);
         if !shown {
             live.record.session.updated_at = now();
         }
         log(self.db.save_session(&live.record));
         live.published = Some(live.record.clone());
         if !shown {
-            self.clients.broadcast(&ServerMessage::Session(Box::new(live.record.session.clone())));
+            self.clients.broadcast(&ServerMessage::Session(Box::new(
+                live.record.session.clone(),
+            )));
         }
     }
 }

@@ -22,7 +22,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use beckon_agents::{RequestKey, Ticket, runtime::Runtime};
-use beckon_web::ws_types::{Actor, Answer, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId, Status};
+use beckon_web::ws_types::{
+    Actor, Answer, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId, Status,
+};
 pub use clients::{ClientId, Outbox};
 use futures_util::future::BoxFuture;
 pub use launch::{Adopted, new_session_id};
@@ -133,7 +135,11 @@ impl Hub {
 
 impl State {
     fn list(&self) -> Vec<Session> {
-        let mut all: Vec<_> = self.sessions.values().map(|live| live.record.session.clone()).collect();
+        let mut all: Vec<_> = self
+            .sessions
+            .values()
+            .map(|live| live.record.session.clone())
+            .collect();
         all.sort_by_key(|session| session.created_at);
         all
     }
@@ -141,15 +147,22 @@ impl State {
     /// Also one that ended too long ago to be listed.
     fn live(&mut self, id: &SessionId) -> Result<&mut Live> {
         if !self.sessions.contains_key(id) {
-            let record = self.db.session(id).with_context(|| format!("unknown session {:?}", id.as_str()))?;
-            self.sessions.insert(id.clone(), Live::new(record, &self.db)?);
+            let record = self
+                .db
+                .session(id)
+                .with_context(|| format!("unknown session {:?}", id.as_str()))?;
+            self.sessions
+                .insert(id.clone(), Live::new(record, &self.db)?);
         }
         self.sessions.get_mut(id).context("the session has gone")
     }
 
     fn running(&mut self, id: &SessionId) -> Result<&mut Live> {
         let live = self.live(id)?;
-        anyhow::ensure!(live.record.session.status != Status::Ended, "the session {id} has ended");
+        anyhow::ensure!(
+            live.record.session.status != Status::Ended,
+            "the session {id} has ended"
+        );
         Ok(live)
     }
 
@@ -179,5 +192,7 @@ impl State {
 
 /// For a failure that nobody asked for the cause of, and that must not stop a session.
 fn log<T>(result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::error!("{error:#}")).ok()
+    result
+        .inspect_err(|error| tracing::error!("{error:#}"))
+        .ok()
 }

@@ -15,26 +15,46 @@ const MAX_MISSED: usize = 200;
 
 impl State {
     /// A session that starts by resuming gets its history page by page. One that moves there gets the last page.
-    pub(super) fn set_history(&mut self, id: &SessionId, conversation: ConversationRef, cursor: Cursor) -> Result<()> {
+    pub(super) fn set_history(
+        &mut self,
+        id: &SessionId,
+        conversation: ConversationRef,
+        cursor: Cursor,
+    ) -> Result<()> {
         let live = self.live(id)?;
-        let page = beckon_agents::find(&live.record.session.agent)?.history(&conversation, &cursor)?;
+        let page =
+            beckon_agents::find(&live.record.session.agent)?.history(&conversation, &cursor)?;
         if live.transcript.last > 0 {
-            return page.entries.into_iter().try_for_each(|entry| self.put_row(id, entry));
+            return page
+                .entries
+                .into_iter()
+                .try_for_each(|entry| self.put_row(id, entry));
         }
         self.prepend(id, conversation, page)?;
-        let newest = ServerMessage::Transcript(TranscriptUpdate { reset: true, ..self.page(id, i64::MAX)? });
+        let newest = ServerMessage::Transcript(TranscriptUpdate {
+            reset: true,
+            ..self.page(id, i64::MAX)?
+        });
         self.clients.publish(id, || newest);
         Ok(())
     }
 
-    fn prepend(&mut self, id: &SessionId, conversation: ConversationRef, page: HistoryPage) -> Result<()> {
+    fn prepend(
+        &mut self,
+        id: &SessionId,
+        conversation: ConversationRef,
+        page: HistoryPage,
+    ) -> Result<()> {
         let mut entries = page.entries;
         entries.retain(|entry| matches!(self.db.items(id).get(&entry.id), Ok(None)));
         let live = self.live(id)?;
         live.record.older = page.older.map(|cursor| (conversation, cursor));
         live.transcript.first -= entries.len() as i64;
-        let items: Vec<_> =
-            entries.into_iter().zip(live.transcript.first..).map(|(entry, seq)| placed(entry, seq)).collect();
+        let items: Vec<_> = entries
+            .into_iter()
+            .zip(live.transcript.first..)
+            .map(|(entry, seq)| placed(entry, seq))
+            .collect();
         self.db.items(id).put(&items, 0)
     }
 
@@ -65,16 +85,28 @@ impl Hub {
         let live = state.live(id)?;
         let (current, pruned_at) = (live.transcript.revision, live.record.pruned_at);
         let missed = revision.filter(|seen| (pruned_at..=current).contains(seen));
-        let missed = missed.map(|seen| state.db.items(id).changed_since(seen, MAX_MISSED)).transpose()?;
+        let missed = missed
+            .map(|seen| state.db.items(id).changed_since(seen, MAX_MISSED))
+            .transpose()?;
         let update = match missed.filter(|items| items.len() < MAX_MISSED && revision != Some(0)) {
             Some(items) => {
                 let items = items.into_iter().map(rendered).collect();
-                TranscriptUpdate { session_id: id.clone(), revision: current, items, ..Default::default() }
+                TranscriptUpdate {
+                    session_id: id.clone(),
+                    revision: current,
+                    items,
+                    ..Default::default()
+                }
             }
-            None => TranscriptUpdate { reset: true, ..state.page(id, i64::MAX)? },
+            None => TranscriptUpdate {
+                reset: true,
+                ..state.page(id, i64::MAX)?
+            },
         };
         state.clients.subscribe(client, id);
-        state.clients.send(client, &ServerMessage::Transcript(update));
+        state
+            .clients
+            .send(client, &ServerMessage::Transcript(update));
         Ok(())
     }
 
@@ -83,10 +115,18 @@ impl Hub {
             let mut state = self.0.lock();
             let live = state.live(id)?;
             let runs_out = before.saturating_sub(live.transcript.first) < PAGE_ROWS as i64;
-            (live.record.older.clone().filter(|_| runs_out), live.record.session.agent.clone())
+            (
+                live.record.older.clone().filter(|_| runs_out),
+                live.record.session.agent.clone(),
+            )
         };
         if let Some((conversation, cursor)) = older.clone() {
-            let read = move || Ok((beckon_agents::find(&agent)?.history(&conversation, &cursor)?, conversation));
+            let read = move || {
+                Ok((
+                    beckon_agents::find(&agent)?.history(&conversation, &cursor)?,
+                    conversation,
+                ))
+            };
             let read: Result<_> = tokio::task::spawn_blocking(read).await?;
             let mut state = self.0.lock();
             // Another tab may have read the same page meanwhile.

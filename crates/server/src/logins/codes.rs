@@ -31,7 +31,11 @@ pub struct Codes {
 impl Codes {
     /// A new code of 50 random bits, and when it expires.
     pub fn issue(&mut self, now: Millis) -> (String, Millis) {
-        let group = || -> String { (0..5).map(|_| char::from(ALPHABET[rand::random_range(0..32)])).collect() };
+        let group = || -> String {
+            (0..5)
+                .map(|_| char::from(ALPHABET[rand::random_range(0..32)]))
+                .collect()
+        };
         let code = format!("{}-{}", group(), group());
         if self.live.len() == MAX_LIVE_CODES {
             self.live.pop_front();
@@ -42,12 +46,17 @@ impl Codes {
 
     /// Guesses are counted for the whole server: behind a proxy, every client has the same address.
     pub fn check(&mut self, typed: &str, now: Millis) -> Result<(), Refusal> {
-        self.wrong_guesses.retain(|&at| now.abs_diff(at) < GUESS_WINDOW);
+        self.wrong_guesses
+            .retain(|&at| now.abs_diff(at) < GUESS_WINDOW);
         if self.wrong_guesses.len() >= MAX_WRONG_GUESSES {
             return Err(Refusal::TooManyGuesses);
         }
         let typed = digest(typed);
-        if self.live.iter().any(|&(code, expiry)| code == typed && now < expiry) {
+        if self
+            .live
+            .iter()
+            .any(|&(code, expiry)| code == typed && now < expiry)
+        {
             return Ok(());
         }
         self.wrong_guesses.push(now);
@@ -102,7 +111,10 @@ mod tests {
         for _ in 0..MAX_WRONG_GUESSES {
             assert_eq!(codes.check("", 0), Err(Refusal::Wrong));
         }
-        assert_eq!(codes.check(&code, GUESS_WINDOW - 1), Err(Refusal::TooManyGuesses));
+        assert_eq!(
+            codes.check(&code, GUESS_WINDOW - 1),
+            Err(Refusal::TooManyGuesses)
+        );
         assert_eq!(codes.check(&code, GUESS_WINDOW), Ok(()));
     }
 }

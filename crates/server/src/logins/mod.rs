@@ -36,7 +36,10 @@ pub struct Caller {
 impl Caller {
     /// Whoever reaches the socket in the data folder.
     pub fn local() -> Self {
-        Self { name: "command line".to_owned(), device: None }
+        Self {
+            name: "command line".to_owned(),
+            device: None,
+        }
     }
 }
 
@@ -49,7 +52,11 @@ pub struct Logins {
 
 impl Logins {
     pub fn new(db: Db) -> Self {
-        Self { db, codes: Arc::default(), revocations: watch::Sender::new(()) }
+        Self {
+            db,
+            codes: Arc::default(),
+            revocations: watch::Sender::new(()),
+        }
     }
 
     /// A new pairing code, and when it expires.
@@ -72,17 +79,29 @@ impl Logins {
     pub fn create(&self, name: &str) -> Result<Login> {
         let name = name.trim();
         ensure!(
-            (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control),
+            (1..=MAX_NAME_CHARS).contains(&name.chars().count())
+                && !name.contains(char::is_control),
             "a device's name is one line of 1 to {MAX_NAME_CHARS} characters"
         );
         let login = Login {
             device_id: uuid::Uuid::new_v4().to_string().into(),
-            token: format!("beckon_{}", URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())),
+            token: format!(
+                "beckon_{}",
+                URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())
+            ),
         };
         self.db
             .write_durably(|db| {
-                let row = params![login.device_id.as_str(), name, hash(&login.token), now() as i64];
-                Ok(db.execute("INSERT INTO devices (id, name, token_hash, created_at) VALUES (?, ?, ?, ?)", row)?)
+                let row = params![
+                    login.device_id.as_str(),
+                    name,
+                    hash(&login.token),
+                    now() as i64
+                ];
+                Ok(db.execute(
+                    "INSERT INTO devices (id, name, token_hash, created_at) VALUES (?, ?, ?, ?)",
+                    row,
+                )?)
             })
             .context("cannot store the login")?;
         Ok(login)
@@ -96,12 +115,20 @@ impl Logins {
         })?;
         let Some(device) = found else { return Ok(None) };
         let now = now();
-        if device.last_seen_at.is_none_or(|seen| now.abs_diff(seen) >= LAST_SEEN_STEP) {
+        if device
+            .last_seen_at
+            .is_none_or(|seen| now.abs_diff(seen) >= LAST_SEEN_STEP)
+        {
             let row = params![now as i64, device.device_id.as_str()];
             // A full disk must not lock the user out: they need to see what is wrong.
-            let _ = self.db.write(|db| Ok(db.execute("UPDATE devices SET last_seen_at = ? WHERE id = ?", row)?));
+            let _ = self.db.write(|db| {
+                Ok(db.execute("UPDATE devices SET last_seen_at = ? WHERE id = ?", row)?)
+            });
         }
-        Ok(Some(Caller { name: device.name, device: Some(device.device_id) }))
+        Ok(Some(Caller {
+            name: device.name,
+            device: Some(device.device_id),
+        }))
     }
 
     /// Oldest first.
@@ -115,7 +142,9 @@ impl Logins {
     pub fn revoke(&self, device: &DeviceId) -> Result<()> {
         let removed = self
             .db
-            .write_durably(|db| Ok(db.execute("DELETE FROM devices WHERE id = ?", [device.as_str()])?))
+            .write_durably(|db| {
+                Ok(db.execute("DELETE FROM devices WHERE id = ?", [device.as_str()])?)
+            })
             .context("cannot store the revocation")?;
         ensure!(removed == 1, "unknown device {:?}", device.as_str());
         self.revocations.send_replace(());
@@ -124,10 +153,16 @@ impl Logins {
 
     /// Resolves once a device has no login, or cannot be shown to have one. For no device, never.
     pub async fn revoked(&self, device: Option<DeviceId>) {
-        let Some(device) = device else { return std::future::pending().await };
+        let Some(device) = device else {
+            return std::future::pending().await;
+        };
         let mut revocations = self.revocations.subscribe();
         let exists = || {
-            self.db.read(|db| Ok(db.prepare_cached("SELECT 1 FROM devices WHERE id = ?")?.exists([device.as_str()])?))
+            self.db.read(|db| {
+                Ok(db
+                    .prepare_cached("SELECT 1 FROM devices WHERE id = ?")?
+                    .exists([device.as_str()])?)
+            })
         };
         while exists().unwrap_or(false) && revocations.changed().await.is_ok() {}
     }

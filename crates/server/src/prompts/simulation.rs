@@ -9,12 +9,14 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use beckon_agents::{Command, Decider, Delivery, RequestKey, Resolution, support::prompts::permission};
+use beckon_agents::{
+    Command, Decider, Delivery, RequestKey, Resolution, support::prompts::permission,
+};
 use beckon_web::{
     state::{Change, Link, Update, View},
     ws_types::{
-        Actor, Answer, AnswerResult, ClientMessage, InteractivePrompt, Millis, Outcome, PromptDismissed,
-        PromptResponse, RequestId, ResponseId, ServerMessage, SessionId,
+        Actor, Answer, AnswerResult, ClientMessage, InteractivePrompt, Millis, Outcome,
+        PromptDismissed, PromptResponse, RequestId, ResponseId, ServerMessage, SessionId,
     },
 };
 use rand::{RngExt, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
@@ -39,7 +41,11 @@ impl Records for Disk {
     fn save(&mut self, record: &Record) -> Result<()> {
         let mut disk = self.0.borrow_mut();
         ensure!(!disk.full, "the disk is full");
-        match disk.records.iter().position(|stored| stored.prompt.request_id == record.prompt.request_id) {
+        match disk
+            .records
+            .iter()
+            .position(|stored| stored.prompt.request_id == record.prompt.request_id)
+        {
             _ if disk.forgets_answers && matches!(record.phase, Phase::Delivering(_)) => {}
             Some(place) => disk.records[place] = record.clone(),
             None => disk.records.push(record.clone()),
@@ -48,15 +54,32 @@ impl Records for Disk {
     }
 
     fn by_id(&self, id: &RequestId) -> Option<Record> {
-        self.0.borrow().records.iter().find(|record| record.prompt.request_id == *id).cloned()
+        self.0
+            .borrow()
+            .records
+            .iter()
+            .find(|record| record.prompt.request_id == *id)
+            .cloned()
     }
 
     fn by_key(&self, _: &SessionId, key: &RequestKey) -> Option<Record> {
-        self.0.borrow().records.iter().rfind(|record| record.key == *key).cloned()
+        self.0
+            .borrow()
+            .records
+            .iter()
+            .rfind(|record| record.key == *key)
+            .cloned()
     }
 
     fn unclosed(&self) -> Result<Vec<Record>> {
-        Ok(self.0.borrow().records.iter().filter(|record| record.decision().is_none()).cloned().collect())
+        Ok(self
+            .0
+            .borrow()
+            .records
+            .iter()
+            .filter(|record| record.decision().is_none())
+            .cloned()
+            .collect())
     }
 }
 
@@ -109,7 +132,10 @@ fn key(request: usize) -> RequestKey {
 impl World {
     fn new(seed: u64, disk: Disk) -> Self {
         let (requests, reports, deliveries, keys, choices) = Default::default();
-        let (desk, clients) = (Desk::new(disk.clone(), 0).unwrap(), (0..CLIENTS).map(|_| Client::default()).collect());
+        let (desk, clients) = (
+            Desk::new(disk.clone(), 0).unwrap(),
+            (0..CLIENTS).map(|_| Client::default()).collect(),
+        );
         Self {
             rng: SmallRng::seed_from_u64(seed),
             now: 0,
@@ -157,7 +183,13 @@ impl World {
 
     /// Someone answers in the terminal, or the agent gives up.
     fn end_elsewhere(&mut self) {
-        let Some(request) = self.requests.iter().position(|request| *request == Request::Waiting) else { return };
+        let Some(request) = self
+            .requests
+            .iter()
+            .position(|request| *request == Request::Waiting)
+        else {
+            return;
+        };
         let endings = [
             Resolution::in_terminal(Outcome::Allowed),
             Resolution::in_terminal(Outcome::Denied),
@@ -165,16 +197,30 @@ impl World {
         ];
         let ending = *endings.choose(&mut self.rng).unwrap();
         self.requests[request] = Request::Ended(ending);
-        self.reports.push_back(Report::About(request, Input::Resolved(ending)));
+        self.reports
+            .push_back(Report::About(request, Input::Resolved(ending)));
     }
 
     fn tap(&mut self, client: usize) -> Result<()> {
-        let Some(request_id) = self.clients[client].seen.iter().rev().nth(self.rng.random_range(0..2)).cloned() else {
+        let Some(request_id) = self.clients[client]
+            .seen
+            .iter()
+            .rev()
+            .nth(self.rng.random_range(0..2))
+            .cloned()
+        else {
             return Ok(());
         };
-        let (response_id, option) =
-            (self.id::<ResponseId>(), *["allow", "deny", "not-offered"].choose(&mut self.rng).unwrap());
-        self.choices.insert(response_id.clone(), (request_id.clone(), Answer::option(option)));
+        let (response_id, option) = (
+            self.id::<ResponseId>(),
+            *["allow", "deny", "not-offered"]
+                .choose(&mut self.rng)
+                .unwrap(),
+        );
+        self.choices.insert(
+            response_id.clone(),
+            (request_id.clone(), Answer::option(option)),
+        );
         let update = self.clients[client].view.respond(PromptResponse {
             request_id,
             response_id,
@@ -184,26 +230,31 @@ impl World {
     }
 
     fn deliver(&mut self) -> Result<()> {
-        let Some((request, response, answer)) = self.deliveries.pop_front() else { return Ok(()) };
+        let Some((request, response, answer)) = self.deliveries.pop_front() else {
+            return Ok(());
+        };
         let delivery = match &self.requests[request] {
             Request::Took(_) => anyhow::bail!("a request was sent a second answer"),
             Request::Ended(ending) => Delivery::Gone(*ending),
             Request::Waiting if self.rng.random_bool(0.2) => Delivery::Failed("no".into()),
             Request::Waiting => {
-                let chosen = self
-                    .choices
-                    .get(&response)
-                    .is_some_and(|(prompt, chosen)| self.keys[prompt] == request && *chosen == answer);
+                let chosen = self.choices.get(&response).is_some_and(|(prompt, chosen)| {
+                    self.keys[prompt] == request && *chosen == answer
+                });
                 ensure!(
                     chosen || answer == Answer::option("deny"),
                     "a request was approved though nobody chose that for it"
                 );
-                ensure!(answer != Answer::option("not-offered"), "an invalid answer was sent");
+                ensure!(
+                    answer != Answer::option("not-offered"),
+                    "an invalid answer was sent"
+                );
                 self.requests[request] = Request::Took(response);
                 Delivery::Taken
             }
         };
-        self.reports.push_back(Report::About(request, Input::Delivery(delivery)));
+        self.reports
+            .push_back(Report::About(request, Input::Delivery(delivery)));
         Ok(())
     }
 
@@ -211,17 +262,27 @@ impl World {
         let session = SessionId::default();
         match self.reports.pop_front() {
             Some(Report::Asked(request)) => {
-                let (content, denies_at_deadline) =
-                    (permission("", "", "same".into(), None), self.rng.random_bool(0.3));
+                let (content, denies_at_deadline) = (
+                    permission("", "", "same".into(), None),
+                    self.rng.random_bool(0.3),
+                );
                 let (request_id, deadline): (RequestId, _) = (self.id(), Some(self.now + 120_000));
                 self.keys.insert(request_id.clone(), request);
                 self.desk.ask(
                     key(request),
-                    InteractivePrompt { request_id, content, deadline, denies_at_deadline, ..Default::default() },
+                    InteractivePrompt {
+                        request_id,
+                        content,
+                        deadline,
+                        denies_at_deadline,
+                        ..Default::default()
+                    },
                     self.now,
                 );
             }
-            Some(Report::About(request, input)) => self.desk.tell(&session, &key(request), input, self.now),
+            Some(Report::About(request, input)) => {
+                self.desk.tell(&session, &key(request), input, self.now)
+            }
             Some(Report::Synced) => self.desk.tell_all(&session, &Input::Synced, self.now),
             None => {}
         }
@@ -230,19 +291,34 @@ impl World {
 
     /// A frame may come twice.
     fn next<T: Clone>(rng: &mut SmallRng, frames: &mut VecDeque<T>) -> Option<T> {
-        if rng.random_bool(0.1) { frames.front().cloned() } else { frames.pop_front() }
+        if rng.random_bool(0.1) {
+            frames.front().cloned()
+        } else {
+            frames.pop_front()
+        }
     }
 
     fn carry_up(&mut self, client: usize) -> Result<()> {
-        if let Some(ClientMessage::PromptResponse(response)) = Self::next(&mut self.rng, &mut self.clients[client].up) {
+        if let Some(ClientMessage::PromptResponse(response)) =
+            Self::next(&mut self.rng, &mut self.clients[client].up)
+        {
             let reply_to = (client, self.clients[client].connection);
-            self.desk.submit(Submission { response, by: Actor::device(client.to_string()), reply_to }, self.now);
+            self.desk.submit(
+                Submission {
+                    response,
+                    by: Actor::device(client.to_string()),
+                    reply_to,
+                },
+                self.now,
+            );
         }
         self.dispatch()
     }
 
     fn carry_down(&mut self, client: usize) -> Result<()> {
-        let Some(frame) = Self::next(&mut self.rng, &mut self.clients[client].down) else { return Ok(()) };
+        let Some(frame) = Self::next(&mut self.rng, &mut self.clients[client].down) else {
+            return Ok(());
+        };
         if let ServerMessage::InteractivePrompt(prompt) = &frame {
             self.clients[client].seen.push(prompt.request_id.clone());
         }
@@ -253,10 +329,14 @@ impl World {
     fn apply(&mut self, client: usize, update: Update) -> Result<()> {
         self.clients[client].up.extend(update.send);
         for change in update.changes {
-            let Change::Answered(result) = change else { continue };
-            let taken = self.requests[self.keys[&result.request_id]] == Request::Took(result.response_id);
+            let Change::Answered(result) = change else {
+                continue;
+            };
+            let taken =
+                self.requests[self.keys[&result.request_id]] == Request::Took(result.response_id);
             ensure!(
-                result.result == AnswerResult::Unsure || taken == (result.result == AnswerResult::Delivered),
+                result.result == AnswerResult::Unsure
+                    || taken == (result.result == AnswerResult::Delivered),
                 "an answer was called {:?}",
                 result.result
             );
@@ -283,8 +363,12 @@ impl World {
     /// Whatever was on its way, either way, is dropped.
     fn disconnect(&mut self, client: usize) {
         let client = &mut self.clients[client];
-        (client.connected, client.connection, client.up, client.down) =
-            (false, client.connection + 1, VecDeque::new(), VecDeque::new());
+        (client.connected, client.connection, client.up, client.down) = (
+            false,
+            client.connection + 1,
+            VecDeque::new(),
+            VecDeque::new(),
+        );
         // Sometimes it is a reload, which keeps only the outbox.
         if self.rng.random_bool(0.3) {
             client.view = View::with_outbox(client.view.outbox().to_vec());
@@ -297,23 +381,36 @@ impl World {
         self.desk = Desk::new(self.disk.clone(), self.now).unwrap();
         self.deliveries.clear();
         let knows = self.rng.random_bool(0.5);
-        let again = self.requests.iter().enumerate().filter_map(|(index, request)| match request {
-            Request::Waiting => Some(Report::Asked(index)),
-            Request::Ended(ending) => knows.then_some(Report::About(index, Input::Resolved(*ending))),
-            // An adapter that has restarted takes Beckon's own keys for the terminal's.
-            Request::Took(_) => knows.then_some(Report::About(
-                index,
-                Input::Resolved(Resolution { outcome: Outcome::Unknown, by: Decider::Terminal }),
-            )),
-        });
+        let again = self
+            .requests
+            .iter()
+            .enumerate()
+            .filter_map(|(index, request)| match request {
+                Request::Waiting => Some(Report::Asked(index)),
+                Request::Ended(ending) => {
+                    knows.then_some(Report::About(index, Input::Resolved(*ending)))
+                }
+                // An adapter that has restarted takes Beckon's own keys for the terminal's.
+                Request::Took(_) => knows.then_some(Report::About(
+                    index,
+                    Input::Resolved(Resolution {
+                        outcome: Outcome::Unknown,
+                        by: Decider::Terminal,
+                    }),
+                )),
+            });
         self.reports = again.chain([Report::Synced]).collect();
     }
 
     fn dispatch(&mut self) -> Result<()> {
         while let Some(output) = self.desk.next_output() {
             let frame = match output {
-                Output::Opened(prompt) | Output::Reopened(prompt) => ServerMessage::InteractivePrompt(Box::new(prompt)),
-                Output::Overdue(prompt) => ServerMessage::PromptReminder { request_id: prompt.request_id },
+                Output::Opened(prompt) | Output::Reopened(prompt) => {
+                    ServerMessage::InteractivePrompt(Box::new(prompt))
+                }
+                Output::Overdue(prompt) => ServerMessage::PromptReminder {
+                    request_id: prompt.request_id,
+                },
                 Output::Closed(it) => ServerMessage::PromptDismissed(PromptDismissed {
                     request_id: it.prompt.request_id,
                     outcome: it.outcome,
@@ -322,17 +419,24 @@ impl World {
                 }),
                 Output::Result((client, connection), result) => {
                     let client = &mut self.clients[client];
-                    client
-                        .down
-                        .extend((client.connection == connection).then_some(ServerMessage::PromptResult(result)));
+                    client.down.extend(
+                        (client.connection == connection)
+                            .then_some(ServerMessage::PromptResult(result)),
+                    );
                     continue;
                 }
                 Output::Deliver(_, Command::Answer { key, answer, .. }) => {
                     let attempt = self.desk.open().iter().find_map(|it| match &it.phase {
-                        Phase::Delivering(attempt) if it.key == key => Some(attempt.response_id.clone()),
+                        Phase::Delivering(attempt) if it.key == key => {
+                            Some(attempt.response_id.clone())
+                        }
                         _ => None,
                     });
-                    self.deliveries.push_back((key.0.parse()?, attempt.unwrap_or_default(), answer));
+                    self.deliveries.push_back((
+                        key.0.parse()?,
+                        attempt.unwrap_or_default(),
+                        answer,
+                    ));
                     continue;
                 }
                 Output::Deliver(..) => anyhow::bail!("the desk sends only answers"),
@@ -351,18 +455,31 @@ impl World {
         (0..CLIENTS).for_each(|client| self.connect(client));
         while !self.reports.is_empty()
             || !self.deliveries.is_empty()
-            || self.clients.iter().any(|it| it.up.len() + it.down.len() > 0)
+            || self
+                .clients
+                .iter()
+                .any(|it| it.up.len() + it.down.len() > 0)
         {
             self.report()?;
             self.deliver()?;
-            (0..CLIENTS).try_for_each(|client| self.carry_up(client).and_then(|()| self.carry_down(client)))?;
+            (0..CLIENTS).try_for_each(|client| {
+                self.carry_up(client).and_then(|()| self.carry_down(client))
+            })?;
         }
-        let waiting: Vec<_> =
-            (0..self.requests.len()).filter(|request| self.requests[*request] == Request::Waiting).collect();
+        let waiting: Vec<_> = (0..self.requests.len())
+            .filter(|request| self.requests[*request] == Request::Waiting)
+            .collect();
         for client in &self.clients {
-            let mut shown: Vec<_> = client.view.inbox().map(|prompt| self.keys[&prompt.request_id]).collect();
+            let mut shown: Vec<_> = client
+                .view
+                .inbox()
+                .map(|prompt| self.keys[&prompt.request_id])
+                .collect();
             shown.sort_unstable();
-            ensure!(shown == waiting, "a client shows {shown:?}, and the agent waits on {waiting:?}");
+            ensure!(
+                shown == waiting,
+                "a client shows {shown:?}, and the agent waits on {waiting:?}"
+            );
             ensure!(
                 client.view.outbox().is_empty() && client.view.link() == Link::Online,
                 "an answer never got its result"
@@ -374,7 +491,9 @@ impl World {
 
 fn run(seed: u64, stored: Stored) -> Result<()> {
     let mut world = World::new(seed, Disk(Rc::new(stored.into())));
-    (0..STEPS).try_for_each(|_| world.step()).and_then(|()| world.converge())
+    (0..STEPS)
+        .try_for_each(|_| world.step())
+        .and_then(|()| world.converge())
 }
 
 #[test]
@@ -386,5 +505,14 @@ fn no_prompt_is_lost_answered_twice_or_approved_unasked() {
 
 #[test]
 fn it_catches_an_answer_sent_before_it_is_stored() {
-    assert!((0..2_000).any(|seed| run(seed, Stored { forgets_answers: true, ..Stored::default() }).is_err()));
+    assert!((0..2_000).any(|seed| {
+        run(
+            seed,
+            Stored {
+                forgets_answers: true,
+                ..Stored::default()
+            },
+        )
+        .is_err()
+    }));
 }

@@ -39,12 +39,26 @@ pub struct Batches {
 
 impl Batches {
     /// Waits for a request's verdict, or gives `None` at once if too many are held. Dropping it withdraws the request.
-    pub async fn hold(&self, app: &App, session: &Session, target: &Target, line: String) -> Option<Verdict> {
-        let place = self.held.lock().entry(session.session_id.clone()).or_default().clone();
+    pub async fn hold(
+        &self,
+        app: &App,
+        session: &Session,
+        target: &Target,
+        line: String,
+    ) -> Option<Verdict> {
+        let place = self
+            .held
+            .lock()
+            .entry(session.session_id.clone())
+            .or_default()
+            .clone();
         if Arc::strong_count(&place) - 1 > MAX_HELD {
             return None;
         }
-        let (key, (verdict, decided)) = ((session.session_id.clone(), target.clone()), oneshot::channel());
+        let (key, (verdict, decided)) = (
+            (session.session_id.clone(), target.clone()),
+            oneshot::channel(),
+        );
         let is_first = {
             let mut gathering = self.gathering.lock();
             let batch = gathering.entry(key.clone()).or_default();
@@ -59,15 +73,25 @@ impl Batches {
                 ask(&app, &session, &key.1, batch).await;
             });
         }
-        Some(decided.await.unwrap_or_else(|_| Err("The session has ended.".into())))
+        Some(
+            decided
+                .await
+                .unwrap_or_else(|_| Err("The session has ended.".into())),
+        )
     }
 }
 
 async fn ask(app: &App, session: &Session, target: &Target, mut batch: Vec<Waiting>) -> Option<()> {
     batch.retain(|request| !request.verdict.is_closed());
     let lines: Vec<_> = batch.iter().map(|request| request.line.as_str()).collect();
-    let mut held =
-        app.hub.hold(&session.session_id, content(target, &lines)?, app.broker.timeout_of(&session.session_id)).ok()?;
+    let mut held = app
+        .hub
+        .hold(
+            &session.session_id,
+            content(target, &lines)?,
+            app.broker.timeout_of(&session.session_id),
+        )
+        .ok()?;
     let (answer, by) = tokio::select! {
         answer = held.answer() => answer?,
         _ = join_all(batch.iter_mut().map(|request| request.verdict.closed())) => return None,
@@ -85,11 +109,19 @@ async fn ask(app: &App, session: &Session, target: &Target, mut batch: Vec<Waiti
 
 fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptContent> {
     let input = json!({"host": host, "port": port, "requests": lines});
-    let mut content = permission("Reach the network", "Network", input, Some(format!("{host}:{port} in this project")));
+    let mut content = permission(
+        "Reach the network",
+        "Network",
+        input,
+        Some(format!("{host}:{port} in this project")),
+    );
     content.description = match lines {
         [] => return None,
         [only] => format!("{host}:{port}\n{only}"),
-        _ => format!("{host}:{port}\n{} requests. Decide for all of them, or one by one.", lines.len()),
+        _ => format!(
+            "{host}:{port}\n{} requests. Decide for all of them, or one by one.",
+            lines.len()
+        ),
     };
     let one = |(index, line): (usize, &&str)| Question {
         id: index.to_string(),
@@ -97,13 +129,25 @@ fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptConte
         options: vec![PromptOption::allow(), PromptOption::deny()],
         ..Question::default()
     };
-    content.questions = lines.iter().enumerate().filter(|_| lines.len() > 1).map(one).collect();
+    content.questions = lines
+        .iter()
+        .enumerate()
+        .filter(|_| lines.len() > 1)
+        .map(one)
+        .collect();
     Some(content)
 }
 
 fn verdict(answer: &Answer, by: &Actor, index: usize) -> Verdict {
     let own = || answer.answers.get(&index.to_string())?.selected.first();
-    match (answer.selected_option.as_ref().or_else(own).map(String::as_str), &answer.text_value) {
+    match (
+        answer
+            .selected_option
+            .as_ref()
+            .or_else(own)
+            .map(String::as_str),
+        &answer.text_value,
+    ) {
         (Some(PromptOption::ALLOW | PromptOption::ALLOW_ALWAYS), _) => Ok(()),
         _ if by.kind == ActorKind::Timer => Err("Nobody allowed this request in time.".into()),
         (_, Some(reason)) => Err(format!("The user denied this request: {reason}")),

@@ -42,13 +42,22 @@ impl Proxy {
     /// The proxy's address, with new credentials for this session.
     pub async fn url_for(&self, app: &App, session: &SessionId) -> Result<String> {
         let port = self.port.get_or_try_init(|| listen(app)).await?;
-        Ok(format!("http://{session}:{}@127.0.0.1:{port}", rules::create_login(&app.db, session)?))
+        Ok(format!(
+            "http://{session}:{}@127.0.0.1:{port}",
+            rules::create_login(&app.db, session)?
+        ))
     }
 
     /// Listens again if a session from before a restart still uses it.
     pub async fn resume(&self, app: &App) {
-        let running = app.hub.sessions().into_iter().filter(|session| session.status != Status::Ended);
-        if running.into_iter().any(|session| rules::has_login(&app.db, &session.session_id))
+        let running = app
+            .hub
+            .sessions()
+            .into_iter()
+            .filter(|session| session.status != Status::Ended);
+        if running
+            .into_iter()
+            .any(|session| rules::has_login(&app.db, &session.session_id))
             && let Err(error) = self.port.get_or_try_init(|| listen(app)).await
         {
             tracing::error!("{error:#}");
@@ -57,11 +66,16 @@ impl Proxy {
 }
 
 async fn listen(app: &App) -> Result<u16> {
-    let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, rules::saved_port(&app.db))).await {
+    let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, rules::saved_port(&app.db))).await
+    {
         Ok(listener) => listener,
         Err(error) => {
-            tracing::warn!("the proxy's port is taken, so sessions that were using it have no network: {error}");
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot start the proxy")?
+            tracing::warn!(
+                "the proxy's port is taken, so sessions that were using it have no network: {error}"
+            );
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+                .await
+                .context("cannot start the proxy")?
         }
     };
     let port = listener.local_addr()?.port();
@@ -84,7 +98,10 @@ impl OwnPorts {
         let is_local = |ip: IpAddr| {
             ip.is_loopback()
                 || ip.is_unspecified()
-                || if_addrs::get_if_addrs().iter().flatten().any(|own| own.ip() == ip)
+                || if_addrs::get_if_addrs()
+                    .iter()
+                    .flatten()
+                    .any(|own| own.ip() == ip)
         };
         self.0.lock().contains(&address.port()) && is_local(address.ip().to_canonical())
     }

@@ -44,8 +44,12 @@ pub fn start(app: &App) {
             due.retain(|_, task| !task.is_finished());
             let (id, delay) = match &news {
                 News::Opened(prompt) if !prompt.denies_at_deadline => (&prompt.request_id.0, GRACE),
-                News::Opened(prompt) | News::Overdue(prompt) => (&prompt.request_id.0, Duration::ZERO),
-                News::TurnFinished(session) if !app.config.notifications.only_prompts => (&session.0, GRACE),
+                News::Opened(prompt) | News::Overdue(prompt) => {
+                    (&prompt.request_id.0, Duration::ZERO)
+                }
+                News::TurnFinished(session) if !app.config.notifications.only_prompts => {
+                    (&session.0, GRACE)
+                }
                 News::Presented(id) | News::Closed(id) => {
                     due.remove(&id.0).inspect(AbortHandle::abort);
                     continue;
@@ -71,12 +75,17 @@ pub fn start(app: &App) {
 }
 
 fn notify(app: &App, news: &News) {
-    let Some(notification) = Notification::of(app, news) else { return };
-    let report =
-        |sent: anyhow::Result<()>| sent.inspect_err(|error| tracing::warn!("cannot send a notification: {error:#}"));
+    let Some(notification) = Notification::of(app, news) else {
+        return;
+    };
+    let report = |sent: anyhow::Result<()>| {
+        sent.inspect_err(|error| tracing::warn!("cannot send a notification: {error:#}"))
+    };
     for subscription in subscriptions::all(&app.db).unwrap_or_default() {
         let (app, notification) = (app.clone(), notification.clone());
-        tokio::spawn(async move { report(webpush::send(&app, &subscription, &notification).await) });
+        tokio::spawn(
+            async move { report(webpush::send(&app, &subscription, &notification).await) },
+        );
     }
     let app = app.clone();
     tokio::spawn(async move { report(webhook::send(&app, &notification).await) });
@@ -84,7 +93,13 @@ fn notify(app: &App, news: &News) {
 
 /// Made for each notification, so that an idle server holds no certificates.
 fn client(url: &url::Url) -> anyhow::Result<reqwest::Client> {
-    let builder =
-        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(Duration::from_secs(30));
-    Ok(if url.scheme() == "https" { builder } else { builder.tls_certs_only([]).no_proxy() }.build()?)
+    let builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .timeout(Duration::from_secs(30));
+    Ok(if url.scheme() == "https" {
+        builder
+    } else {
+        builder.tls_certs_only([]).no_proxy()
+    }
+    .build()?)
 }

@@ -47,15 +47,31 @@ impl Notification {
             _ => return None,
         };
         let session = app.hub.session(session).ok()?;
-        let open: Vec<_> = app.hub.prompts().into_iter().map(|prompt| prompt.request_id).collect();
+        let open: Vec<_> = app
+            .hub
+            .prompts()
+            .into_iter()
+            .map(|prompt| prompt.request_id)
+            .collect();
         let request_id = prompt.map(|prompt| prompt.request_id.clone());
-        let fragment = request_id.as_ref().map(|id| format!("#prompt={id}")).unwrap_or_default();
+        let fragment = request_id
+            .as_ref()
+            .map(|id| format!("#prompt={id}"))
+            .unwrap_or_default();
         Some(Self {
-            title: format!("{} {verb} in {}", session.agent_label, excerpt(folder_name(&session.cwd), 60)),
+            title: format!(
+                "{} {verb} in {}",
+                session.agent_label,
+                excerpt(folder_name(&session.cwd), 60)
+            ),
             body: prompt.map_or(session.last_message, |prompt| subject(&prompt.content)),
             url: format!("{}s/{}{fragment}", app.public_url, session.session_id),
-            tag: request_id.as_ref().map_or(session.session_id.0, |id| id.0.clone()),
-            actions: prompt.map(|prompt| actions(&prompt.content)).unwrap_or_default(),
+            tag: request_id
+                .as_ref()
+                .map_or(session.session_id.0, |id| id.0.clone()),
+            actions: prompt
+                .map(|prompt| actions(&prompt.content))
+                .unwrap_or_default(),
             request_id,
             count: open.len(),
             open: (open.len() <= MAX_LISTED).then_some(open),
@@ -64,11 +80,24 @@ impl Notification {
 }
 
 fn actions(content: &PromptContent) -> Vec<Action> {
-    let shown_whole = |text: &str| text.chars().count() <= FITS_CHARS && !text.contains(|c| c == '\n' || is_hidden(c));
+    let shown_whole = |text: &str| {
+        text.chars().count() <= FITS_CHARS && !text.contains(|c| c == '\n' || is_hidden(c))
+    };
     let fits = command(content).is_some_and(shown_whole) && content.warnings.is_empty();
-    let offered = |option: &&PromptOption| option.effect == Effect::Deny || (option.effect == Effect::Allow && fits);
-    let options = content.options.iter().filter(|_| content.prompt_type == PromptType::Permission).filter(offered);
-    options.map(|option| Action { action: option.value.clone(), title: option.label.clone() }).collect()
+    let offered = |option: &&PromptOption| {
+        option.effect == Effect::Deny || (option.effect == Effect::Allow && fits)
+    };
+    let options = content
+        .options
+        .iter()
+        .filter(|_| content.prompt_type == PromptType::Permission)
+        .filter(offered);
+    options
+        .map(|option| Action {
+            action: option.value.clone(),
+            title: option.label.clone(),
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -81,7 +110,10 @@ mod tests {
     #[test]
     fn allow_is_offered_only_when_the_whole_command_is_shown() {
         let titles = |input| -> Vec<_> {
-            actions(&permission("", "", input, Some("all".into()))).into_iter().map(|it| it.title).collect()
+            actions(&permission("", "", input, Some("all".into())))
+                .into_iter()
+                .map(|it| it.title)
+                .collect()
         };
         assert_eq!(titles(json!({"command": "cargo test"})), ["Allow", "Deny"]);
         for command in ["a\nrm b", "ls \u{202e}txt", &"x".repeat(41)] {

@@ -15,30 +15,71 @@ pub struct Subscription {
     pub auth: [u8; 16],
 }
 
-pub fn add(db: &Db, device: &DeviceId, SubscribePush { endpoint, keys }: &SubscribePush) -> Result<()> {
+pub fn add(
+    db: &Db,
+    device: &DeviceId,
+    SubscribePush { endpoint, keys }: &SubscribePush,
+) -> Result<()> {
     let url = Url::parse(endpoint).context("the push endpoint is not an address")?;
     let is_loopback = matches!(url.host(), Some(Host::Ipv4(ip)) if ip.is_loopback());
-    ensure!(url.scheme() == "https" || (url.scheme() == "http" && is_loopback), "the push endpoint must be https");
-    let decode = |text: &str| URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).context("a push key is not base64url");
+    ensure!(
+        url.scheme() == "https" || (url.scheme() == "http" && is_loopback),
+        "the push endpoint must be https"
+    );
+    let decode = |text: &str| {
+        URL_SAFE_NO_PAD
+            .decode(text.trim_end_matches('='))
+            .context("a push key is not base64url")
+    };
     let (p256dh, auth) = (decode(&keys.p256dh)?, decode(&keys.auth)?);
-    ensure!(PublicKey::from_sec1_bytes(&p256dh).is_ok() && auth.len() == 16, "the push keys are not valid");
+    ensure!(
+        PublicKey::from_sec1_bytes(&p256dh).is_ok() && auth.len() == 16,
+        "the push keys are not valid"
+    );
     let row = params![device.as_str(), endpoint, p256dh, auth];
-    db.write(|db| Ok(db.execute("INSERT OR REPLACE INTO push_subscriptions VALUES (?, ?, ?, ?)", row).map(drop)?))
+    db.write(|db| {
+        Ok(db
+            .execute(
+                "INSERT OR REPLACE INTO push_subscriptions VALUES (?, ?, ?, ?)",
+                row,
+            )
+            .map(drop)?)
+    })
 }
 
 pub fn all(db: &Db) -> Result<Vec<Subscription>> {
     db.read(|db| {
-        let mut query = db.prepare_cached("SELECT endpoint, p256dh, auth FROM push_subscriptions")?;
-        let read =
-            |row: &rusqlite::Row| Ok(Subscription { endpoint: row.get(0)?, p256dh: row.get(1)?, auth: row.get(2)? });
+        let mut query =
+            db.prepare_cached("SELECT endpoint, p256dh, auth FROM push_subscriptions")?;
+        let read = |row: &rusqlite::Row| {
+            Ok(Subscription {
+                endpoint: row.get(0)?,
+                p256dh: row.get(1)?,
+                auth: row.get(2)?,
+            })
+        };
         Ok(query.query_map([], read)?.collect::<Result<_, _>>()?)
     })
 }
 
 pub fn remove_device(db: &Db, device: &DeviceId) -> Result<()> {
-    db.write(|db| Ok(db.execute("DELETE FROM push_subscriptions WHERE device_id = ?", [device.as_str()]).map(drop)?))
+    db.write(|db| {
+        Ok(db
+            .execute(
+                "DELETE FROM push_subscriptions WHERE device_id = ?",
+                [device.as_str()],
+            )
+            .map(drop)?)
+    })
 }
 
 pub fn remove_endpoint(db: &Db, endpoint: &str) -> Result<()> {
-    db.write(|db| Ok(db.execute("DELETE FROM push_subscriptions WHERE endpoint = ?", [endpoint]).map(drop)?))
+    db.write(|db| {
+        Ok(db
+            .execute(
+                "DELETE FROM push_subscriptions WHERE endpoint = ?",
+                [endpoint],
+            )
+            .map(drop)?)
+    })
 }

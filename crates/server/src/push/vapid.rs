@@ -21,11 +21,14 @@ impl Key {
     /// Makes one the first time.
     pub fn load(db: &Db) -> Result<Self> {
         let pkcs8: Vec<u8> = db.write(|db| {
-            if let Some(stored) = db.query_row("SELECT pkcs8 FROM push_key", [], |row| row.get(0)).optional()? {
+            if let Some(stored) = db
+                .query_row("SELECT pkcs8 FROM push_key", [], |row| row.get(0))
+                .optional()?
+            {
                 return Ok(stored);
             }
-            let made =
-                EcdsaKeyPair::generate_pkcs8(&ES256, &SystemRandom::new()).map_err(|_| anyhow!("cannot make a key"))?;
+            let made = EcdsaKeyPair::generate_pkcs8(&ES256, &SystemRandom::new())
+                .map_err(|_| anyhow!("cannot make a key"))?;
             db.execute("INSERT INTO push_key VALUES (1, ?)", [made.as_ref()])?;
             Ok(made.as_ref().to_vec())
         })?;
@@ -44,8 +47,14 @@ impl Key {
         let signed = [json!({"typ": "JWT", "alg": "ES256"}), claims]
             .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
             .join(".");
-        let signature =
-            self.0.sign(&SystemRandom::new(), signed.as_bytes()).map_err(|_| anyhow!("cannot sign the push"))?;
-        Ok(format!("vapid t={signed}.{}, k={}", URL_SAFE_NO_PAD.encode(signature), self.public()))
+        let signature = self
+            .0
+            .sign(&SystemRandom::new(), signed.as_bytes())
+            .map_err(|_| anyhow!("cannot sign the push"))?;
+        Ok(format!(
+            "vapid t={signed}.{}, k={}",
+            URL_SAFE_NO_PAD.encode(signature),
+            self.public()
+        ))
     }
 }

@@ -8,7 +8,9 @@ use crate::{app::App, config::WebhookFormat};
 
 pub async fn send(app: &App, notification: &Notification) -> Result<()> {
     let settings = &app.config.notifications;
-    let Some(url) = &settings.webhook else { return Ok(()) };
+    let Some(url) = &settings.webhook else {
+        return Ok(());
+    };
     let mut request = super::client(&url.0)?.post(url.0.clone());
     if let Some(token) = &settings.webhook_token {
         request = request.bearer_auth(token);
@@ -17,9 +19,17 @@ pub async fn send(app: &App, notification: &Notification) -> Result<()> {
         WebhookFormat::Json => request.json(notification),
         // ntfy reads RFC 2047, in which any title is safe as a header.
         WebhookFormat::Text => request
-            .header("Title", format!("=?UTF-8?B?{}?=", STANDARD.encode(&notification.title)))
+            .header(
+                "Title",
+                format!("=?UTF-8?B?{}?=", STANDARD.encode(&notification.title)),
+            )
             .header("Click", &notification.url)
             .body(notification.body.clone()),
     };
-    Ok(request.send().await.and_then(|it| it.error_for_status()).map(drop).map_err(reqwest::Error::without_url)?)
+    Ok(request
+        .send()
+        .await
+        .and_then(|it| it.error_for_status())
+        .map(drop)
+        .map_err(reqwest::Error::without_url)?)
 }

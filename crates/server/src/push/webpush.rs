@@ -18,25 +18,53 @@ const ATTEMPTS: u32 = 4;
 const TIME_TO_LIVE: Duration = Duration::from_secs(12 * 3600);
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
-pub async fn send(app: &App, subscription: &Subscription, notification: &Notification) -> Result<()> {
-    let (endpoint, device_key) =
-        (Url::parse(&subscription.endpoint)?, PublicKey::from_sec1_bytes(&subscription.p256dh)?);
-    let body = web_push_native::encrypt(serde_json::to_vec(notification)?, &device_key, &subscription.auth.into());
+pub async fn send(
+    app: &App,
+    subscription: &Subscription,
+    notification: &Notification,
+) -> Result<()> {
+    let (endpoint, device_key) = (
+        Url::parse(&subscription.endpoint)?,
+        PublicKey::from_sec1_bytes(&subscription.p256dh)?,
+    );
+    let body = web_push_native::encrypt(
+        serde_json::to_vec(notification)?,
+        &device_key,
+        &subscription.auth.into(),
+    );
     let body = body.map_err(|error| anyhow!("cannot encrypt the push: {error}"))?;
-    let contact =
-        app.config.notifications.contact.clone().unwrap_or_else(|| app.public_url.origin().ascii_serialization());
+    let contact = app
+        .config
+        .notifications
+        .contact
+        .clone()
+        .unwrap_or_else(|| app.public_url.origin().ascii_serialization());
     for _ in 0..ATTEMPTS {
         let request = super::client(&endpoint)?
             .post(endpoint.clone())
-            .header(header::AUTHORIZATION, vapid::Key::load(&app.db)?.authorise(&endpoint, &contact)?)
+            .header(
+                header::AUTHORIZATION,
+                vapid::Key::load(&app.db)?.authorise(&endpoint, &contact)?,
+            )
             .header(header::CONTENT_ENCODING, "aes128gcm")
             .header(header::CONTENT_TYPE, "application/octet-stream")
             .header("TTL", TIME_TO_LIVE.as_secs())
-            .header("Urgency", if notification.request_id.is_some() { "high" } else { "normal" })
+            .header(
+                "Urgency",
+                if notification.request_id.is_some() {
+                    "high"
+                } else {
+                    "normal"
+                },
+            )
             // At most 32 characters. A reminder replaces its prompt while the device is away.
             .header("Topic", notification.tag.replace('-', ""));
         // The endpoint is a secret, so it is kept out of errors.
-        let response = request.body(body.clone()).send().await.map_err(reqwest::Error::without_url)?;
+        let response = request
+            .body(body.clone())
+            .send()
+            .await
+            .map_err(reqwest::Error::without_url)?;
         match response.status() {
             status if status.is_success() => return Ok(()),
             StatusCode::NOT_FOUND | StatusCode::GONE => {
@@ -45,11 +73,20 @@ pub async fn send(app: &App, subscription: &Subscription, notification: &Notific
             status if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() => {}
             status => bail!("the push service answered {status}"),
         }
-        let asked = response.headers().get(header::RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
+        let asked = response
+            .headers()
+            .get(header::RETRY_AFTER)
+            .and_then(|value| retry_after(value.to_str().ok()?));
         tokio::time::sleep(asked.unwrap_or(DEFAULT_WAIT).min(TIME_TO_LIVE)).await;
-        let is_open =
-            |id: &beckon_web::ws_types::RequestId| app.hub.prompts().iter().any(|prompt| prompt.request_id == *id);
-        let subscribed = subscriptions::all(&app.db)?.iter().any(|it| it.endpoint == subscription.endpoint);
+        let is_open = |id: &beckon_web::ws_types::RequestId| {
+            app.hub
+                .prompts()
+                .iter()
+                .any(|prompt| prompt.request_id == *id)
+        };
+        let subscribed = subscriptions::all(&app.db)?
+            .iter()
+            .any(|it| it.endpoint == subscription.endpoint);
         if !subscribed || !notification.request_id.as_ref().is_none_or(is_open) {
             return Ok(());
         }
@@ -61,6 +98,10 @@ pub async fn send(app: &App, subscription: &Subscription, notification: &Notific
 fn retry_after(value: &str) -> Option<Duration> {
     value.parse().ok().map(Duration::from_secs).or_else(|| {
         let date = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
-        Some(date.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+        Some(
+            date.duration_since(jiff::Timestamp::now())
+                .try_into()
+                .unwrap_or_default(),
+        )
     })
 }

@@ -49,27 +49,40 @@ pub struct Snapshots {
 
 impl Snapshots {
     pub fn new(home: &Path) -> Self {
-        Self { store: Arc::new(Store::new(home.join("snapshots")).into()), ready: Arc::default() }
+        Self {
+            store: Arc::new(Store::new(home.join("snapshots")).into()),
+            ready: Arc::default(),
+        }
     }
 
     /// Works on the store, one caller at a time.
-    async fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Store) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let mut store = self.store.clone().lock_owned().await;
         tokio::task::spawn_blocking(move || work(&mut store)).await?
     }
 
     async fn take(&self, session: &Session) -> Result<Tree, String> {
         let root = PathBuf::from(&session.cwd);
-        self.with(move |store| store.capture(&root)).await.map_err(|error| format!("{error:#}"))
+        self.with(move |store| store.capture(&root))
+            .await
+            .map_err(|error| format!("{error:#}"))
     }
 
     async fn begin_turn(&self, session: Session, message: ItemId) -> Result<()> {
-        let ready = self.ready.lock().remove(&session.session_id).filter(|(at, _)| now() < at + FRESH_FOR);
+        let ready = self
+            .ready
+            .lock()
+            .remove(&session.session_id)
+            .filter(|(at, _)| now() < at + FRESH_FOR);
         let tree = match ready {
             Some((_, tree)) => tree,
             None => self.take(&session).await,
         };
-        self.with(move |store| store.save(&session.session_id, message.as_str(), &tree)).await
+        self.with(move |store| store.save(&session.session_id, message.as_str(), &tree))
+            .await
     }
 }
 
@@ -79,7 +92,10 @@ pub fn start(app: &App) {
         let snapshots = snapshots.clone();
         Box::pin(async move {
             let tree = snapshots.take(&session).await;
-            snapshots.ready.lock().insert(session.session_id, (now(), tree));
+            snapshots
+                .ready
+                .lock()
+                .insert(session.session_id, (now(), tree));
         })
     }));
     let (app, mut news) = (app.clone(), app.hub.news());
@@ -87,7 +103,12 @@ pub fn start(app: &App) {
         loop {
             match news.recv().await {
                 Ok(News::TurnBegan { session, message }) => {
-                    let Some(session) = app.hub.session(&session).ok().filter(|it| it.can(Capability::Rollback)) else {
+                    let Some(session) = app
+                        .hub
+                        .session(&session)
+                        .ok()
+                        .filter(|it| it.can(Capability::Rollback))
+                    else {
                         continue;
                     };
                     if let Err(error) = app.snapshots.begin_turn(session, message).await {
@@ -102,24 +123,36 @@ pub fn start(app: &App) {
 }
 
 /// The snapshot of this name, if there is one, and what restoring it would do.
-async fn plan(app: &App, session: &Session, name: &str) -> Result<(Option<(Tree, Tree)>, RollbackPlan)> {
+async fn plan(
+    app: &App,
+    session: &Session,
+    name: &str,
+) -> Result<(Option<(Tree, Tree)>, RollbackPlan)> {
     let (session, name) = (session.clone(), name.to_owned());
     let compare = move |store: &mut Store| match store.load(&session.session_id, &name) {
         Ok(then) => {
             let current = store.capture(session.cwd.as_ref())?;
-            let plan = RollbackPlan { files: current.changes_to(&then), note: current.left_out(&then) };
+            let plan = RollbackPlan {
+                files: current.changes_to(&then),
+                note: current.left_out(&then),
+            };
             Ok((Some((current, then)), plan))
         }
-        Err(why) => {
-            Ok((None, RollbackPlan { files: Vec::new(), note: Some(format!("Files stay as they are: {why}.")) }))
-        }
+        Err(why) => Ok((
+            None,
+            RollbackPlan {
+                files: Vec::new(),
+                note: Some(format!("Files stay as they are: {why}.")),
+            },
+        )),
     };
     app.snapshots.with(compare).await
 }
 
 fn pause_folder(app: &App, session: &Session) -> Result<Pause> {
     let root = Path::new(&session.cwd);
-    app.hub.pause(|other| root.starts_with(&other.cwd) || Path::new(&other.cwd).starts_with(root))
+    app.hub
+        .pause(|other| root.starts_with(&other.cwd) || Path::new(&other.cwd).starts_with(root))
 }
 
 async fn keep_for_undo(app: &App, session: &Session, current: &Tree) -> Result<()> {
@@ -132,19 +165,33 @@ async fn keep_for_undo(app: &App, session: &Session, current: &Tree) -> Result<(
 
 async fn restore(app: &App, session: &Session, (current, then): (Tree, Tree)) -> Result<()> {
     let root = PathBuf::from(&session.cwd);
-    app.snapshots.with(move |store| store.restore(&root, &current, &then)).await
+    app.snapshots
+        .with(move |store| store.restore(&root, &current, &then))
+        .await
 }
 
 async fn preview(
     app: App,
     _: Caller,
-    PreviewRollback { session_id, item_id }: PreviewRollback,
+    PreviewRollback {
+        session_id,
+        item_id,
+    }: PreviewRollback,
 ) -> Result<RollbackPlan> {
     app.hub.rewind_point(&session_id, &item_id)?;
-    Ok(plan(&app, &app.hub.session(&session_id)?, item_id.as_str()).await?.1)
+    Ok(plan(&app, &app.hub.session(&session_id)?, item_id.as_str())
+        .await?
+        .1)
 }
 
-async fn apply(app: App, _: Caller, ApplyRollback { session_id, item_id }: ApplyRollback) -> Result<RollbackPlan> {
+async fn apply(
+    app: App,
+    _: Caller,
+    ApplyRollback {
+        session_id,
+        item_id,
+    }: ApplyRollback,
+) -> Result<RollbackPlan> {
     let session = app.hub.session(&session_id)?;
     let _pause = pause_folder(&app, &session)?;
     let point = app.hub.rewind_point(&session_id, &item_id)?;
@@ -152,7 +199,10 @@ async fn apply(app: App, _: Caller, ApplyRollback { session_id, item_id }: Apply
     if let Some((current, _)) = &trees {
         keep_for_undo(&app, &session, current).await?;
     }
-    app.hub.rewind(&session_id, point).await.context("the conversation did not go back, and no file was changed")?;
+    app.hub
+        .rewind(&session_id, point)
+        .await
+        .context("the conversation did not go back, and no file was changed")?;
     if let Some(trees) = trees {
         let state = "the conversation went back, but not every file did. Undo puts the files as they were just now";
         restore(&app, &session, trees).await.context(state)?;
@@ -160,13 +210,19 @@ async fn apply(app: App, _: Caller, ApplyRollback { session_id, item_id }: Apply
     Ok(plan)
 }
 
-async fn undo(app: App, _: Caller, UndoRollback { session_id }: UndoRollback) -> Result<RollbackPlan> {
+async fn undo(
+    app: App,
+    _: Caller,
+    UndoRollback { session_id }: UndoRollback,
+) -> Result<RollbackPlan> {
     let session = app.hub.session(&session_id)?;
     let _pause = pause_folder(&app, &session)?;
     let (trees, plan) = plan(&app, &session, UNDO).await?;
     let trees = trees.ok_or_else(|| anyhow!("this session has no rollback to undo"))?;
     let before = trees.0.clone();
-    restore(&app, &session, trees).await.context("not every file was put back: fix the cause and undo again")?;
+    restore(&app, &session, trees)
+        .await
+        .context("not every file was put back: fix the cause and undo again")?;
     // So that whatever was written since the rollback is not lost either.
     keep_for_undo(&app, &session, &before).await?;
     Ok(plan)

@@ -45,13 +45,19 @@ fn write_whole(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file()
+        .set_permissions(Permissions::from_mode(mode))?;
     Ok(file.persist(path).map(drop)?)
 }
 
 impl Store {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, hashes: HashMap::new(), bytes: None, limit: MAX_STORE_BYTES }
+        Self {
+            dir,
+            hashes: HashMap::new(),
+            bytes: None,
+            limit: MAX_STORE_BYTES,
+        }
     }
 
     fn blob(&self, hash: &str) -> PathBuf {
@@ -59,7 +65,10 @@ impl Store {
     }
 
     fn tree_file(&self, session: &SessionId, name: &str) -> PathBuf {
-        self.dir.join("trees").join(digest(format!("{session}/{name}").as_bytes())).with_extension("json")
+        self.dir
+            .join("trees")
+            .join(digest(format!("{session}/{name}").as_bytes()))
+            .with_extension("json")
     }
 
     fn put(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
@@ -68,32 +77,66 @@ impl Store {
     }
 
     pub fn capture(&mut self, root: &Path) -> Result<Tree> {
-        let found =
-            walk(root).take(MAX_FILES + 1).map(|entry| Ok(entry?.into_path())).collect::<Result<HashSet<_>>>()?;
-        ensure!(found.len() <= MAX_FILES, "the folder has more than {MAX_FILES} files");
-        let found: HashMap<_, _> =
-            found.into_iter().filter_map(|path| Some((path.clone(), path.symlink_metadata().ok()?))).collect();
-        let kept = found.values().map(Metadata::len).filter(|size| *size <= MAX_FILE_BYTES);
-        ensure!(kept.sum::<u64>() <= MAX_TREE_BYTES, "the folder holds more than {} MB", MAX_TREE_BYTES / 1_000_000);
+        let found = walk(root)
+            .take(MAX_FILES + 1)
+            .map(|entry| Ok(entry?.into_path()))
+            .collect::<Result<HashSet<_>>>()?;
+        ensure!(
+            found.len() <= MAX_FILES,
+            "the folder has more than {MAX_FILES} files"
+        );
+        let found: HashMap<_, _> = found
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), path.symlink_metadata().ok()?)))
+            .collect();
+        let kept = found
+            .values()
+            .map(Metadata::len)
+            .filter(|size| *size <= MAX_FILE_BYTES);
+        ensure!(
+            kept.sum::<u64>() <= MAX_TREE_BYTES,
+            "the folder holds more than {} MB",
+            MAX_TREE_BYTES / 1_000_000
+        );
         if self.hashes.len() > 3 * MAX_FILES {
             self.hashes.clear();
         }
-        let (mut tree, home) = (Tree::default(), self.dir.parent().map(Path::to_owned).unwrap_or_default());
+        let (mut tree, home) = (
+            Tree::default(),
+            self.dir.parent().map(Path::to_owned).unwrap_or_default(),
+        );
         let mut add = |path: &Path, node| {
-            tree.0.extend(path.strip_prefix(root).ok().and_then(Path::to_str).map(|it| (it.to_owned(), node)))
+            tree.0.extend(
+                path.strip_prefix(root)
+                    .ok()
+                    .and_then(Path::to_str)
+                    .map(|it| (it.to_owned(), node)),
+            )
         };
         for (path, about) in &found {
             match () {
-                () if path.starts_with(&home) && !root.starts_with(&home) => add(&home, Node::Ignored),
-                () if about.is_dir() => {
-                    entries(path).filter(|it| !found.contains_key(it)).for_each(|it| add(&it, Node::Ignored))
+                () if path.starts_with(&home) && !root.starts_with(&home) => {
+                    add(&home, Node::Ignored)
                 }
+                () if about.is_dir() => entries(path)
+                    .filter(|it| !found.contains_key(it))
+                    .for_each(|it| add(&it, Node::Ignored)),
                 () if about.is_symlink() => add(path, Node::Link(fs::read_link(path)?)),
                 () if !about.is_file() => add(path, Node::Ignored),
-                () if about.len() > MAX_FILE_BYTES => {
-                    add(path, Node::Large { size: about.len(), modified: about.mtime() })
-                }
-                () => add(path, Node::File { hash: self.keep(path, about)?, mode: about.mode() & 0o777 }),
+                () if about.len() > MAX_FILE_BYTES => add(
+                    path,
+                    Node::Large {
+                        size: about.len(),
+                        modified: about.mtime(),
+                    },
+                ),
+                () => add(
+                    path,
+                    Node::File {
+                        hash: self.keep(path, about)?,
+                        mode: about.mode() & 0o777,
+                    },
+                ),
             }
         }
         Ok(tree)
@@ -116,9 +159,19 @@ impl Store {
     }
 
     /// Stores a tree, or why none could be taken.
-    pub fn save(&mut self, session: &SessionId, name: &str, tree: &Result<Tree, String>) -> Result<()> {
+    pub fn save(
+        &mut self,
+        session: &SessionId,
+        name: &str,
+        tree: &Result<Tree, String>,
+    ) -> Result<()> {
         self.put(&self.tree_file(session, name), &serde_json::to_vec(tree)?)?;
-        let measure = || entries(&self.dir).flat_map(entries).map(|file| size(&file)).sum();
+        let measure = || {
+            entries(&self.dir)
+                .flat_map(entries)
+                .map(|file| size(&file))
+                .sum()
+        };
         if *self.bytes.get_or_insert_with(measure) > self.limit {
             self.prune();
         }
@@ -157,11 +210,17 @@ impl Store {
     pub fn restore(&self, root: &Path, current: &Tree, target: &Tree) -> Result<()> {
         for change in current.changes_to(target) {
             let path = root.join(&change.path);
-            let folders = || path.ancestors().skip(1).take_while(|folder| *folder != root);
+            let folders = || {
+                path.ancestors()
+                    .skip(1)
+                    .take_while(|folder| *folder != root)
+            };
             let apply = || {
                 ensure!(!folders().any(Path::is_symlink), "it is behind a link");
                 match target.0.get(&change.path) {
-                    Some(Node::File { hash, mode }) => write_whole(&path, &fs::read(self.blob(hash))?, *mode),
+                    Some(Node::File { hash, mode }) => {
+                        write_whole(&path, &fs::read(self.blob(hash))?, *mode)
+                    }
                     Some(Node::Link(to)) => {
                         if change.action == FileAction::Restore {
                             fs::remove_file(&path)?;
@@ -184,7 +243,9 @@ impl Store {
 }
 
 fn read_tree(file: &Path) -> Result<Tree, String> {
-    let stored = fs::read(file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let stored = fs::read(file)
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok());
     stored.unwrap_or_else(|| Err("Beckon has no snapshot from then".into()))
 }
 
@@ -202,10 +263,17 @@ mod tests {
     fn a_restore_undoes_every_kind_of_change_and_spares_what_was_ever_ignored() {
         let (project, _home, mut store) = folders();
         let root = project.path();
-        let write = |path: &str, text: &str| write_whole(&root.join(path), text.as_bytes(), 0o644).unwrap();
-        [(".gitignore", ".env\nout/"), (".env", "key"), ("a", "old"), ("gone/b", "b"), (".git/index", "1")]
-            .into_iter()
-            .for_each(|(a, b)| write(a, b));
+        let write =
+            |path: &str, text: &str| write_whole(&root.join(path), text.as_bytes(), 0o644).unwrap();
+        [
+            (".gitignore", ".env\nout/"),
+            (".env", "key"),
+            ("a", "old"),
+            ("gone/b", "b"),
+            (".git/index", "1"),
+        ]
+        .into_iter()
+        .for_each(|(a, b)| write(a, b));
         let then = store.capture(root).unwrap();
 
         [
@@ -224,7 +292,10 @@ mod tests {
         store.restore(root, &current, &then).unwrap();
 
         let read = |path| fs::read_to_string(root.join(path)).unwrap();
-        assert_eq!(["a", "gone/b", ".env", "out/x", ".git/index"].map(read), ["old", "b", "new key", "x", "2"]);
+        assert_eq!(
+            ["a", "gone/b", ".env", "out/x", ".git/index"].map(read),
+            ["old", "b", "new key", "x", "2"]
+        );
         assert!(!root.join("new").exists() && !root.join("gone").is_symlink());
     }
 
@@ -235,8 +306,16 @@ mod tests {
         for turn in 0..20u8 {
             fs::write(project.path().join("a"), vec![turn; 10_000]).unwrap();
             let tree = store.capture(project.path()).unwrap();
-            store.save(&"s".into(), &turn.to_string(), &Ok(tree)).unwrap();
-            assert!(entries(&store.dir).flat_map(entries).map(|file| size(&file)).sum::<u64>() <= store.limit);
+            store
+                .save(&"s".into(), &turn.to_string(), &Ok(tree))
+                .unwrap();
+            assert!(
+                entries(&store.dir)
+                    .flat_map(entries)
+                    .map(|file| size(&file))
+                    .sum::<u64>()
+                    <= store.limit
+            );
         }
         assert!(store.load(&"s".into(), "0").is_err());
     }

@@ -14,7 +14,10 @@ pub struct Items<'a> {
 
 impl Db {
     pub fn items<'a>(&'a self, session: &'a SessionId) -> Items<'a> {
-        Items { db: self, session: session.as_str() }
+        Items {
+            db: self,
+            session: session.as_str(),
+        }
     }
 }
 
@@ -24,18 +27,30 @@ impl Items<'_> {
         let sql = "SELECT (SELECT min(seq) FROM items WHERE session_id = ?1), (SELECT max(seq) FROM items WHERE session_id = ?1),
                           (SELECT max(revision) FROM items WHERE session_id = ?1)";
         let read = |row: &rusqlite::Row| <(Option<i64>, Option<i64>, Option<i64>)>::try_from(row);
-        let (low, high, revision) =
-            self.db.read(|db| Ok(db.prepare_cached(sql)?.query_row([self.session], read)?))?;
-        Ok((low.unwrap_or(1), high.unwrap_or(0), revision.unwrap_or(0) as u64))
+        let (low, high, revision) = self
+            .db
+            .read(|db| Ok(db.prepare_cached(sql)?.query_row([self.session], read)?))?;
+        Ok((
+            low.unwrap_or(1),
+            high.unwrap_or(0),
+            revision.unwrap_or(0) as u64,
+        ))
     }
 
     pub fn get(&self, id: &ItemId) -> Result<Option<Item>> {
-        Ok(self.db.select("SELECT item FROM items WHERE session_id = ? AND id = ?", [self.session, id.as_str()])?.pop())
+        Ok(self
+            .db
+            .select(
+                "SELECT item FROM items WHERE session_id = ? AND id = ?",
+                [self.session, id.as_str()],
+            )?
+            .pop())
     }
 
     pub fn put(&self, items: &[Item], revision: u64) -> Result<()> {
         self.db.write(|db| {
-            let mut insert = db.prepare_cached("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)")?;
+            let mut insert =
+                db.prepare_cached("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)")?;
             for item in items {
                 let kind = match item.body {
                     ItemBody::User { .. } => "user",
@@ -57,20 +72,25 @@ impl Items<'_> {
 
     pub fn remove(&self, ids: &[ItemId]) -> Result<()> {
         self.db.write(|db| {
-            let mut delete = db.prepare_cached("DELETE FROM items WHERE session_id = ? AND id = ?")?;
-            ids.iter().try_for_each(|id| Ok(delete.execute([self.session, id.as_str()]).map(drop)?))
+            let mut delete =
+                db.prepare_cached("DELETE FROM items WHERE session_id = ? AND id = ?")?;
+            ids.iter()
+                .try_for_each(|id| Ok(delete.execute([self.session, id.as_str()]).map(drop)?))
         })
     }
 
     /// Newest first.
     pub fn before(&self, seq: i64, limit: usize) -> Result<Vec<Item>> {
-        let sql = "SELECT item FROM items WHERE session_id = ? AND seq < ? ORDER BY seq DESC LIMIT ?";
-        self.db.select(sql, params![self.session, seq, limit as i64])
+        let sql =
+            "SELECT item FROM items WHERE session_id = ? AND seq < ? ORDER BY seq DESC LIMIT ?";
+        self.db
+            .select(sql, params![self.session, seq, limit as i64])
     }
 
     pub fn changed_since(&self, revision: u64, limit: usize) -> Result<Vec<Item>> {
         let sql = "SELECT item FROM items WHERE session_id = ? AND revision > ? LIMIT ?";
-        self.db.select(sql, params![self.session, revision as i64, limit as i64])
+        self.db
+            .select(sql, params![self.session, revision as i64, limit as i64])
     }
 
     /// The ids of the conversation's own rows from here on. Decisions and reviews happened, and are not among them.

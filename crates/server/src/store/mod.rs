@@ -46,7 +46,9 @@ impl Db {
 
     fn migrate(mut connection: Connection) -> Result<Self> {
         let format = format_of(&connection)?;
-        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON",
+        )?;
         connection.set_prepared_statement_cache_capacity(32);
         let db = connection.transaction()?;
         for (done, migration) in (1u32..).zip(MIGRATIONS).skip(format as usize) {
@@ -65,7 +67,11 @@ impl Db {
     pub fn select<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         self.read(|db| {
             let mut query = db.prepare_cached(sql)?;
-            query.query_and_then(params, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))?.collect()
+            query
+                .query_and_then(params, |row| {
+                    Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+                })?
+                .collect()
         })
     }
 
@@ -94,7 +100,10 @@ fn format_of(connection: &Connection) -> Result<u32> {
     Ok(format)
 }
 
-fn transact<T>(connection: &mut Connection, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+fn transact<T>(
+    connection: &mut Connection,
+    change: impl FnOnce(&Transaction) -> Result<T>,
+) -> Result<T> {
     let transaction = connection.transaction()?;
     let value = change(&transaction)?;
     transaction.commit()?;

@@ -16,15 +16,21 @@ impl Records for Db {
         let closed_at = record.decision().map(|decision| decision.decided_at as i64);
         let write = |db: &Transaction| {
             let (prompt, json) = (&record.prompt, serde_json::to_string(record)?);
-            let sql =
-                "INSERT INTO prompts VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET closed_at = ?4, record = ?5";
-            let row = params![prompt.request_id.as_str(), prompt.session_id.as_str(), record.key.0, closed_at, json];
+            let sql = "INSERT INTO prompts VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET closed_at = ?4, record = ?5";
+            let row = params![
+                prompt.request_id.as_str(),
+                prompt.session_id.as_str(),
+                record.key.0,
+                closed_at,
+                json
+            ];
             Ok(db.prepare_cached(sql)?.execute(row).map(drop)?)
         };
         match record.phase {
             Phase::Delivering(_) => {
                 crash::point("before-commit");
-                self.write_durably(write).inspect(|()| crash::point("after-commit"))
+                self.write_durably(write)
+                    .inspect(|()| crash::point("after-commit"))
             }
             Phase::Closed { .. } => {
                 crash::point("after-delivery");
@@ -35,7 +41,9 @@ impl Records for Db {
     }
 
     fn by_id(&self, id: &RequestId) -> Option<Record> {
-        self.select("SELECT record FROM prompts WHERE id = ?", [id.as_str()]).ok()?.pop()
+        self.select("SELECT record FROM prompts WHERE id = ?", [id.as_str()])
+            .ok()?
+            .pop()
     }
 
     fn by_key(&self, session: &SessionId, key: &RequestKey) -> Option<Record> {
@@ -44,7 +52,10 @@ impl Records for Db {
     }
 
     fn unclosed(&self) -> Result<Vec<Record>> {
-        self.select("SELECT record FROM prompts WHERE closed_at IS NULL ORDER BY rowid", [])
+        self.select(
+            "SELECT record FROM prompts WHERE closed_at IS NULL ORDER BY rowid",
+            [],
+        )
     }
 }
 
@@ -53,7 +64,8 @@ impl Db {
     pub fn ledger(&self, session: Option<&SessionId>, limit: usize) -> Result<Vec<Decision>> {
         let sql = "SELECT record FROM prompts WHERE closed_at IS NOT NULL AND (?1 IS NULL OR session_id = ?1)
                    ORDER BY closed_at DESC, rowid DESC LIMIT ?2";
-        let records: Vec<Record> = self.select(sql, params![session.map(SessionId::as_str), limit as i64])?;
+        let records: Vec<Record> =
+            self.select(sql, params![session.map(SessionId::as_str), limit as i64])?;
         Ok(records.iter().rev().filter_map(Record::decision).collect())
     }
 }

@@ -27,10 +27,22 @@ pub struct SessionRecord {
 }
 
 fn put(db: &Transaction, record: &SessionRecord) -> Result<()> {
-    let Session { session_id, status, updated_at, .. } = &record.session;
-    let row =
-        params![session_id.as_str(), *status == Status::Ended, *updated_at as i64, serde_json::to_string(record)?];
-    Ok(db.prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)")?.execute(row).map(drop)?)
+    let Session {
+        session_id,
+        status,
+        updated_at,
+        ..
+    } = &record.session;
+    let row = params![
+        session_id.as_str(),
+        *status == Status::Ended,
+        *updated_at as i64,
+        serde_json::to_string(record)?
+    ];
+    Ok(db
+        .prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)")?
+        .execute(row)
+        .map(drop)?)
 }
 
 impl Db {
@@ -42,7 +54,9 @@ impl Db {
     }
 
     pub fn session(&self, id: &SessionId) -> Option<SessionRecord> {
-        self.select("SELECT record FROM sessions WHERE id = ?", [id.as_str()]).ok()?.pop()
+        self.select("SELECT record FROM sessions WHERE id = ?", [id.as_str()])
+            .ok()?
+            .pop()
     }
 
     pub fn save_session(&self, record: &SessionRecord) -> Result<()> {
@@ -50,11 +64,19 @@ impl Db {
     }
 
     pub fn delete_session(&self, id: &SessionId) -> Result<()> {
-        self.write(|db| Ok(db.execute("DELETE FROM sessions WHERE id = ?", [id.as_str()]).map(drop)?))
+        self.write(|db| {
+            Ok(db
+                .execute("DELETE FROM sessions WHERE id = ?", [id.as_str()])
+                .map(drop)?)
+        })
     }
 
     pub fn has_message(&self, id: &MessageId) -> Result<bool> {
-        self.read(|db| Ok(db.prepare_cached("SELECT 1 FROM messages WHERE id = ?")?.exists([id.as_str()])?))
+        self.read(|db| {
+            Ok(db
+                .prepare_cached("SELECT 1 FROM messages WHERE id = ?")?
+                .exists([id.as_str()])?)
+        })
     }
 
     /// Stores a session whose queue has gained this message.

@@ -19,8 +19,20 @@ pub struct Screen {
     pub dark: bool,
 }
 
-pub const PHONE: Screen = Screen { width: 390, height: 844, scale: 1, touch: true, dark: false };
-pub const DESKTOP: Screen = Screen { width: 1280, height: 800, scale: 1, touch: false, dark: false };
+pub const PHONE: Screen = Screen {
+    width: 390,
+    height: 844,
+    scale: 1,
+    touch: true,
+    dark: false,
+};
+pub const DESKTOP: Screen = Screen {
+    width: 1280,
+    height: 800,
+    scale: 1,
+    touch: false,
+    dark: false,
+};
 
 impl Screen {
     pub const fn dark(self) -> Self {
@@ -31,26 +43,47 @@ impl Screen {
 impl Page {
     /// Sends one command of the Chrome DevTools Protocol.
     pub async fn cdp(&self, method: &str, params: Value) -> Value {
-        let reply = self.vendor("goog/cdp/execute", json!({"cmd": method, "params": params})).await;
+        let reply = self
+            .vendor("goog/cdp/execute", json!({"cmd": method, "params": params}))
+            .await;
         reply.unwrap_or_else(|error| panic!("{method} failed: {error}"))
     }
 
-    pub async fn set_screen(&self, Screen { width, height, scale, touch, dark }: Screen) {
-        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": scale, "mobile": touch});
-        self.cdp("Emulation.setDeviceMetricsOverride", metrics).await;
-        self.cdp("Emulation.setTouchEmulationEnabled", json!({"enabled": touch})).await;
-        let scheme = json!({"name": "prefers-color-scheme", "value": if dark { "dark" } else { "light" }});
-        self.cdp("Emulation.setEmulatedMedia", json!({"features": [scheme]})).await;
+    pub async fn set_screen(
+        &self,
+        Screen {
+            width,
+            height,
+            scale,
+            touch,
+            dark,
+        }: Screen,
+    ) {
+        let metrics =
+            json!({"width": width, "height": height, "deviceScaleFactor": scale, "mobile": touch});
+        self.cdp("Emulation.setDeviceMetricsOverride", metrics)
+            .await;
+        self.cdp(
+            "Emulation.setTouchEmulationEnabled",
+            json!({"enabled": touch}),
+        )
+        .await;
+        let scheme =
+            json!({"name": "prefers-color-scheme", "value": if dark { "dark" } else { "light" }});
+        self.cdp("Emulation.setEmulatedMedia", json!({"features": [scheme]}))
+            .await;
     }
 
     /// Fails requests to addresses that match any of these patterns, in which `*` is a wildcard.
     pub async fn block(&self, patterns: &[&str]) {
         self.cdp("Network.enable", json!({})).await;
-        self.cdp("Network.setBlockedURLs", json!({"urls": patterns})).await;
+        self.cdp("Network.setBlockedURLs", json!({"urls": patterns}))
+            .await;
     }
 
     pub async fn slow_cpu(&self, times: u32) {
-        self.cdp("Emulation.setCPUThrottlingRate", json!({"rate": times})).await;
+        self.cdp("Emulation.setCPUThrottlingRate", json!({"rate": times}))
+            .await;
     }
 
     /// Runs an expression in the page's service worker.
@@ -62,23 +95,45 @@ impl Page {
             .iter()
             .find(|target| target["type"] == "service_worker")
             .unwrap();
-        let session = self.cdp("Target.attachToTarget", json!({"targetId": worker["targetId"]})).await;
-        let message = json!({"id": 1, "method": "Runtime.evaluate", "params": {"expression": expression}}).to_string();
-        self.cdp("Target.sendMessageToTarget", json!({"sessionId": session["sessionId"], "message": message})).await;
+        let session = self
+            .cdp(
+                "Target.attachToTarget",
+                json!({"targetId": worker["targetId"]}),
+            )
+            .await;
+        let message =
+            json!({"id": 1, "method": "Runtime.evaluate", "params": {"expression": expression}})
+                .to_string();
+        self.cdp(
+            "Target.sendMessageToTarget",
+            json!({"sessionId": session["sessionId"], "message": message}),
+        )
+        .await;
     }
 
     /// The errors in the console since the last call: panics, refused content and failed requests.
     pub async fn console_errors(&self) -> Vec<String> {
-        let log = self.vendor("se/log", json!({"type": "browser"})).await.unwrap_or_default();
-        let errors = log.as_array().into_iter().flatten().filter(|entry| entry["level"] == "SEVERE");
-        errors.filter_map(|entry| entry["message"].as_str().map(str::to_owned)).collect()
+        let log = self
+            .vendor("se/log", json!({"type": "browser"}))
+            .await
+            .unwrap_or_default();
+        let errors = log
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry["level"] == "SEVERE");
+        errors
+            .filter_map(|entry| entry["message"].as_str().map(str::to_owned))
+            .collect()
     }
 
     /// Panics if axe-core finds anything serious or critical on the page as it is now.
     pub async fn assert_accessible(&self) {
         if self.eval("return !window.axe").await == true {
-            let source = std::fs::read_to_string(axe_core()).expect("axe-core is not installed: run scripts/test");
-            self.cdp("Runtime.evaluate", json!({"expression": source})).await;
+            let source = std::fs::read_to_string(axe_core())
+                .expect("axe-core is not installed: run scripts/test");
+            self.cdp("Runtime.evaluate", json!({"expression": source}))
+                .await;
         }
         let audit = r#"
             // A fade can begin during the audit, and its passing colours are not the page's.
@@ -92,17 +147,21 @@ impl Page {
             return violations
                 .filter(({ impact }) => impact === "serious" || impact === "critical")
                 .flatMap(({ id, nodes }) => nodes.map((node) => `${id} at ${node.target}: ${node.failureSummary}`));"#;
-        let findings = self.eval(&format!("return (async () => {{ {audit} }})()")).await;
+        let findings = self
+            .eval(&format!("return (async () => {{ {audit} }})()"))
+            .await;
         assert!(findings == json!([]), "axe-core found: {findings:#}");
     }
 
     async fn vendor(&self, path: &'static str, body: Value) -> Result<Value, CmdError> {
-        self.drive(async |client| client.issue_cmd(Vendor { path, body }).await).await
+        self.drive(async |client| client.issue_cmd(Vendor { path, body }).await)
+            .await
     }
 }
 
 fn axe_core() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools/checks/node_modules/axe-core/axe.min.js")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../.tools/checks/node_modules/axe-core/axe.min.js")
 }
 
 /// A command that chromedriver adds to WebDriver's.
@@ -114,7 +173,11 @@ struct Vendor {
 
 impl WebDriverCompatibleCommand for Vendor {
     fn endpoint(&self, base: &Url, session: Option<&str>) -> Result<Url, url::ParseError> {
-        base.join(&format!("session/{}/{}", session.unwrap_or_default(), self.path))
+        base.join(&format!(
+            "session/{}/{}",
+            session.unwrap_or_default(),
+            self.path
+        ))
     }
 
     fn method_and_body(&self, _: &Url) -> (Method, Option<String>) {

@@ -65,7 +65,10 @@ impl Browser {
         std::fs::write(profile.path().join("fontconfig/fonts.conf"), FONTS).unwrap();
         let mut process = Command::new("chromedriver")
             .arg("--port=0")
-            .envs(["HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map(|name| (name, profile.path())))
+            .envs(
+                ["HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"]
+                    .map(|name| (name, profile.path())),
+            )
             .stdout(Stdio::piped())
             .process_group(0)
             .kill_on_drop(true)
@@ -73,14 +76,29 @@ impl Browser {
             .expect("browser tests need chromedriver on PATH");
         let address = format!("http://127.0.0.1:{}", announced_port(&mut process).await);
         let mut builder = ClientBuilder::new(HttpConnector::new());
-        let client = builder.capabilities(capabilities()).connect(&address).await.expect("Chromium did not start");
-        Self(Arc::new(Driver { client, current: Mutex::default(), process, _profile: profile }))
+        let client = builder
+            .capabilities(capabilities())
+            .connect(&address)
+            .await
+            .expect("Chromium did not start");
+        Self(Arc::new(Driver {
+            client,
+            current: Mutex::default(),
+            process,
+            _profile: profile,
+        }))
     }
 
     /// Pairs this browser with the world's server, and shows the app.
     pub async fn pair(&self, world: &World, screen: Screen) -> Page {
-        let page = self.visit(&world.call(&CreatePairing {}).await.url, screen).await;
-        page.until("the page is paired", "return !location.hash && localStorage.length > 0").await;
+        let page = self
+            .visit(&world.call(&CreatePairing {}).await.url, screen)
+            .await;
+        page.until(
+            "the page is paired",
+            "return !location.hash && localStorage.length > 0",
+        )
+        .await;
         page
     }
 
@@ -113,10 +131,16 @@ async fn announced_port(driver: &mut Child) -> u16 {
 
 fn capabilities() -> fantoccini::wd::Capabilities {
     let mut settings: Value = serde_json::from_str(SETTINGS).unwrap();
-    let flags = settings["goog:chromeOptions"]["args"].as_array_mut().unwrap();
+    let flags = settings["goog:chromeOptions"]["args"]
+        .as_array_mut()
+        .unwrap();
     flags.extend(
-        ["--disable-dev-shm-usage", "--host-resolver-rules=MAP lan.test 127.0.0.1", "--window-size=1400,1000"]
-            .map(Value::from),
+        [
+            "--disable-dev-shm-usage",
+            "--host-resolver-rules=MAP lan.test 127.0.0.1",
+            "--window-size=1400,1000",
+        ]
+        .map(Value::from),
     );
     // Chromium refuses to start as root with its sandbox on.
     if geteuid().is_root() {

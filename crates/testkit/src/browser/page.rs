@@ -34,7 +34,10 @@ impl Page {
     }
 
     /// Runs WebDriver commands in this tab, and lets no other tab's in between.
-    pub async fn drive<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T, CmdError>) -> Result<T, CmdError> {
+    pub async fn drive<T>(
+        &self,
+        work: impl AsyncFnOnce(&Client) -> Result<T, CmdError>,
+    ) -> Result<T, CmdError> {
         let driver = &self.browser.0;
         let mut current = driver.current.lock().await;
         if current.as_ref() != Some(&self.window) {
@@ -45,17 +48,22 @@ impl Page {
     }
 
     pub async fn goto(&self, url: &str) {
-        self.drive(async |client| client.goto(url).await).await.unwrap();
+        self.drive(async |client| client.goto(url).await)
+            .await
+            .unwrap();
     }
 
     /// Loads a path under the app's root, such as `s/ID`.
     pub async fn open(&self, path: &str) {
         let root = self.eval("return document.baseURI").await;
-        self.goto(&format!("{}{path}", root.as_str().unwrap())).await;
+        self.goto(&format!("{}{path}", root.as_str().unwrap()))
+            .await;
     }
 
     pub async fn reload(&self) {
-        self.drive(async |client| client.refresh().await).await.unwrap();
+        self.drive(async |client| client.refresh().await)
+            .await
+            .unwrap();
     }
 
     /// Runs the body of a function in the page. A promise that it returns is awaited.
@@ -64,7 +72,10 @@ impl Page {
     }
 
     pub async fn eval_with(&self, script: &str, arguments: Vec<Value>) -> Value {
-        match self.drive(async |client| client.execute(script, arguments).await).await {
+        match self
+            .drive(async |client| client.execute(script, arguments).await)
+            .await
+        {
             Ok(value) => value,
             Err(error) => self.fail(&format!("a script failed: {error}")).await,
         }
@@ -77,14 +88,19 @@ impl Page {
 
     async fn until_with(&self, what: &str, script: &str, arguments: Vec<Value>) -> Value {
         let met = |value: &Value| !matches!(value, Value::Null | Value::Bool(false));
-        self.retry(what, async |client| Ok(Some(client.execute(script, arguments.clone()).await?).filter(met))).await
+        self.retry(what, async |client| {
+            Ok(Some(client.execute(script, arguments.clone()).await?).filter(met))
+        })
+        .await
     }
 
     /// Waits for an element, and gives its text.
     pub async fn find(&self, target: impl Into<Target>) -> String {
         let target = target.into();
         let script = format!("{FIND} return found[0]?.innerText");
-        let text = self.until_with(&format!("{target:?} shows"), &script, vec![json!(target)]).await;
+        let text = self
+            .until_with(&format!("{target:?} shows"), &script, vec![json!(target)])
+            .await;
         text.as_str().unwrap().to_owned()
     }
 
@@ -97,7 +113,8 @@ impl Page {
     pub async fn lacks(&self, target: impl Into<Target>) {
         let target = target.into();
         let script = format!("{FIND} return found.length === 0");
-        self.until_with(&format!("{target:?} is gone"), &script, vec![json!(target)]).await;
+        self.until_with(&format!("{target:?} is gone"), &script, vec![json!(target)])
+            .await;
     }
 
     /// The text of each such element, right now.
@@ -110,18 +127,26 @@ impl Page {
     pub async fn value(&self, target: impl Into<Target>) -> String {
         let target = target.into();
         let script = format!("{FIND} return found[0]?.value");
-        let value = self.until_with(&format!("{target:?} shows"), &script, vec![json!(target)]).await;
+        let value = self
+            .until_with(&format!("{target:?} shows"), &script, vec![json!(target)])
+            .await;
         value.as_str().unwrap().to_owned()
     }
 
     /// Clicks with the mouse, once the element is enabled, still and not covered.
     pub async fn click(&self, target: impl Into<Target>) {
-        self.act("be clicked", target.into(), async |element| element.click().await).await;
+        self.act("be clicked", target.into(), async |element| {
+            element.click().await
+        })
+        .await;
     }
 
     /// Types key by key at the end of an input.
     pub async fn type_text(&self, target: impl Into<Target>, text: &str) {
-        self.act("be typed in", target.into(), async |element| element.send_keys(text).await).await;
+        self.act("be typed in", target.into(), async |element| {
+            element.send_keys(text).await
+        })
+        .await;
     }
 
     /// Replaces an input's text in one edit, as a paste or a phone's keyboard does.
@@ -143,20 +168,34 @@ impl Page {
     /// Holds these keys down in order, then lets them go.
     pub async fn press(&self, chord: &[BrowserKey]) {
         let keys = || chord.iter().map(|key| char::from(*key));
-        let strokes =
-            keys().map(|value| KeyAction::Down { value }).chain(keys().rev().map(|value| KeyAction::Up { value }));
+        let strokes = keys()
+            .map(|value| KeyAction::Down { value })
+            .chain(keys().rev().map(|value| KeyAction::Up { value }));
         let actions = strokes.fold(KeyActions::new("keyboard".into()), InputSource::then);
-        self.drive(async |client| client.perform_actions(actions).await).await.unwrap();
+        self.drive(async |client| client.perform_actions(actions).await)
+            .await
+            .unwrap();
     }
 
     pub async fn screenshot(&self, file: impl AsRef<Path>) {
         let settle = "const ending = (animation) => animation.effect.getComputedTiming().endTime < Infinity;
             return Promise.allSettled(document.getAnimations().filter(ending).map((a) => a.finished)).then(() => true)";
         self.eval(settle).await;
-        std::fs::write(file, self.drive(async |client| client.screenshot().await).await.unwrap()).unwrap();
+        std::fs::write(
+            file,
+            self.drive(async |client| client.screenshot().await)
+                .await
+                .unwrap(),
+        )
+        .unwrap();
     }
 
-    async fn act(&self, verb: &str, target: Target, action: impl AsyncFn(Element) -> Result<(), CmdError>) {
+    async fn act(
+        &self,
+        verb: &str,
+        target: Target,
+        action: impl AsyncFn(Element) -> Result<(), CmdError>,
+    ) {
         let script = format!(
             r#"{FIND}
             const moving = (e) => document.getAnimations().some((a) =>
@@ -165,21 +204,37 @@ impl Page {
         );
         self.retry(&format!("{target:?} can {verb}"), async |client| {
             let found = client.execute(&script, vec![json!(target)]).await?;
-            let Some(id) = found[ELEMENT_KEY].as_str() else { return Ok(None) };
-            action(Element::from_element_id(client.clone(), id.to_owned().into())).await.map(Some)
+            let Some(id) = found[ELEMENT_KEY].as_str() else {
+                return Ok(None);
+            };
+            action(Element::from_element_id(
+                client.clone(),
+                id.to_owned().into(),
+            ))
+            .await
+            .map(Some)
         })
         .await;
     }
 
     /// An error is tried again too: the element may have been replaced or covered, or the page may be loading.
-    async fn retry<T>(&self, what: &str, attempt: impl AsyncFn(&Client) -> Result<Option<T>, CmdError>) -> T {
+    async fn retry<T>(
+        &self,
+        what: &str,
+        attempt: impl AsyncFn(&Client) -> Result<Option<T>, CmdError>,
+    ) -> T {
         let started = Instant::now();
         loop {
             match self.drive(&attempt).await {
                 Ok(Some(value)) => return value,
                 last if started.elapsed() > PATIENCE => {
-                    let cause = last.err().map(|error| format!(": {error}")).unwrap_or_default();
-                    return self.fail(&format!("gave up waiting until {what}{cause}")).await;
+                    let cause = last
+                        .err()
+                        .map(|error| format!(": {error}"))
+                        .unwrap_or_default();
+                    return self
+                        .fail(&format!("gave up waiting until {what}{cause}"))
+                        .await;
                 }
                 _ => tokio::time::sleep(RETRY).await,
             }
@@ -187,13 +242,26 @@ impl Page {
     }
 
     async fn fail<T>(&self, why: &str) -> T {
-        let text = self.drive(async |client| client.execute("return document.body.innerText", Vec::new()).await).await;
-        let text = text.ok().and_then(|text| text.as_str().map(str::to_owned)).unwrap_or_default();
-        let file = std::env::temp_dir().join(format!("beckon-failure-{}.png", uuid::Uuid::new_v4()));
+        let text = self
+            .drive(async |client| {
+                client
+                    .execute("return document.body.innerText", Vec::new())
+                    .await
+            })
+            .await;
+        let text = text
+            .ok()
+            .and_then(|text| text.as_str().map(str::to_owned))
+            .unwrap_or_default();
+        let file =
+            std::env::temp_dir().join(format!("beckon-failure-{}.png", uuid::Uuid::new_v4()));
         if let Ok(png) = self.drive(async |client| client.screenshot().await).await {
             std::fs::write(&file, png).unwrap();
         }
         let console = self.console_errors().await.join("\n");
-        panic!("{why}\n--- page ({})\n{text:.4000}\n--- console\n{console}", file.display());
+        panic!(
+            "{why}\n--- page ({})\n{text:.4000}\n--- console\n{console}",
+            file.display()
+        );
     }
 }

@@ -12,29 +12,44 @@ pub struct Target {
 }
 
 pub fn css(selector: &str) -> Target {
-    Target { selector: selector.into(), ..Target::default() }
+    Target {
+        selector: selector.into(),
+        ..Target::default()
+    }
 }
 
 /// A button, link or the like, by its label: its `aria-label` or `aria-labelledby`, else the first line of its text.
 pub fn button(name: &str) -> Target {
     let roles = "button, a, summary, [role=button], [role=tab], [role=option], [role^=menuitem]";
-    Target { name: Some(name.into()), ..css(roles) }
+    Target {
+        name: Some(name.into()),
+        ..css(roles)
+    }
 }
 
 /// An input by its label or placeholder.
 pub fn field(name: &str) -> Target {
-    Target { name: Some(name.into()), ..css("input, textarea, select") }
+    Target {
+        name: Some(name.into()),
+        ..css("input, textarea, select")
+    }
 }
 
 impl Target {
     /// Only inside an element that matches this selector.
     pub fn within(self, scope: &str) -> Self {
-        Self { scope: Some(scope.into()), ..self }
+        Self {
+            scope: Some(scope.into()),
+            ..self
+        }
     }
 
     /// Only if its visible text contains this.
     pub fn with_text(self, text: &str) -> Self {
-        Self { text: Some(text.into()), ..self }
+        Self {
+            text: Some(text.into()),
+            ..self
+        }
     }
 }
 

@@ -15,15 +15,22 @@ use super::{
     script::{Action, PLAN, Reply},
 };
 
-static REMINDER: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?s)<system-reminder>.*?</system-reminder>").unwrap());
-static FOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"Primary working directory: (.*?)\\n").unwrap());
-static PLAN_FILE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"/[\w./-]+/plans/[\w-]+\.md").unwrap());
+static REMINDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?s)<system-reminder>.*?</system-reminder>").unwrap());
+static FOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"Primary working directory: (.*?)\\n").unwrap());
+static PLAN_FILE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"/[\w./-]+/plans/[\w-]+\.md").unwrap());
 
 fn hear(body: &Value) -> Heard {
     let mut heard = Heard::default();
     for message in list(&body["messages"]) {
         let plain = [json!({"type": "text", "text": message["content"]})];
-        let blocks = if message["content"].is_string() { &plain } else { list(&message["content"]) };
+        let blocks = if message["content"].is_string() {
+            &plain
+        } else {
+            list(&message["content"])
+        };
         heard.step += usize::from(message["role"] == "assistant");
         let mut after_result = false;
         for block in blocks.iter().filter(|_| message["role"] == "user") {
@@ -31,7 +38,11 @@ fn hear(body: &Value) -> Heard {
             heard.images += usize::from(block["type"] == "image");
             after_result &= !text.starts_with("[Request interrupted");
             if block["type"] == "tool_result" {
-                heard.results.push(block["content"].as_str().map_or_else(|| block["content"].to_string(), Into::into));
+                heard.results.push(
+                    block["content"]
+                        .as_str()
+                        .map_or_else(|| block["content"].to_string(), Into::into),
+                );
                 after_result = true;
             } else if after_result {
                 heard.results.push(text.into());
@@ -45,21 +56,35 @@ fn hear(body: &Value) -> Heard {
 
 fn block(action: Action, request: &str) -> Value {
     let found = |pattern: &Regex, group: usize| {
-        pattern.captures_iter(request).last().map_or(String::new(), |it| it[group].to_owned())
+        pattern
+            .captures_iter(request)
+            .last()
+            .map_or(String::new(), |it| it[group].to_owned())
     };
     let path = |name: &str| std::path::Path::new(&found(&FOLDER, 1)).join(name);
     let tool = |name: &str, input| json!({"type": "tool_use", "id": new_id("toolu"), "name": name, "input": input});
     match action {
         Action::Say(text) => json!({"type": "text", "text": text}),
-        Action::Think(text) => json!({"type": "thinking", "thinking": text, "signature": "scripted"}),
-        Action::Run(command) | Action::Sandboxed(command) => tool("Bash", json!({"command": command})),
-        Action::Write(name) => tool("Write", json!({"file_path": path(&name), "content": "hello\nworld\n"})),
-        Action::Read(name) => tool("Read", json!({"file_path": path(&name)})),
-        Action::Edit(name) => {
-            tool("Edit", json!({"file_path": path(&name), "old_string": "beta", "new_string": "BETA"}))
+        Action::Think(text) => {
+            json!({"type": "thinking", "thinking": text, "signature": "scripted"})
         }
+        Action::Run(command) | Action::Sandboxed(command) => {
+            tool("Bash", json!({"command": command}))
+        }
+        Action::Write(name) => tool(
+            "Write",
+            json!({"file_path": path(&name), "content": "hello\nworld\n"}),
+        ),
+        Action::Read(name) => tool("Read", json!({"file_path": path(&name)})),
+        Action::Edit(name) => tool(
+            "Edit",
+            json!({"file_path": path(&name), "old_string": "beta", "new_string": "BETA"}),
+        ),
         Action::Ask(questions) => tool("AskUserQuestion", json!({"questions": questions})),
-        Action::DraftPlan => tool("Write", json!({"file_path": found(&PLAN_FILE, 0), "content": PLAN})),
+        Action::DraftPlan => tool(
+            "Write",
+            json!({"file_path": found(&PLAN_FILE, 0), "content": PLAN}),
+        ),
         Action::ProposePlan => tool("ExitPlanMode", json!({})),
         Action::Tasks => tool(
             "TodoWrite",
@@ -76,11 +101,25 @@ fn block(action: Action, request: &str) -> Value {
 
 pub async fn reply(State(model): State<Model>, Json(body): Json<Value>) -> Response {
     // A request with no tools is for something on the side, such as a title.
-    let aside = || Reply { actions: vec![Action::Say("Scripted".into())], pause: Default::default() };
-    let Reply { actions, pause } = if list(&body["tools"]).is_empty() { aside() } else { model.hear(hear(&body)) };
+    let aside = || Reply {
+        actions: vec![Action::Say("Scripted".into())],
+        pause: Default::default(),
+    };
+    let Reply { actions, pause } = if list(&body["tools"]).is_empty() {
+        aside()
+    } else {
+        model.hear(hear(&body))
+    };
     let request = body.to_string();
-    let blocks: Vec<_> = actions.into_iter().map(|action| block(action, &request)).collect();
-    let stop = if blocks.iter().any(|block| block["type"] == "tool_use") { "tool_use" } else { "end_turn" };
+    let blocks: Vec<_> = actions
+        .into_iter()
+        .map(|action| block(action, &request))
+        .collect();
+    let stop = if blocks.iter().any(|block| block["type"] == "tool_use") {
+        "tool_use"
+    } else {
+        "end_turn"
+    };
     let usage = json!({"input_tokens": 10, "output_tokens": 10});
     let mut message = json!({"id": new_id("msg"), "type": "message", "role": "assistant", "model": body["model"], "content": [], "usage": usage});
     if body["stream"] != true {
@@ -108,7 +147,9 @@ pub async fn reply(State(model): State<Model>, Json(body): Json<Value>) -> Respo
         };
         all.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
         all.extend(
-            deltas.into_iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            deltas.into_iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
         );
         all.push(json!({"type": "content_block_stop", "index": index}));
     }

@@ -50,10 +50,16 @@ pub struct Model {
 impl Model {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), heard: Arc::default() };
+        let model = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            heard: Arc::default(),
+        };
         let routes = Router::new()
             .route("/v1/messages", post(anthropic::reply))
-            .route("/v1/messages/count_tokens", post(async || Json(json!({"input_tokens": 10}))))
+            .route(
+                "/v1/messages/count_tokens",
+                post(async || Json(json!({"input_tokens": 10}))),
+            )
             .route("/v1/responses", post(openai::reply))
             .route("/v1beta/models/{call}", post(google::reply))
             .route("/", get(async || "A page."))
@@ -70,17 +76,24 @@ impl Model {
 
     /// Waits for a request that fits, and gives the newest.
     pub async fn hears(&self, what: &str, fits: impl Fn(&Heard) -> bool) -> Heard {
-        crate::eventually(&format!("the model hears {what}"), async || self.heard().into_iter().rfind(&fits)).await
+        crate::eventually(&format!("the model hears {what}"), async || {
+            self.heard().into_iter().rfind(&fits)
+        })
+        .await
     }
 
     /// Waits for a tool's result that holds this text.
     pub async fn hears_result(&self, text: &str) -> Heard {
-        self.hears(text, |heard| heard.results.iter().any(|result| result.contains(text))).await
+        self.hears(text, |heard| {
+            heard.results.iter().any(|result| result.contains(text))
+        })
+        .await
     }
 
     /// Waits for a message that holds this text.
     pub async fn hears_message(&self, text: &str) -> Heard {
-        self.hears(text, |heard| heard.message().contains(text)).await
+        self.hears(text, |heard| heard.message().contains(text))
+            .await
     }
 
     fn hear(&self, heard: Heard) -> script::Reply {
@@ -102,7 +115,9 @@ fn new_id(prefix: &str) -> String {
 fn events(all: Vec<Value>, pause: Duration) -> Response {
     let paced = stream::iter(all).then(move |data| async move {
         tokio::time::sleep(pause).await;
-        let event = data["type"].as_str().map_or_else(Event::default, |name| Event::default().event(name));
+        let event = data["type"]
+            .as_str()
+            .map_or_else(Event::default, |name| Event::default().event(name));
         Ok::<_, Infallible>(event.data(data.to_string()))
     });
     Sse::new(paced).into_response()

@@ -11,17 +11,28 @@ use super::{
 fn hear(body: &Value) -> Heard {
     let (mut heard, mut in_results) = (Heard::default(), false);
     for item in list(&body["input"]) {
-        let is_result = item["type"].as_str().is_some_and(|kind| kind.ends_with("_output"));
+        let is_result = item["type"]
+            .as_str()
+            .is_some_and(|kind| kind.ends_with("_output"));
         heard.step += usize::from(is_result && !in_results);
         in_results = is_result;
         if is_result {
-            heard.results.push(item["output"].as_str().map_or_else(|| item["output"].to_string(), Into::into));
+            heard.results.push(
+                item["output"]
+                    .as_str()
+                    .map_or_else(|| item["output"].to_string(), Into::into),
+            );
         }
-        for part in list(&item["content"]).iter().filter(|_| item["role"] == "user") {
+        for part in list(&item["content"])
+            .iter()
+            .filter(|_| item["role"] == "user")
+        {
             heard.images += usize::from(part["type"] == "input_image");
             // What Codex adds itself is in tags.
             match part["text"].as_str() {
-                Some(text) if !text.starts_with('<') || text.contains("question_reply") => heard.said(text),
+                Some(text) if !text.starts_with('<') || text.contains("question_reply") => {
+                    heard.said(text)
+                }
                 _ => {}
             }
         }
@@ -51,27 +62,42 @@ fn item(action: Action) -> Value {
         Action::Edit(name) => patch(format!("*** Update File: {name}\n@@\n-beta\n+BETA\n")),
         Action::Ask(asked) => {
             let question = |it: &Value| json!({"id": it["header"], "header": it["header"], "question": it["question"], "options": it["options"]});
-            call("request_user_input", json!({"questions": asked.iter().map(question).collect::<Vec<_>>()}))
+            call(
+                "request_user_input",
+                json!({"questions": asked.iter().map(question).collect::<Vec<_>>()}),
+            )
         }
-        Action::DraftPlan | Action::ProposePlan => say(&format!("<proposed_plan>\n{PLAN}</proposed_plan>\n")),
-        Action::Tasks => call("update_plan", json!({"plan": [{"step": "Write the test", "status": "in_progress"}]})),
+        Action::DraftPlan | Action::ProposePlan => {
+            say(&format!("<proposed_plan>\n{PLAN}</proposed_plan>\n"))
+        }
+        Action::Tasks => call(
+            "update_plan",
+            json!({"plan": [{"step": "Write the test", "status": "in_progress"}]}),
+        ),
         Action::Mcp(server, name, arguments) => {
             let mut call = call(&name, arguments);
             call["namespace"] = format!("mcp__{server}").into();
             call
         }
         Action::Tool(name, arguments) => call(&name, arguments),
-        Action::Quote | Action::Quota => {
-            say("It asks like this:\n\n```\nWould you like to run the following command?\n\n$ touch quoted.txt\n\n\
-            › 1. Yes, proceed (y)\n  2. No, and tell Codex what to do differently (esc)\n\nPress enter to confirm or esc to cancel\n```")
-        }
+        Action::Quote | Action::Quota => say(
+            "It asks like this:\n\n```\nWould you like to run the following command?\n\n$ touch quoted.txt\n\n\
+            › 1. Yes, proceed (y)\n  2. No, and tell Codex what to do differently (esc)\n\nPress enter to confirm or esc to cancel\n```",
+        ),
     }
 }
 
 pub async fn reply(State(model): State<Model>, Json(body): Json<Value>) -> Response {
     // A request for structured output is for the thread's title.
-    let title = || Reply { actions: vec![Action::Say(r#"{"title": "Scripted"}"#.into())], pause: Default::default() };
-    let Reply { actions, pause } = if body["text"]["format"].is_object() { title() } else { model.hear(hear(&body)) };
+    let title = || Reply {
+        actions: vec![Action::Say(r#"{"title": "Scripted"}"#.into())],
+        pause: Default::default(),
+    };
+    let Reply { actions, pause } = if body["text"]["format"].is_object() {
+        title()
+    } else {
+        model.hear(hear(&body))
+    };
     let id = new_id("resp");
     let mut all = vec![json!({"type": "response.created", "response": {"id": id}})];
     for item in actions.into_iter().map(item) {

@@ -51,15 +51,34 @@ pub struct Reply {
 }
 
 pub fn reply(heard: &Heard) -> Reply {
-    let line = heard.message().trim().lines().last().unwrap_or_default().trim();
-    let summary = || vec![Action::Say(format!("Done: {:.300}", heard.results.join(" | ").replace('\n', " ")))];
+    let line = heard
+        .message()
+        .trim()
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .trim();
+    let summary = || {
+        vec![Action::Say(format!(
+            "Done: {:.300}",
+            heard.results.join(" | ").replace('\n', " ")
+        ))]
+    };
     let pause = Duration::from_millis(if line.starts_with("say:") { 150 } else { 0 });
-    Reply { actions: steps(line).into_iter().nth(heard.step).unwrap_or_else(summary), pause }
+    Reply {
+        actions: steps(line)
+            .into_iter()
+            .nth(heard.step)
+            .unwrap_or_else(summary),
+        pause,
+    }
 }
 
 fn question(header: &str, labels: &[&str], many: bool) -> Value {
-    let options: Vec<_> =
-        labels.iter().map(|label| json!({"label": label, "description": format!("Use {label}")})).collect();
+    let options: Vec<_> = labels
+        .iter()
+        .map(|label| json!({"label": label, "description": format!("Use {label}")}))
+        .collect();
     json!({"header": header, "question": format!("Which {}?", header.to_lowercase()), "options": options, "multiSelect": many})
 }
 
@@ -69,24 +88,33 @@ fn questions(form: &str) -> Vec<Value> {
         "text" => vec![question("Name", &[], false)],
         "yesno" => vec![json!({"header": "Deploy", "question": "Deploy now?", "type": "yesno"})],
         "long" => vec![question("Colour", &["Red", "Green", "Blue", "Teal"], false)],
-        "choice" => vec![question("Database", &["Postgres", "SQLite", "Redis"], false)],
-        several => {
-            several.split(' ').flat_map(|form| questions(if form == several { "choice" } else { form })).collect()
-        }
+        "choice" => vec![question(
+            "Database",
+            &["Postgres", "SQLite", "Redis"],
+            false,
+        )],
+        several => several
+            .split(' ')
+            .flat_map(|form| questions(if form == several { "choice" } else { form }))
+            .collect(),
     }
 }
 
 /// One list of actions for each reply in the turn. `;;` separates several arguments.
 pub fn steps(line: &str) -> Vec<Vec<Action>> {
     use Action::*;
-    let (word, rest) = line.split_once(':').map_or((line, ""), |(word, rest)| (word, rest.trim()));
+    let (word, rest) = line
+        .split_once(':')
+        .map_or((line, ""), |(word, rest)| (word, rest.trim()));
     let each = || rest.split(";;").map(|part| part.trim().to_owned());
     let json = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| json!({}));
     let (first, after) = rest.split_once(' ').unwrap_or((rest, ""));
     let one = |action| vec![vec![action]];
     let say = |text: &str| Say(text.to_owned());
     match word {
-        "run" => each().map(|command| vec![Run(command.replace("\\n", "\n"))]).collect(),
+        "run" => each()
+            .map(|command| vec![Run(command.replace("\\n", "\n"))])
+            .collect(),
         "together" => vec![each().map(Run).collect()],
         "sh" => one(Sandboxed(rest.into())),
         "write" => each().map(|path| vec![Write(path)]).collect(),
@@ -95,28 +123,42 @@ pub fn steps(line: &str) -> Vec<Vec<Action>> {
         "ask" => one(Ask(questions(rest))),
         "plan" => vec![vec![DraftPlan], vec![ProposePlan]],
         "tasks" => one(Tasks),
-        "mcp" => {
-            one(Mcp(first.split('.').next().unwrap().into(), first.rsplit('.').next().unwrap().into(), json(after)))
-        }
+        "mcp" => one(Mcp(
+            first.split('.').next().unwrap().into(),
+            first.rsplit('.').next().unwrap().into(),
+            json(after),
+        )),
         "tool" => one(Tool(first.into(), json(after))),
         "loop" => vec![vec![Tool("list_directory".into(), json!({"dir_path": "."}))]; 12],
         "quote" => one(Quote),
         "quota" => one(Quota),
-        "say" => {
-            one(Say((0..rest.parse().unwrap_or(5)).map(|number| format!("- item **{number}** is done\n")).collect()))
-        }
+        "say" => one(Say((0..rest.parse().unwrap_or(5))
+            .map(|number| format!("- item **{number}** is done\n"))
+            .collect())),
         "silent" => vec![vec![Think("Nothing to add.".into())]; 4],
         "hostile" => one(say(HOSTILE)),
         "Why does the client hammer the server?" => {
-            vec![vec![Think("The retry loop looks suspect.".into()), say(REPORT)]]
+            vec![vec![
+                Think("The retry loop looks suspect.".into()),
+                say(REPORT),
+            ]]
         }
         "Add a changelog" => {
-            vec![vec![say("I'll start one."), Write("CHANGELOG.md".into())], vec![say("That's all for now.")]]
+            vec![
+                vec![say("I'll start one."), Write("CHANGELOG.md".into())],
+                vec![say("That's all for now.")],
+            ]
         }
-        "Set up the database" => vec![vec![Ask(questions("choice"))], vec![say("Noted. I'll set it up that way.")]],
+        "Set up the database" => vec![
+            vec![Ask(questions("choice"))],
+            vec![say("Noted. I'll set it up that way.")],
+        ],
         "Commit the fix" => {
             vec![
-                vec![say("I'll commit it now."), Run("git add -A && git commit -m 'Back off between retries'".into())],
+                vec![
+                    say("I'll commit it now."),
+                    Run("git add -A && git commit -m 'Back off between retries'".into()),
+                ],
                 vec![say("That's all for now.")],
             ]
         }

@@ -14,7 +14,13 @@ impl World {
         );
         self.write("notes.txt", "alpha\nbeta\ngamma\n");
         for git in ["init -q", "add .", "commit -qm Start"] {
-            assert!(self.command("git").args(git.split(' ')).status().unwrap().success());
+            assert!(
+                self.command("git")
+                    .args(git.split(' '))
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
         let (project, url) = (self.path("").display().to_string(), &self.model.url);
         let project = project.trim_end_matches('/');
@@ -36,8 +42,12 @@ impl World {
     /// Gives all three agents an MCP server.
     pub fn add_mcp_server(&self, name: &str, program: &Path, args: &[&str]) {
         let server = json!({"command": program, "args": args});
-        self.edit_json("../home/.claude.json", |settings| settings["mcpServers"][name] = server.clone());
-        self.edit_json("../home/.gemini/settings.json", |settings| settings["mcpServers"][name] = server.clone());
+        self.edit_json("../home/.claude.json", |settings| {
+            settings["mcpServers"][name] = server.clone()
+        });
+        self.edit_json("../home/.gemini/settings.json", |settings| {
+            settings["mcpServers"][name] = server.clone()
+        });
         let codex = self.read("../home/.codex/config.toml");
         self.write(
             "../home/.codex/config.toml",

@@ -22,7 +22,12 @@ const KEY: &str = "dummy-key-for-the-scripted-model";
 
 fn built(name: &str) -> PathBuf {
     let here = std::env::current_exe().unwrap();
-    let found = here.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|file| file.is_file());
+    let found = here
+        .ancestors()
+        .skip(1)
+        .take(2)
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file());
     found.unwrap_or_else(|| panic!("{name} is not built: use scripts/test"))
 }
 
@@ -54,11 +59,17 @@ impl World {
     pub async fn prepare() -> Self {
         let devices = fs::read_to_string("/proc/self/net/route").unwrap_or_default();
         assert!(
-            devices.lines().skip(1).all(|route| route.starts_with("lo\t")),
+            devices
+                .lines()
+                .skip(1)
+                .all(|route| route.starts_with("lo\t")),
             "the agents could reach outside hosts: use scripts/test"
         );
         // Short, since it is part of the paths of sockets.
-        let folder = tempfile::Builder::new().prefix("bk").tempdir_in("/tmp").unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("bk")
+            .tempdir_in("/tmp")
+            .unwrap();
         let (root, model) = (folder.path().canonicalize().unwrap(), Model::start().await);
         let at = |path: &str| root.join(path).display().to_string();
         let needed = AGENTS
@@ -66,7 +77,12 @@ impl World {
             .chain(["node", "tmux"])
             .map(|name| which::which(name).unwrap_or_else(|_| panic!("{name} is missing")));
         let folders = needed.map(|program| program.parent().unwrap().display().to_string());
-        let path = [at("bin")].into_iter().chain(folders).chain(["/usr/bin:/bin".into()]).collect::<Vec<_>>().join(":");
+        let path = [at("bin")]
+            .into_iter()
+            .chain(folders)
+            .chain(["/usr/bin:/bin".into()])
+            .collect::<Vec<_>>()
+            .join(":");
         let env = [
             ("PATH", &*path),
             ("HOME", &at("home")),
@@ -85,7 +101,10 @@ impl World {
             ("GOOGLE_GEMINI_BASE_URL", &model.url),
             ("METADATA_SERVER_DETECTION", "none"),
         ];
-        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let env = env
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect();
         let binary = std::env::var_os("BECKON_BIN").map_or_else(|| built("beckon"), PathBuf::from);
         let world = Self {
             client: Client::local(root.join("data")),
@@ -103,7 +122,10 @@ impl World {
 
     /// A path from the project's folder.
     pub fn path(&self, name: &str) -> PathBuf {
-        name.strip_prefix("../").map_or_else(|| self.root.join("project").join(name), |above| self.root.join(above))
+        name.strip_prefix("../").map_or_else(
+            || self.root.join("project").join(name),
+            |above| self.root.join(above),
+        )
     }
 
     pub fn write(&self, name: &str, text: &str) {
@@ -113,7 +135,11 @@ impl World {
 
     pub fn write_script(&self, name: &str, body: &str) {
         self.write(name, &format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(self.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        fs::set_permissions(
+            self.path(name),
+            std::os::unix::fs::PermissionsExt::from_mode(0o755),
+        )
+        .unwrap();
     }
 
     /// Empty if there is no such file.
@@ -137,7 +163,11 @@ impl World {
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(self.path("")).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
         command
     }
 
@@ -161,7 +191,11 @@ impl World {
     /// The output of a `beckon` command that must succeed.
     pub async fn cli(&self, args: &[&str]) -> String {
         let output = self.try_cli(args).await;
-        assert!(output.status.success(), "beckon {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "beckon {args:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
@@ -179,14 +213,36 @@ impl World {
 
     /// The same, through a command that ends in the binary.
     pub async fn serve_with(&mut self, mut command: Command, args: &[&str]) {
-        let log = File::options().create(true).append(true).open(self.path("../server.log")).unwrap();
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("../server.log"))
+            .unwrap();
         let said = self.read("../server.log").len();
-        command.args(["serve", "--listen", &format!("127.0.0.1:{}", self.port)]).args(args);
-        self.server = Some(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
-        let announced =
-            async || self.read("../server.log")[said..].split_once("127.0.0.1:")?.1.split_once('\n')?.0.parse().ok();
+        command
+            .args(["serve", "--listen", &format!("127.0.0.1:{}", self.port)])
+            .args(args);
+        self.server = Some(
+            command
+                .stdout(log.try_clone().unwrap())
+                .stderr(log)
+                .spawn()
+                .unwrap(),
+        );
+        let announced = async || {
+            self.read("../server.log")[said..]
+                .split_once("127.0.0.1:")?
+                .1
+                .split_once('\n')?
+                .0
+                .parse()
+                .ok()
+        };
         self.port = eventually("the server listens", announced).await;
-        eventually("the server answers", async || self.client.call(&GetServer {}).await.ok()).await;
+        eventually("the server answers", async || {
+            self.client.call(&GetServer {}).await.ok()
+        })
+        .await;
     }
 
     /// `kill -9`.
@@ -211,13 +267,21 @@ impl World {
     }
 
     pub async fn call<C: Call>(&self, call: &C) -> C::Reply {
-        self.client.call(call).await.unwrap_or_else(|error| panic!("{}: {error}", C::NAME))
+        self.client
+            .call(call)
+            .await
+            .unwrap_or_else(|error| panic!("{}: {error}", C::NAME))
     }
 
     /// What starts an agent in the project, in a mode in which it asks.
     pub fn request(&self, agent: &str) -> StartSession {
         let mode = (agent == "claude").then(|| "manual".into());
-        StartSession { agent: agent.into(), cwd: self.path("").display().to_string(), mode, ..StartSession::default() }
+        StartSession {
+            agent: agent.into(),
+            cwd: self.path("").display().to_string(),
+            mode,
+            ..StartSession::default()
+        }
     }
 
     pub async fn launch(&self, request: &StartSession) -> Session {
@@ -235,7 +299,12 @@ impl World {
     pub async fn resume(&self, session: &Session) -> Session {
         let resume = session.state().await.conversation_id;
         self.cli(&["end", session.id.as_str()]).await;
-        let resumed = self.launch(&StartSession { resume, ..self.request(&session.agent) }).await;
+        let resumed = self
+            .launch(&StartSession {
+                resume,
+                ..self.request(&session.agent)
+            })
+            .await;
         resumed.idle().await;
         resumed
     }
@@ -243,10 +312,18 @@ impl World {
     fn show_state(&self) {
         let socket = self.path("../data/tmux.sock");
         for pane in tmux(&socket, &["list-panes", "-a", "-F", "#{pane_id}"]).lines() {
-            eprintln!("--- pane {pane}\n{}", tmux(&socket, &["capture-pane", "-p", "-t", pane]).trim_end());
+            eprintln!(
+                "--- pane {pane}\n{}",
+                tmux(&socket, &["capture-pane", "-p", "-t", pane]).trim_end()
+            );
         }
-        let said =
-            |args: &[&str]| self.command(&self.binary).args(args).output().map(|it| it.stdout).unwrap_or_default();
+        let said = |args: &[&str]| {
+            self.command(&self.binary)
+                .args(args)
+                .output()
+                .map(|it| it.stdout)
+                .unwrap_or_default()
+        };
         eprintln!(
             "--- prompts\n{}{}",
             String::from_utf8_lossy(&said(&["prompts"])),
@@ -261,7 +338,14 @@ impl World {
 }
 
 pub(crate) fn tmux(socket: &Path, args: &[&str]) -> String {
-    let output = Command::new("tmux").env_remove("TMUX").arg("-u").arg("-S").arg(socket).args(args).output().unwrap();
+    let output = Command::new("tmux")
+        .env_remove("TMUX")
+        .arg("-u")
+        .arg("-S")
+        .arg(socket)
+        .args(args)
+        .output()
+        .unwrap();
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
@@ -269,16 +353,36 @@ impl Drop for World {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.show_state();
-            self._folder.disable_cleanup(std::env::var_os("BECKON_KEEP").is_some());
+            self._folder
+                .disable_cleanup(std::env::var_os("BECKON_KEEP").is_some());
         }
         self.kill_server();
         let socket = self.path("../data/tmux.sock");
         // Each pane and each of the server's clients leads a group. tmux would wait for ever for such a client.
-        let panes = tmux(&socket, &["list-panes", "-a", "-f", "#{!=:#{pane_dead},1}", "-F", "#{pane_pid}"]);
-        let clients = tmux(&socket, &["list-clients", "-F", "#{?#{==:#{client_termname},beckon},#{client_pid},}"]);
+        let panes = tmux(
+            &socket,
+            &[
+                "list-panes",
+                "-a",
+                "-f",
+                "#{!=:#{pane_dead},1}",
+                "-F",
+                "#{pane_pid}",
+            ],
+        );
+        let clients = tmux(
+            &socket,
+            &[
+                "list-clients",
+                "-F",
+                "#{?#{==:#{client_termname},beckon},#{client_pid},}",
+            ],
+        );
         for leader in panes.lines().chain(clients.lines()) {
             let group = leader.parse().ok().and_then(rustix::process::Pid::from_raw);
-            group.map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+            group.map(|group| {
+                rustix::process::kill_process_group(group, rustix::process::Signal::KILL)
+            });
         }
         tmux(&socket, &["kill-server"]);
     }

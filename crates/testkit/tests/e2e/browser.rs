@@ -15,33 +15,58 @@ async fn a_prompt_is_answered_from_any_tab(agent: &str) {
     // The short form, as a user types it.
     let terminal = Terminal::run(
         &world,
-        if agent == "claude" { &["claude", "--permission-mode", "manual"] } else { std::slice::from_ref(&agent) },
+        if agent == "claude" {
+            &["claude", "--permission-mode", "manual"]
+        } else {
+            std::slice::from_ref(&agent)
+        },
     );
     let listed = beckon_testkit::eventually("it is listed", async || {
-        world.call(&beckon_web::ws_types::calls::ListSessions {}).await.pop()
+        world
+            .call(&beckon_web::ws_types::calls::ListSessions {})
+            .await
+            .pop()
     })
     .await;
     let session = beckon_testkit::Session::new(&world, listed);
     let browser = Browser::start().await;
-    let (phone, desktop) =
-        (browser.pair(&world, PHONE).await, browser.visit(&format!("{}s/{}", world.url(), session.id), DESKTOP).await);
+    let (phone, desktop) = (
+        browser.pair(&world, PHONE).await,
+        browser
+            .visit(&format!("{}s/{}", world.url(), session.id), DESKTOP)
+            .await,
+    );
 
-    desktop.type_text(field("Message"), "run: touch allowed.txt\n").await;
-    desktop.find(css(OVERLAY).with_text("touch allowed.txt")).await;
+    desktop
+        .type_text(field("Message"), "run: touch allowed.txt\n")
+        .await;
+    desktop
+        .find(css(OVERLAY).with_text("touch allowed.txt"))
+        .await;
     terminal.shows(dialog_text(&session)).await;
-    phone.until("the title counts it", "return document.title === '(1) Beckon'").await;
+    phone
+        .until(
+            "the title counts it",
+            "return document.title === '(1) Beckon'",
+        )
+        .await;
     phone.click(option("Allow")).await;
     world.gains("allowed.txt").await;
     desktop.lacks(OVERLAY).await;
     terminal.lacks(dialog_text(&session)).await;
-    desktop.find(css(".decision").with_text("Allowed by Chrome on Linux")).await;
+    desktop
+        .find(css(".decision").with_text("Allowed by Chrome on Linux"))
+        .await;
     desktop.find(css(".assistant").with_text("Done")).await;
 
     let prompt = session.ask("run: touch denied.txt").await;
     let late = browser.visit(&world.url(), DESKTOP).await;
     late.find(OVERLAY).await;
     let left = late.eval("return document.querySelector('[role=timer]').innerText.split(':').reduce((m, s) => m * 60 + +s) * 1000 + Date.now()").await;
-    assert!(left.as_u64().unwrap().abs_diff(prompt.deadline.unwrap()) < 3000, "the countdown is the server's");
+    assert!(
+        left.as_u64().unwrap().abs_diff(prompt.deadline.unwrap()) < 3000,
+        "the countdown is the server's"
+    );
     late.click(option("Deny")).await;
     phone.lacks(OVERLAY).await;
     session.idle().await;
@@ -84,8 +109,18 @@ async fn geminis_questions_are_answered_by_tap_by_text_and_by_keyboard() {
 
     session.send("ask: long").await;
     page.find(css("button:enabled").with_text("Teal")).await;
-    page.until("the sheet has the focus", "return document.activeElement.role === 'dialog'").await;
-    for key in [BrowserKey::Tab, BrowserKey::Tab, BrowserKey::Tab, BrowserKey::Tab, BrowserKey::Enter] {
+    page.until(
+        "the sheet has the focus",
+        "return document.activeElement.role === 'dialog'",
+    )
+    .await;
+    for key in [
+        BrowserKey::Tab,
+        BrowserKey::Tab,
+        BrowserKey::Tab,
+        BrowserKey::Tab,
+        BrowserKey::Enter,
+    ] {
         page.press(&[key]).await;
     }
     world.model.hears_result(r#"{"0":"Green"}"#).await;
@@ -107,17 +142,27 @@ async fn a_review_goes_from_claude_to_codex_and_back() {
     parent.turn("the first draft").await;
 
     page.click(button("Send to…")).await;
-    page.fill(field("Instruction"), "run: touch reviewed.txt").await;
+    page.fill(field("Instruction"), "run: touch reviewed.txt")
+        .await;
     page.assert_accessible().await;
     page.click(button("Start review")).await;
     world.model.hears_message("You said: the first draft").await;
     parent.ask("run: touch parent.txt").await;
-    page.find(css(OVERLAY).within(".review-panel").with_text("touch reviewed.txt")).await;
+    page.find(
+        css(OVERLAY)
+            .within(".review-panel")
+            .with_text("touch reviewed.txt"),
+    )
+    .await;
     page.assert_accessible().await;
 
-    let other = browser.visit(&format!("{}s/{}", world.url(), parent.id), PHONE).await;
+    let other = browser
+        .visit(&format!("{}s/{}", world.url(), parent.id), PHONE)
+        .await;
     other.click(button("Minimise reviews")).await;
-    other.find(css(".pill").with_text("Reviews · 1 waiting")).await;
+    other
+        .find(css(".pill").with_text("Reviews · 1 waiting"))
+        .await;
     other.click(".pill.reviews").await;
     page.reload().await;
     page.click(button("Allow").within(".review-panel")).await;
@@ -128,14 +173,25 @@ async fn a_review_goes_from_claude_to_codex_and_back() {
     );
 
     let drag = |kind: &str, x: i32| serde_json::json!({"type": kind, "x": x, "y": 98, "button": "left", "buttons": 1, "clickCount": 1});
-    for (kind, x) in [("mousePressed", 1100), ("mouseMoved", 1090), ("mouseReleased", 1090)] {
+    for (kind, x) in [
+        ("mousePressed", 1100),
+        ("mouseMoved", 1090),
+        ("mouseReleased", 1090),
+    ] {
         page.cdp("Input.dispatchMouseEvent", drag(kind, x)).await;
     }
-    page.until("the panel has moved", "return document.querySelector('.review-panel').offsetLeft === 814").await;
+    page.until(
+        "the panel has moved",
+        "return document.querySelector('.review-panel').offsetLeft === 814",
+    )
+    .await;
     page.click(button("Send back")).await;
     page.click(button("Minimise reviews")).await;
     page.click(option("Deny")).await;
-    world.model.hears_message("Codex reviewed this and says").await;
+    world
+        .model
+        .hears_message("Codex reviewed this and says")
+        .await;
     page.shows("A review by Codex began here").await;
 
     world.write("notes.txt", "changed\n");
@@ -149,7 +205,12 @@ async fn the_inbox_holds_every_sessions_prompts_and_outlives_the_server() {
     let mut world = World::start().await;
     let (first, second) = (
         world.session("claude").await,
-        world.launch(&StartSession { title: "Second".into(), ..world.request("codex") }).await,
+        world
+            .launch(&StartSession {
+                title: "Second".into(),
+                ..world.request("codex")
+            })
+            .await,
     );
     first.ask("run: touch first.txt").await;
     second.ask("run: touch second.txt").await;
@@ -159,9 +220,13 @@ async fn the_inbox_holds_every_sessions_prompts_and_outlives_the_server() {
     page.click(button("Inbox, 2 waiting")).await;
     page.find(".modal .item").await;
     let listed = page.texts(".modal .item").await;
-    assert!(listed[0].contains("Claude Code · project") && listed[1].contains("Codex · project"), "{listed:?}");
+    assert!(
+        listed[0].contains("Claude Code · project") && listed[1].contains("Codex · project"),
+        "{listed:?}"
+    );
     page.assert_accessible().await;
-    page.click(css(".modal .item").with_text("second.txt")).await;
+    page.click(css(".modal .item").with_text("second.txt"))
+        .await;
 
     world.kill_server();
     page.shows("Offline").await;
@@ -178,5 +243,8 @@ async fn the_inbox_holds_every_sessions_prompts_and_outlives_the_server() {
     page.click(option("Deny")).await;
     first.reply("You said: sent offline").await;
     assert!(!world.has("first.txt"));
-    assert_eq!(first.messages().await, ["run: touch first.txt", "sent offline"]);
+    assert_eq!(
+        first.messages().await,
+        ["run: touch first.txt", "sent offline"]
+    );
 }

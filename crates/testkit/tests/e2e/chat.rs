@@ -21,20 +21,26 @@ async fn rows_are_drawn_and_hostile_text_stays_text() {
     session.turn("Why does the client hammer the server?").await;
     page.find(css("td").with_text("200 ms")).await;
     page.find(css(".code pre").with_text("fn delay")).await;
-    let size =
-        "const { width, height } = document.querySelector('.code').getBoundingClientRect(); return [width, height]";
+    let size = "const { width, height } = document.querySelector('.code').getBoundingClientRect(); return [width, height]";
     let plain = page.eval(size).await;
     page.shows("Highlighting is not ready").await;
     page.block(&[]).await;
     page.reload().await;
-    page.find(css(".highlighted .h-comment").with_text("Doubles")).await;
+    page.find(css(".highlighted .h-comment").with_text("Doubles"))
+        .await;
     assert_eq!(page.eval(size).await, plain, "highlighting moves nothing");
     page.lacks(".thought").await;
     page.click(button("Thinking")).await;
     page.shows("looks suspect").await;
 
     session.exchange("edit: notes.txt", allow()).await;
-    assert_eq!(page.find(".diff .added").await.split_whitespace().collect::<Vec<_>>(), ["2", "+", "BETA"]);
+    assert_eq!(
+        page.find(".diff .added")
+            .await
+            .split_whitespace()
+            .collect::<Vec<_>>(),
+        ["2", "+", "BETA"]
+    );
     session.turn("tasks").await;
     page.find(css(".tasks").with_text("Write the test")).await;
     for screen in [DESKTOP.dark(), DESKTOP] {
@@ -52,9 +58,16 @@ async fn rows_are_drawn_and_hostile_text_stays_text() {
         .await,
         json!(["Beckon", 0])
     );
-    assert_eq!(page.console_errors().await, [""; 0], "nothing was even tried");
-    session.send(r#"tool: Bash {"command": "touch a\u202etxt.sh"}"#).await;
-    page.find(css(OVERLAY).with_text("touch a‹U+202E›txt.sh")).await;
+    assert_eq!(
+        page.console_errors().await,
+        [""; 0],
+        "nothing was even tried"
+    );
+    session
+        .send(r#"tool: Bash {"command": "touch a\u202etxt.sh"}"#)
+        .await;
+    page.find(css(OVERLAY).with_text("touch a‹U+202E›txt.sh"))
+        .await;
     page.assert_accessible().await;
     page.click(option("Deny")).await;
 
@@ -75,15 +88,19 @@ async fn the_composer_keeps_drafts_queues_completes_and_attaches() {
     page.press(&[BrowserKey::Shift, BrowserKey::Enter]).await;
     page.eval("document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: 'Enter', isComposing: true, bubbles: true }))").await;
     std::fs::write(world.path("../pixel.png"), pixel()).unwrap();
-    page.choose_file("input[type=file]", &world.path("../pixel.png")).await;
+    page.choose_file("input[type=file]", &world.path("../pixel.png"))
+        .await;
     page.find(css(".chip").with_text("pixel.png")).await;
     page.reload().await;
     assert_eq!(page.value(message()).await, "see @notes.txt \n");
     let paste = "const clipboardData = new DataTransfer(); clipboardData.items.add(new File([new Uint8Array(arguments[0])], arguments[1]));
         document.querySelector('textarea').dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true }))";
-    page.eval_with(paste, vec![json!(pixel()), json!("pasted.png")]).await;
-    page.eval_with(paste, vec![json!(20_000_001), json!("huge.png")]).await;
-    page.shows("huge.png was not attached: it is larger than 20 MB").await;
+    page.eval_with(paste, vec![json!(pixel()), json!("pasted.png")])
+        .await;
+    page.eval_with(paste, vec![json!(20_000_001), json!("huge.png")])
+        .await;
+    page.shows("huge.png was not attached: it is larger than 20 MB")
+        .await;
     page.find(css(".chip").with_text("pasted.png")).await;
     page.click(button("Send")).await;
     assert_eq!(world.model.hears_message("see @notes.txt").await.images, 2);
@@ -91,10 +108,15 @@ async fn the_composer_keeps_drafts_queues_completes_and_attaches() {
     page.eval("const area = document.querySelector('textarea'); area.value = 'x'.repeat(1024 * 1024 + 1); area.dispatchEvent(new Event('input', { bubbles: true }))").await;
     page.click(button("Send")).await;
     page.shows("longer than 1 MiB").await;
-    assert_eq!(page.eval("return document.querySelector('textarea').value.length").await, 1024 * 1024 + 1);
+    assert_eq!(
+        page.eval("return document.querySelector('textarea').value.length")
+            .await,
+        1024 * 1024 + 1
+    );
     page.eval("const area = document.querySelector('textarea'); area.value = ''; area.dispatchEvent(new Event('input', { bubbles: true }))").await;
 
-    page.type_text(message(), "say: 900\nnever mind\nwrong words\n").await;
+    page.type_text(message(), "say: 900\nnever mind\nwrong words\n")
+        .await;
     page.find(css(".queued").with_text("wrong words")).await;
     page.shows("item 2 is done").await;
     page.click(button("Withdraw")).await;
@@ -109,7 +131,11 @@ async fn the_composer_keeps_drafts_queues_completes_and_attaches() {
 
     page.eval("const mode = document.querySelector('select'); mode.value = 'plan'; mode.dispatchEvent(new Event('change', { bubbles: true }))").await;
     session.shows("Plan mode").await;
-    page.until("the label follows", "return document.querySelector('select').value === 'plan'").await;
+    page.until(
+        "the label follows",
+        "return document.querySelector('select').value === 'plan'",
+    )
+    .await;
     page.type_text(message(), "/comp").await;
     page.find(css("[role=option]").with_text("/compact")).await;
     page.assert_accessible().await;
@@ -117,12 +143,20 @@ async fn the_composer_keeps_drafts_queues_completes_and_attaches() {
     page.set_screen(PHONE).await;
     let recogniser = "window.SpeechRecognition = class extends EventTarget {
         start() { this.dispatchEvent(Object.assign(new Event('result'), { results: [[{ transcript: 'spoken' }]] })) } }";
-    page.cdp("Page.addScriptToEvaluateOnNewDocument", json!({"source": recogniser})).await;
+    page.cdp(
+        "Page.addScriptToEvaluateOnNewDocument",
+        json!({"source": recogniser}),
+    )
+    .await;
     page.reload().await;
     page.fill(message(), "one").await;
     page.press(&[BrowserKey::Enter]).await;
     page.click(button("Dictate")).await;
-    assert_eq!(page.value(message()).await, "one\nspoken ", "on a touch keyboard, Enter is a new line");
+    assert_eq!(
+        page.value(message()).await,
+        "one\nspoken ",
+        "on a touch keyboard, Enter is a new line"
+    );
     page.find(button("Take a photo")).await;
 }
 
@@ -135,29 +169,48 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
     world.cli(&["end", first.id.as_str()]).await;
     let file = format!(
         "../home/.claude/projects/{}/{conversation}.jsonl",
-        world.path("").to_str().unwrap().trim_end_matches('/').replace('/', "-")
+        world
+            .path("")
+            .to_str()
+            .unwrap()
+            .trim_end_matches('/')
+            .replace('/', "-")
     );
     let mut text = world.read(&file);
-    let last = text
-        .lines()
-        .rev()
-        .find_map(|line| serde_json::from_str::<serde_json::Value>(line).ok()?["uuid"].as_str().map(str::to_owned));
+    let last = text.lines().rev().find_map(|line| {
+        serde_json::from_str::<serde_json::Value>(line).ok()?["uuid"]
+            .as_str()
+            .map(str::to_owned)
+    });
     let mut parent = last.unwrap();
     for number in 0..300 {
         let (id, words) = (
             uuid::Uuid::new_v4().to_string(),
-            if number == 150 { "wide ".repeat(80_000) } else { format!("old message {number}") },
+            if number == 150 {
+                "wide ".repeat(80_000)
+            } else {
+                format!("old message {number}")
+            },
         );
         let record = json!({"type": "user", "uuid": id, "parentUuid": parent, "sessionId": conversation, "timestamp": "2026-01-01T00:00:00Z",
             "message": {"role": "user", "content": words}});
-        text += &format!("{}{record}\n", ["{\"type\":\"user\",\"half", "not json\n", ""][number.min(2)]);
+        text += &format!(
+            "{}{record}\n",
+            ["{\"type\":\"user\",\"half", "not json\n", ""][number.min(2)]
+        );
         parent = id;
     }
     world.write(&file, &text);
-    let session = world.launch(&StartSession { resume: Some(conversation), ..world.request("claude") }).await;
+    let session = world
+        .launch(&StartSession {
+            resume: Some(conversation),
+            ..world.request("claude")
+        })
+        .await;
     let page = page_of(&world, &session, DESKTOP).await;
     page.shows("old message 299").await;
-    page.lacks(css(".bubble").with_text("old message 100")).await;
+    page.lacks(css(".bubble").with_text("old message 100"))
+        .await;
 
     let scroll_up = "const list = document.querySelector('.transcript'); window.mark = list.querySelector('.row'); list.scrollTop = 0;
         window.seen = new Set([...list.querySelectorAll('.bubble')].map((it) => it.textContent));
@@ -169,8 +222,15 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
     )
     .await;
     session.turn("say: 5").await;
-    let after = page.eval("return mark.getBoundingClientRect().top").await.as_f64().unwrap();
-    assert!((after - before).abs() < 2.0, "neither older rows nor new ones move the view: {before} to {after}");
+    let after = page
+        .eval("return mark.getBoundingClientRect().top")
+        .await
+        .as_f64()
+        .unwrap();
+    assert!(
+        (after - before).abs() < 2.0,
+        "neither older rows nor new ones move the view: {before} to {after}"
+    );
     let read_to_the_top = "return (async () => {
         const list = document.querySelector('.transcript');
         while (!list.textContent.includes('You said: the very start')) {
@@ -186,7 +246,11 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
     page.click(button("Latest")).await;
     session.idle().await;
     session.send("say: 30").await;
-    page.until("it streams", "return document.querySelectorAll('.markdown li').length > 7").await;
+    page.until(
+        "it streams",
+        "return document.querySelectorAll('.markdown li').length > 7",
+    )
+    .await;
     page.eval(
         "window.others = 0; const own = [...document.querySelectorAll('.assistant')].pop();
         new MutationObserver((all) => { others += all.filter((it) => !own.contains(it.target)).length })
@@ -194,7 +258,11 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
     )
     .await;
     page.shows("item 20 is done").await;
-    assert_eq!(page.eval("return others").await, 0, "a token redraws only its own message");
+    assert_eq!(
+        page.eval("return others").await,
+        0,
+        "a token redraws only its own message"
+    );
     page.until("the view follows", "const list = document.querySelector('.transcript'); return list.scrollHeight - list.scrollTop - list.clientHeight < 40").await;
 }
 
@@ -208,7 +276,8 @@ async fn sessions_are_started_renamed_searched_rolled_back_ended_and_resumed() {
     page.fill(field("Folder"), "/no/such/folder").await;
     page.click(button("Start")).await;
     page.shows("cannot use the folder /no/such/folder").await;
-    page.fill(field("Folder"), world.root.to_str().unwrap()).await;
+    page.fill(field("Folder"), world.root.to_str().unwrap())
+        .await;
     page.click(button("Browse")).await;
     page.click(button("project")).await;
     page.assert_accessible().await;
@@ -220,10 +289,16 @@ async fn sessions_are_started_renamed_searched_rolled_back_ended_and_resumed() {
     page.type_text(field("Message"), "write: made.txt").await;
     page.click(button("Send")).await;
     page.click(option("Allow")).await;
-    let session =
-        beckon_testkit::Session::new(&world, world.call(&beckon_web::ws_types::calls::ListSessions {}).await.remove(0));
+    let session = beckon_testkit::Session::new(
+        &world,
+        world
+            .call(&beckon_web::ws_types::calls::ListSessions {})
+            .await
+            .remove(0),
+    );
     session.idle().await;
-    page.click(".user:nth-last-child(1 of .user) .row-actions button").await;
+    page.click(".user:nth-last-child(1 of .user) .row-actions button")
+        .await;
     page.find(css(".modal").with_text("made.txt")).await;
     page.assert_accessible().await;
     page.click(button("Go back").within(".modal")).await;
@@ -238,17 +313,22 @@ async fn sessions_are_started_renamed_searched_rolled_back_ended_and_resumed() {
     page.find(css("h2").with_text("Groceries")).await;
     page.click(button("Session menu")).await;
     page.click(button("End session")).await;
-    session.until("it has ended", |it| it.status == Status::Ended).await;
+    session
+        .until("it has ended", |it| it.status == Status::Ended)
+        .await;
     page.shows("This session has ended").await;
     page.click(button("All sessions")).await;
     page.type_text(field("Search sessions"), "groc").await;
-    page.find(css("a").with_text("You said: remember the milk")).await;
+    page.find(css("a").with_text("You said: remember the milk"))
+        .await;
     page.type_text(field("Search sessions"), "x").await;
     page.shows("No session matches").await;
 
     page.click(button("New session")).await;
     page.click(css("label").with_text("Resume")).await;
-    page.click(css(".modal .item").with_text("Claude Code · project")).await;
-    page.find(css(".assistant").with_text("You said: remember the milk")).await;
+    page.click(css(".modal .item").with_text("Claude Code · project"))
+        .await;
+    page.find(css(".assistant").with_text("You said: remember the milk"))
+        .await;
     page.lacks(css(".bubble").with_text("made.txt")).await;
 }

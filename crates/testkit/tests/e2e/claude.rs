@@ -9,7 +9,11 @@ async fn questions_on(world: &World, session: &Session, before_answer: impl Asyn
     let cases = [
         ("ask: choice", Answer::option("SQLite"), r#"="SQLite""#),
         ("ask: choice", Answer::text("DuckDB 2"), r#"="DuckDB 2""#),
-        ("ask: multi", form(&[("0", &["Lint", "Audit"], None)]), r#"="Lint, Audit""#),
+        (
+            "ask: multi",
+            form(&[("0", &["Lint", "Audit"], None)]),
+            r#"="Lint, Audit""#,
+        ),
         (
             "ask: choice multi",
             form(&[("0", &[], Some("Files")), ("1", &["Tests"], None)]),
@@ -19,7 +23,9 @@ async fn questions_on(world: &World, session: &Session, before_answer: impl Asyn
     for (message, answer, heard) in cases {
         let prompt = session.ask(message).await;
         assert_eq!(prompt.content.prompt_type, PromptType::Question);
-        session.capture(&format!("question-{}", message[5..].replace(' ', "-"))).await;
+        session
+            .capture(&format!("question-{}", message[5..].replace(' ', "-")))
+            .await;
         before_answer().await;
         session.answer(&prompt, answer).await;
         world.model.hears_result(heard).await;
@@ -35,15 +41,39 @@ async fn questions_and_reads_outside_the_folder() {
 
     world.write("../other/a.txt", "first secret");
     world.write("../other/b.txt", "second secret");
-    let [a, b] = ["../other/a.txt", "../other/b.txt"].map(|name| world.path(name).display().to_string());
+    let [a, b] =
+        ["../other/a.txt", "../other/b.txt"].map(|name| world.path(name).display().to_string());
     session.send(&format!("read: {a} ;; {b}")).await;
-    let both = eventually("both ask", async || Some(session.prompts().await).filter(|open| open.len() == 2)).await;
+    let both = eventually("both ask", async || {
+        Some(session.prompts().await).filter(|open| open.len() == 2)
+    })
+    .await;
     session.capture("permission-read").await;
-    let of = |path: &str| both.iter().find(|prompt| prompt.content.folder.as_ref().unwrap().requested == path).unwrap();
-    assert!(of(&a).content.folder.as_ref().unwrap().root.ends_with("/project"));
+    let of = |path: &str| {
+        both.iter()
+            .find(|prompt| prompt.content.folder.as_ref().unwrap().requested == path)
+            .unwrap()
+    };
+    assert!(
+        of(&a)
+            .content
+            .folder
+            .as_ref()
+            .unwrap()
+            .root
+            .ends_with("/project")
+    );
     session.answer(of(&b), allow()).await;
     session.answer(of(&a), deny()).await;
-    assert!(!world.model.hears_result("second secret").await.results.concat().contains("first secret"));
+    assert!(
+        !world
+            .model
+            .hears_result("second secret")
+            .await
+            .results
+            .concat()
+            .contains("first secret")
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -51,15 +81,26 @@ async fn mcp_tools_and_forms() {
     let world = World::start().await;
     world.add_mcp_server("demo", &kit_binary(), &["mcp"]);
     let session = world.session("claude").await;
-    session.exchange(r#"mcp: demo.write {"path": "denied.txt"}"#, deny()).await;
-    let prompt = session.ask(r#"mcp: demo.write {"path": "allowed.txt"}"#).await;
+    session
+        .exchange(r#"mcp: demo.write {"path": "denied.txt"}"#, deny())
+        .await;
+    let prompt = session
+        .ask(r#"mcp: demo.write {"path": "allowed.txt"}"#)
+        .await;
     session.capture("permission-mcp").await;
     session.answer(&prompt, allow()).await;
     session.idle().await;
     assert!(world.has("allowed.txt") && !world.has("denied.txt"));
 
-    session.choose(&session.ask("mcp: demo.form").await, "allow-always").await;
-    session.answer(&session.prompt().await, form(&[("name", &[], Some("web")), ("target", &["prod"], None)])).await;
+    session
+        .choose(&session.ask("mcp: demo.form").await, "allow-always")
+        .await;
+    session
+        .answer(
+            &session.prompt().await,
+            form(&[("name", &[], Some("web")), ("target", &["prod"], None)]),
+        )
+        .await;
     assert!(world.model.hears_result("web").await.results[0].contains("prod"));
     session.idle().await;
 
@@ -69,7 +110,14 @@ async fn mcp_tools_and_forms() {
     terminal.shows("Where to deploy?").await;
     session.capture("question-form").await;
     session
-        .answer(&prompt, form(&[("name", &[], Some("api")), ("target", &["prod"], None), ("sure", &["false"], None)]))
+        .answer(
+            &prompt,
+            form(&[
+                ("name", &[], Some("api")),
+                ("target", &["prod"], None),
+                ("sure", &["false"], None),
+            ]),
+        )
         .await;
     let heard = world.model.hears_result("api").await.results.concat();
     assert!(heard.contains("prod") && heard.contains("false"), "{heard}");
@@ -87,12 +135,23 @@ async fn a_sub_agents_request_is_answerable_here_and_at_the_terminal() {
         )
     };
     let prompt = session.ask(&delegate("held.txt")).await;
-    assert!(command(&prompt) == "touch held.txt" && prompt.content.description.contains("sub-agent"));
+    assert!(
+        command(&prompt) == "touch held.txt" && prompt.content.description.contains("sub-agent")
+    );
     session.answer(&prompt, allow()).await;
     world.gains("held.txt").await;
-    let child =
-        session.row("the sub-agent's call", |row| row.parent.is_some() && matches!(row.body, ItemBody::Tool(_))).await;
-    assert!(session.rows().await.iter().any(|row| Some(&row.id) == child.parent.as_ref()));
+    let child = session
+        .row("the sub-agent's call", |row| {
+            row.parent.is_some() && matches!(row.body, ItemBody::Tool(_))
+        })
+        .await;
+    assert!(
+        session
+            .rows()
+            .await
+            .iter()
+            .any(|row| Some(&row.id) == child.parent.as_ref())
+    );
 
     let prompt = session.ask(&delegate("by-keys.txt")).await;
     let terminal = Terminal::attach(&world, &session).await;
@@ -114,8 +173,19 @@ async fn a_prompt_whose_hook_timed_out_is_answered_by_keys() {
     world.env.insert("BECKON_HOOK_TIMEOUT".into(), "2".into());
     world.serve(&[]).await;
     let session = world.session("claude").await;
-    let hook = format!("hook {}", world.path(&format!("../data/run/{}", session.id)).display());
-    let running = || world.command("pgrep").args(["-f", &hook]).output().unwrap().status.success();
+    let hook = format!(
+        "hook {}",
+        world.path(&format!("../data/run/{}", session.id)).display()
+    );
+    let running = || {
+        world
+            .command("pgrep")
+            .args(["-f", &hook])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
     let timed_out = async || until("the hook has timed out", || !running()).await;
 
     for (message, answer) in [
@@ -141,6 +211,16 @@ async fn a_prompt_whose_hook_timed_out_is_answered_by_keys() {
         session.idle().await;
     }
     world.model.hears_result("Add 2 tests").await;
-    session.until("the plan is approved", |it| it.mode.as_deref() == Some("manual")).await;
-    assert!(session.ledger().await.iter().all(|decision| decision.by.name.is_some()));
+    session
+        .until("the plan is approved", |it| {
+            it.mode.as_deref() == Some("manual")
+        })
+        .await;
+    assert!(
+        session
+            .ledger()
+            .await
+            .iter()
+            .all(|decision| decision.by.name.is_some())
+    );
 }

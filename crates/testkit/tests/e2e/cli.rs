@@ -7,7 +7,13 @@ use tokio::io::AsyncWriteExt;
 
 async fn piped(world: &World, args: &[&str], input: &str) -> String {
     let mut child = world.spawn(args);
-    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .await
+        .unwrap();
     let output = child.wait_with_output().await.unwrap();
     assert!(output.status.success());
     String::from_utf8(output.stdout).unwrap()
@@ -18,41 +24,77 @@ async fn a_script_starts_the_server_and_answers() {
     let world = World::prepare().await;
     world.write("../data/config.toml", "\u{feff}listen = '127.0.0.1:0'\r\n");
     let id = world.cli(&["new", "codex", "--detach"]).await;
-    let server = rustix::process::Pid::from_raw(world.read("../data/server.pid").trim().parse().unwrap()).unwrap();
+    let server =
+        rustix::process::Pid::from_raw(world.read("../data/server.pid").trim().parse().unwrap())
+            .unwrap();
     let session = Session::new(&world, world.call(&ListSessions {}).await.remove(0));
-    piped(&world, &["send", &id, "-"], "first line\r\nrun: touch a.txt\r\n").await;
+    piped(
+        &world,
+        &["send", &id, "-"],
+        "first line\r\nrun: touch a.txt\r\n",
+    )
+    .await;
     session.prompt().await;
     let json = async |args: &[&str]| serde_json::from_str::<Value>(&world.cli(args).await).unwrap();
-    let (listed, prompt) =
-        (json(&["sessions", "--json"]).await[0].take(), json(&["prompts", "--json"]).await[0].take());
+    let (listed, prompt) = (
+        json(&["sessions", "--json"]).await[0].take(),
+        json(&["prompts", "--json"]).await[0].take(),
+    );
     assert_eq!(
-        [&listed["sessionId"], &listed["agent"], &listed["status"], &prompt["type"]],
+        [
+            &listed["sessionId"],
+            &listed["agent"],
+            &listed["status"],
+            &prompt["type"]
+        ],
         [&*id, "codex", "waiting", "INTERACTIVE_PROMPT"]
     );
 
     session.shows("Yes, proceed").await;
-    let detected: Value = serde_json::from_str(&piped(&world, &["detect", "codex"], &session.screen()).await).unwrap();
+    let detected: Value =
+        serde_json::from_str(&piped(&world, &["detect", "codex"], &session.screen()).await)
+            .unwrap();
     assert_eq!(detected["toolInput"]["command"], "touch a.txt");
-    assert_eq!(piped(&world, &["detect", "gemini"], "hello").await, "null\n");
+    assert_eq!(
+        piped(&world, &["detect", "gemini"], "hello").await,
+        "null\n"
+    );
 
     let request = prompt["requestId"].as_str().unwrap();
-    assert!(world.cli_error(&["answer", request, "--option", "maybe"]).await.contains("\"maybe\" was not offered"));
+    assert!(
+        world
+            .cli_error(&["answer", request, "--option", "maybe"])
+            .await
+            .contains("\"maybe\" was not offered")
+    );
     world.cli(&["answer", request, "--option", "allow"]).await;
     assert!(
-        world.cli_error(&["answer", request, "--option", "deny"]).await.contains("too late. Allowed by command line")
+        world
+            .cli_error(&["answer", request, "--option", "deny"])
+            .await
+            .contains("too late. Allowed by command line")
     );
     world.gains("a.txt").await;
     assert_eq!(json(&["log", "--json"]).await[0]["outcome"], "allowed");
 
     let report = world.cli(&["doctor"]).await;
     assert!(
-        report.contains("tmux 3") && report.contains("Gemini CLI") && report.contains("this machine only"),
+        report.contains("tmux 3")
+            && report.contains("Gemini CLI")
+            && report.contains("this machine only"),
         "{report}"
     );
     let process = session.process_id();
     rustix::process::kill_process(server, rustix::process::Signal::TERM).unwrap();
-    beckon_testkit::until("the server has stopped", || !world.has("../data/beckon.sock")).await;
-    assert_eq!(session.process_id(), process, "stopping the server leaves the agents running");
+    beckon_testkit::until("the server has stopped", || {
+        !world.has("../data/beckon.sock")
+    })
+    .await;
+    assert_eq!(
+        session.process_id(),
+        process,
+        "stopping the server leaves the agents running"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -61,11 +103,23 @@ async fn bad_input_is_refused_by_its_cause() {
     let taken = format!("127.0.0.1:{}", world.port);
     let cases: [(&[&str], &str); 7] = [
         (&["new", "cursor", "--detach"], "unknown agent \"cursor\""),
-        (&["new", "claude", "--detach", "--cwd", "nowhere"], "nowhere: No such file"),
-        (&["new", "claude", "--detach", "--mode", "wild"], "unknown mode \"wild\""),
-        (&["new", "codex", "--detach", "--hold-network"], "does not work with Codex"),
+        (
+            &["new", "claude", "--detach", "--cwd", "nowhere"],
+            "nowhere: No such file",
+        ),
+        (
+            &["new", "claude", "--detach", "--mode", "wild"],
+            "unknown mode \"wild\"",
+        ),
+        (
+            &["new", "codex", "--detach", "--hold-network"],
+            "does not work with Codex",
+        ),
         (&["send", "nope", "hi"], "unknown session \"nope\""),
-        (&["answer", "nope", "--option", "allow"], "no prompt \"nope\""),
+        (
+            &["answer", "nope", "--option", "allow"],
+            "no prompt \"nope\"",
+        ),
         (&["serve"], "already running"),
     ];
     for (args, cause) in cases {
@@ -74,7 +128,10 @@ async fn bad_input_is_refused_by_its_cause() {
     }
     assert!(world.call(&ListSessions {}).await.is_empty());
 
-    world.write_script("../bin/claude", "echo \"no licence for $ANTHROPIC_API_KEY\"; exit 7");
+    world.write_script(
+        "../bin/claude",
+        "echo \"no licence for $ANTHROPIC_API_KEY\"; exit 7",
+    );
     let failed = world
         .launch(&world.request("claude"))
         .await
@@ -82,23 +139,58 @@ async fn bad_input_is_refused_by_its_cause() {
         .await
         .exit
         .unwrap();
-    assert!(failed.code == Some(7) && failed.output.starts_with("no licence for ••••"), "{failed:?}");
-    beckon_testkit::Terminal::run(&world, &["claude"]).shows("no licence for").await;
     assert!(
-        world.cli(&["completions", "zsh"]).await.contains("#compdef beckon") && world.cli(&[]).await.contains("Usage:")
+        failed.code == Some(7) && failed.output.starts_with("no licence for ••••"),
+        "{failed:?}"
+    );
+    beckon_testkit::Terminal::run(&world, &["claude"])
+        .shows("no licence for")
+        .await;
+    assert!(
+        world
+            .cli(&["completions", "zsh"])
+            .await
+            .contains("#compdef beckon")
+            && world.cli(&[]).await.contains("Usage:")
     );
 
-    world.env.insert("BECKON_HOME".into(), world.path("../other").display().to_string());
-    assert!(world.cli_error(&["serve", "--listen", &taken]).await.contains("already in use"));
+    world.env.insert(
+        "BECKON_HOME".into(),
+        world.path("../other").display().to_string(),
+    );
+    assert!(
+        world
+            .cli_error(&["serve", "--listen", &taken])
+            .await
+            .contains("already in use")
+    );
     world.write("../other/config.toml", "# mine\n\ncountdown_secs = 5\n");
     let said = world.cli_error(&["serve"]).await;
-    assert!(said.contains("line 3") && said.contains("countdown_secs"), "{said}");
+    assert!(
+        said.contains("line 3") && said.contains("countdown_secs"),
+        "{said}"
+    );
 
-    world.env.insert("BECKON_HOME".into(), world.path("../data").display().to_string());
-    world.env.insert("PATH".into(), world.path("../bin").display().to_string());
+    world.env.insert(
+        "BECKON_HOME".into(),
+        world.path("../data").display().to_string(),
+    );
+    world
+        .env
+        .insert("PATH".into(), world.path("../bin").display().to_string());
     world.restart().await;
-    assert!(world.cli_error(&["new", "gemini", "--detach"]).await.contains("npm install -g @google/gemini-cli"));
-    assert!(world.cli_error(&["new", "claude", "--detach"]).await.contains("tmux is not on PATH"));
+    assert!(
+        world
+            .cli_error(&["new", "gemini", "--detach"])
+            .await
+            .contains("npm install -g @google/gemini-cli")
+    );
+    assert!(
+        world
+            .cli_error(&["new", "claude", "--detach"])
+            .await
+            .contains("tmux is not on PATH")
+    );
     assert!(!world.try_cli(&["doctor"]).await.status.success());
 }
 

@@ -11,7 +11,9 @@ async fn with_a_prompt_open(agent: &str) {
     let mut world = World::start().await;
     let session = world.session(agent).await;
     let process = session.process_id();
-    let prompt = session.ask("run: touch 1.txt ;; touch 2.txt ;; touch 3.txt").await;
+    let prompt = session
+        .ask("run: touch 1.txt ;; touch 2.txt ;; touch 3.txt")
+        .await;
     world.restart().await;
     assert_eq!(session.prompts().await, std::slice::from_ref(&prompt));
     session.answer(&prompt, allow()).await;
@@ -22,24 +24,45 @@ async fn with_a_prompt_open(agent: &str) {
     dialog_is_read(&terminal, &session).await;
     terminal.press("1");
     world.gains("2.txt").await;
-    until("the third command shows below the message", || session.screen().matches("touch 3.txt").count() > 1).await;
+    until("the third command shows below the message", || {
+        session.screen().matches("touch 3.txt").count() > 1
+    })
+    .await;
     terminal.shows(dialog_text(&session)).await;
     drop(terminal);
 
     world.serve(&[]).await;
-    assert_ne!(session.try_answer(&second, allow()).await.result, AnswerResult::Delivered);
+    assert_ne!(
+        session.try_answer(&second, allow()).await.result,
+        AnswerResult::Delivered
+    );
     let third = session.prompt().await;
-    assert_eq!((command(&third), world.has("3.txt")), ("touch 3.txt", false));
+    assert_eq!(
+        (command(&third), world.has("3.txt")),
+        ("touch 3.txt", false)
+    );
     session.answer(&third, allow()).await;
     session.reply("Done").await;
     assert!(world.has("1.txt") && world.has("3.txt"));
-    assert_eq!((session.process_id(), session.ledger().await.len(), session.messages().await.len()), (process, 3, 1));
+    assert_eq!(
+        (
+            session.process_id(),
+            session.ledger().await.len(),
+            session.messages().await.len()
+        ),
+        (process, 3, 1)
+    );
 }
 
 async fn at_each_step_of_delivery(agent: &str) {
     let mut world = World::start().await;
     let session = world.session(agent).await;
-    for step in ["before-commit", "after-commit", "after-delivery", "after-close"] {
+    for step in [
+        "before-commit",
+        "after-commit",
+        "after-delivery",
+        "after-close",
+    ] {
         world.kill_server();
         let mut doomed = world.command(&world.binary);
         doomed.env("BECKON_CRASH_AT", step);
@@ -50,7 +73,10 @@ async fn at_each_step_of_delivery(agent: &str) {
         tab.respond(&prompt, allow()).await;
         while tab.receive().await.is_some() {}
         until("the terminal takes keys", || {
-            session.tmux("display-message", &["-p", "#{pane_input_off}"]).trim() == "0"
+            session
+                .tmux("display-message", &["-p", "#{pane_input_off}"])
+                .trim()
+                == "0"
         })
         .await;
 
@@ -71,7 +97,15 @@ async fn at_each_step_of_delivery(agent: &str) {
         session.idle().await;
         assert_eq!(world.read(&format!("{step}.txt")), "ran\n", "{step}");
     }
-    assert_eq!(session.ledger().await.iter().filter(|decision| decision.outcome == Outcome::Denied).count(), 4);
+    assert_eq!(
+        session
+            .ledger()
+            .await
+            .iter()
+            .filter(|decision| decision.outcome == Outcome::Denied)
+            .count(),
+        4
+    );
 }
 
 #[tokio::test]
@@ -101,6 +135,9 @@ async fn a_restart_ends_the_tmux_clients_of_the_killed_server() {
         until("one client is attached", || clients().lines().count() == 1).await;
         let before = clients();
         world.restart().await;
-        until("it has gone", || !clients().lines().any(|client| client == before.trim())).await;
+        until("it has gone", || {
+            !clients().lines().any(|client| client == before.trim())
+        })
+        .await;
     }
 }

@@ -9,20 +9,42 @@ use crate::{allow, deny, form, labels};
 async fn ask_user_in_every_form() {
     let world = World::start().await;
     let session = world.session("gemini").await;
-    let several =
-        form(&[("0", &["Redis"], None), ("1", &["Tests"], None), ("2", &[], Some("demo")), ("3", &["Yes"], None)]);
+    let several = form(&[
+        ("0", &["Redis"], None),
+        ("1", &["Tests"], None),
+        ("2", &[], Some("demo")),
+        ("3", &["Yes"], None),
+    ]);
     let cases = [
         ("long", Answer::option("Teal"), r#"{"0":"Teal"}"#),
         ("choice", Answer::text("Mongo 2"), r#"{"0":"Mongo 2"}"#),
         ("yesno", Answer::option("No"), r#"{"0":"No"}"#),
-        ("text", Answer::text("line 1\nline 2"), r#"{"0":"line 1\nline 2"}"#),
-        ("multi", form(&[("0", &["Lint", "Audit"], None)]), r#"{"0":"Lint, Audit"}"#),
-        ("multi", form(&[("0", &["Tests"], Some("Fuzz"))]), r#"{"0":"Tests, Fuzz"}"#),
-        ("choice multi text yesno", several, r#"{"0":"Redis","1":"Tests","2":"demo","3":"Yes"}"#),
+        (
+            "text",
+            Answer::text("line 1\nline 2"),
+            r#"{"0":"line 1\nline 2"}"#,
+        ),
+        (
+            "multi",
+            form(&[("0", &["Lint", "Audit"], None)]),
+            r#"{"0":"Lint, Audit"}"#,
+        ),
+        (
+            "multi",
+            form(&[("0", &["Tests"], Some("Fuzz"))]),
+            r#"{"0":"Tests, Fuzz"}"#,
+        ),
+        (
+            "choice multi text yesno",
+            several,
+            r#"{"0":"Redis","1":"Tests","2":"demo","3":"Yes"}"#,
+        ),
     ];
     for (kind, answer, heard) in cases {
         let prompt = session.ask(&format!("ask: {kind}")).await;
-        session.capture(&format!("question-{}", kind.replace(' ', "-"))).await;
+        session
+            .capture(&format!("question-{}", kind.replace(' ', "-")))
+            .await;
         session.answer(&prompt, answer).await;
         world.model.hears_result(heard).await;
     }
@@ -33,22 +55,42 @@ async fn mcp_fetch_warnings_loops_outside_reads_and_quota() {
     let world = World::start().await;
     world.add_mcp_server("demo", &beckon_testkit::kit_binary(), &["mcp"]);
     let session = world.session("gemini").await;
-    session.exchange(r#"mcp: demo.write {"path": "denied.txt"}"#, deny()).await;
-    let prompt = session.ask(r#"mcp: demo.write {"path": "allowed.txt"}"#).await;
-    assert_eq!(prompt.content.tool_input.as_ref().unwrap()["path"], "allowed.txt");
+    session
+        .exchange(r#"mcp: demo.write {"path": "denied.txt"}"#, deny())
+        .await;
+    let prompt = session
+        .ask(r#"mcp: demo.write {"path": "allowed.txt"}"#)
+        .await;
+    assert_eq!(
+        prompt.content.tool_input.as_ref().unwrap()["path"],
+        "allowed.txt"
+    );
     session.capture("permission-mcp").await;
     session.answer(&prompt, allow()).await;
     session.idle().await;
     assert!(world.has("allowed.txt") && !world.has("denied.txt"));
 
-    let prompt = session.ask(&format!(r#"tool: web_fetch {{"prompt": "Summarise {}/"}}"#, world.model.url)).await;
+    let prompt = session
+        .ask(&format!(
+            r#"tool: web_fetch {{"prompt": "Summarise {}/"}}"#,
+            world.model.url
+        ))
+        .await;
     assert_eq!(prompt.content.title, "Fetch a web page");
     session.capture("permission-fetch").await;
     session.answer(&prompt, allow()).await;
-    world.model.hears("the fetch's result", |it| it.message().contains("web_fetch") && it.results.len() == 1).await;
+    world
+        .model
+        .hears("the fetch's result", |it| {
+            it.message().contains("web_fetch") && it.results.len() == 1
+        })
+        .await;
 
     let prompt = session.ask("write: package.json").await;
-    assert!(prompt.content.warnings[0].contains("Build File Modification"), "{prompt:?}");
+    assert!(
+        prompt.content.warnings[0].contains("Build File Modification"),
+        "{prompt:?}"
+    );
     assert_eq!(labels(&prompt), ["Allow", "Deny"]);
     session.capture("permission-with-warning").await;
     session.answer(&prompt, deny()).await;
@@ -64,7 +106,15 @@ async fn mcp_fetch_warnings_loops_outside_reads_and_quota() {
     world.write("../other/a.txt", "a secret");
     let outside = world.path("../other/a.txt").display().to_string();
     let prompt = session.ask(&format!("look at @{outside}")).await;
-    assert_eq!(prompt.content.folder.as_ref().map(|it| it.requested.as_str()), Some(outside.as_str()), "{prompt:?}");
+    assert_eq!(
+        prompt
+            .content
+            .folder
+            .as_ref()
+            .map(|it| it.requested.as_str()),
+        Some(outside.as_str()),
+        "{prompt:?}"
+    );
     session.capture("permission-read").await;
     session.answer(&prompt, allow()).await;
     world.model.hears_result("a secret").await;
@@ -84,13 +134,21 @@ async fn start_up_declines_the_nudge_and_trusts_every_folder() {
     world.env.insert("TERM_PROGRAM".into(), "vscode".into());
     world.serve(&[]).await;
     world.edit_json("../home/.gemini/settings.json", |settings| {
-        (settings["security"]["folderTrust"]["enabled"], settings["ide"]["hasSeenNudge"]) = (true.into(), false.into());
+        (
+            settings["security"]["folderTrust"]["enabled"],
+            settings["ide"]["hasSeenNudge"],
+        ) = (true.into(), false.into());
     });
     world.write("../extra/a.txt", "in the extra folder");
     let extra = world.path("../extra").display().to_string();
     let args = vec!["--include-directories".into(), extra.clone()];
     let session = world
-        .launch(&StartSession { args, trust: true, message: format!("read: {extra}/a.txt"), ..world.request("gemini") })
+        .launch(&StartSession {
+            args,
+            trust: true,
+            message: format!("read: {extra}/a.txt"),
+            ..world.request("gemini")
+        })
         .await;
     world.model.hears_result("in the extra folder").await;
     assert_eq!(session.ledger().await, []);

@@ -58,18 +58,30 @@ fn form(answers: &[(&str, &[&str], Option<&str>)]) -> Answer {
     let one = |&(id, selected, text): &(&str, &[&str], Option<&str>)| {
         (
             id.to_owned(),
-            QuestionAnswer { selected: selected.iter().map(|&it| it.into()).collect(), text: text.map(Into::into) },
+            QuestionAnswer {
+                selected: selected.iter().map(|&it| it.into()).collect(),
+                text: text.map(Into::into),
+            },
         )
     };
-    Answer { answers: answers.iter().map(one).collect(), ..Answer::default() }
+    Answer {
+        answers: answers.iter().map(one).collect(),
+        ..Answer::default()
+    }
 }
 
 fn command(prompt: &InteractivePrompt) -> &str {
-    beckon_web::state::text::command(&prompt.content).unwrap_or_else(|| panic!("no command in {prompt:?}"))
+    beckon_web::state::text::command(&prompt.content)
+        .unwrap_or_else(|| panic!("no command in {prompt:?}"))
 }
 
 fn labels(prompt: &InteractivePrompt) -> Vec<&str> {
-    prompt.content.options.iter().map(|option| option.label.as_str()).collect()
+    prompt
+        .content
+        .options
+        .iter()
+        .map(|option| option.label.as_str())
+        .collect()
 }
 
 /// Text that an agent's command dialog shows, and nothing else does.
@@ -111,7 +123,11 @@ async fn serve(routes: axum::Router) -> u16 {
 
 /// A port that was free a moment ago.
 fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 /// Writes `cert.pem` and `key.pem` for 127.0.0.1 above the project.

@@ -24,10 +24,18 @@ type Log = Arc<Mutex<Vec<String>>>;
 
 /// Serves the project's `.git` for cloning, and echoes anything else. Logs each request's path.
 async fn host(world: &World) -> (u16, Log) {
-    assert!(world.command("git").arg("update-server-info").status().unwrap().success());
+    assert!(
+        world
+            .command("git")
+            .arg("update-server-info")
+            .status()
+            .unwrap()
+            .success()
+    );
     let (log, git) = (Log::default(), world.path(".git"));
     let file = async move |uri: Uri| {
-        std::fs::read(git.join(&uri.path()["/repo/".len()..])).map_err(|_| axum::http::StatusCode::NOT_FOUND)
+        std::fs::read(git.join(&uri.path()["/repo/".len()..]))
+            .map_err(|_| axum::http::StatusCode::NOT_FOUND)
     };
     let socket = async |upgrade: WebSocketUpgrade| {
         upgrade.on_upgrade(async |socket| {
@@ -44,15 +52,32 @@ async fn host(world: &World) -> (u16, Log) {
         .route("/repo/{*file}", get(file))
         .route("/socket", get(socket))
         .fallback(async |body: Bytes| [b"echo:", &body[..]].concat());
-    (serve(routes.layer(axum::middleware::map_request_with_state(log.clone(), record))).await, log)
+    (
+        serve(routes.layer(axum::middleware::map_request_with_state(
+            log.clone(),
+            record,
+        )))
+        .await,
+        log,
+    )
 }
 
 async fn held_session(world: &World, agent: &str) -> Session {
     world.edit_json("../home/.claude/settings.json", |settings| {
         settings["permissions"]["allow"] = ["Bash"].as_slice().into()
     });
-    let args = if agent == "gemini" { vec!["--yolo".into()] } else { Vec::new() };
-    let session = world.launch(&StartSession { hold_network: true, args, ..world.request(agent) }).await;
+    let args = if agent == "gemini" {
+        vec!["--yolo".into()]
+    } else {
+        Vec::new()
+    };
+    let session = world
+        .launch(&StartSession {
+            hold_network: true,
+            args,
+            ..world.request(agent)
+        })
+        .await;
     session.idle().await;
     session
 }
@@ -72,34 +97,81 @@ async fn curl_and_git(agent: &str) {
         "-accept",
         &format!("127.0.0.1:{secure_port}"),
     ]);
-    let _secure = secure.stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    let _secure = secure
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
     let session = held_session(&world, agent).await;
 
-    let prompt = session.ask(&format!("run: curl -sS -d hello http://127.0.0.1:{port}/first")).await;
-    assert_eq!(prompt.content.description, format!("127.0.0.1:{port}\nPOST /first"));
-    assert!(log.lock().is_empty(), "nothing reaches the host before approval");
-    page_of(&world, &session, PHONE).await.click(option("Allow")).await;
+    let prompt = session
+        .ask(&format!(
+            "run: curl -sS -d hello http://127.0.0.1:{port}/first"
+        ))
+        .await;
+    assert_eq!(
+        prompt.content.description,
+        format!("127.0.0.1:{port}\nPOST /first")
+    );
+    assert!(
+        log.lock().is_empty(),
+        "nothing reaches the host before approval"
+    );
+    page_of(&world, &session, PHONE)
+        .await
+        .click(option("Allow"))
+        .await;
     let heard = world.model.hears_result("echo:hello").await;
-    assert!(!format!("{heard:?}").contains("Beckon"), "the decision is not in the conversation");
-    assert_eq!(session.try_answer(&prompt, allow()).await.result, AnswerResult::TooLate);
+    assert!(
+        !format!("{heard:?}").contains("Beckon"),
+        "the decision is not in the conversation"
+    );
+    assert_eq!(
+        session.try_answer(&prompt, allow()).await.result,
+        AnswerResult::TooLate
+    );
     session.idle().await;
 
     world.restart().await;
-    session.exchange(&format!("run: curl -sS -i http://127.0.0.1:{port}/second"), deny().with_text("not there")).await;
+    session
+        .exchange(
+            &format!("run: curl -sS -i http://127.0.0.1:{port}/second"),
+            deny().with_text("not there"),
+        )
+        .await;
     assert!(world.model.hears_result("not there").await.results[0].contains("403"));
     session
-        .exchange(&format!("run: curl -sS --cacert ../cert.pem https://127.0.0.1:{secure_port}/notes.txt"), allow())
+        .exchange(
+            &format!(
+                "run: curl -sS --cacert ../cert.pem https://127.0.0.1:{secure_port}/notes.txt"
+            ),
+            allow(),
+        )
         .await;
     world.model.hears_result("gamma").await;
     assert_eq!(*log.lock(), ["/first"]);
 
     session
-        .exchange(&format!("run: git clone -q http://127.0.0.1:{port}/repo copy"), Answer::option("allow-always"))
+        .exchange(
+            &format!("run: git clone -q http://127.0.0.1:{port}/repo copy"),
+            Answer::option("allow-always"),
+        )
         .await;
     assert_eq!(world.read("copy/notes.txt"), world.read("notes.txt"));
-    assert!(world.cli(&["rules"]).await.contains(&format!("127.0.0.1:{port}")));
+    assert!(
+        world
+            .cli(&["rules"])
+            .await
+            .contains(&format!("127.0.0.1:{port}"))
+    );
     world.cli(&["rules", "remove", "1"]).await;
-    session.exchange(&format!("run: curl -sS http://127.0.0.1:{port}/third"), deny()).await;
+    session
+        .exchange(
+            &format!("run: curl -sS http://127.0.0.1:{port}/third"),
+            deny(),
+        )
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -119,17 +191,24 @@ async fn bursts_withdrawals_upgrades_and_limits() {
     world.serve(&[]).await;
     let ((port, log), session) = (host(&world).await, held_session(&world, "claude").await);
     let script = world.read(&format!("../data/run/{}/proxy.sh", session.id));
-    let proxy: url::Url = shlex::split(&script).unwrap()[1].strip_prefix("http_proxy=").unwrap().parse().unwrap();
+    let proxy: url::Url = shlex::split(&script).unwrap()[1]
+        .strip_prefix("http_proxy=")
+        .unwrap()
+        .parse()
+        .unwrap();
     let login = base64::Engine::encode(
         &base64::engine::general_purpose::STANDARD,
         format!("{}:{}", proxy.username(), proxy.password().unwrap()),
     );
     let request_with = async |login: &str, port: u16, path: &str, rest: &str| {
-        let mut stream = TcpStream::connect(("127.0.0.1", proxy.port().unwrap())).await.unwrap();
+        let mut stream = TcpStream::connect(("127.0.0.1", proxy.port().unwrap()))
+            .await
+            .unwrap();
         stream.write_all(format!("GET http://127.0.0.1:{port}{path} HTTP/1.1\r\nHost: x\r\nProxy-Authorization: Basic {login}\r\n{rest}").as_bytes()).await.unwrap();
         stream
     };
-    let request = async |path: &str| request_with(&login, port, path, "Connection: close\r\n\r\n").await;
+    let request =
+        async |path: &str| request_with(&login, port, path, "Connection: close\r\n\r\n").await;
     let status = async |stream: &mut TcpStream| {
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
@@ -138,7 +217,11 @@ async fn bursts_withdrawals_upgrades_and_limits() {
         String::from_utf8(head).unwrap().lines().next().unwrap()[9..].to_owned()
     };
 
-    assert!(status(&mut request_with("Yjpj", port, "/", "\r\n").await).await.starts_with("407"));
+    assert!(
+        status(&mut request_with("Yjpj", port, "/", "\r\n").await)
+            .await
+            .starts_with("407")
+    );
     for own in [world.port, proxy.port().unwrap()] {
         assert!(
             status(&mut request_with(&login, own, "/health", "\r\n").await)
@@ -150,20 +233,41 @@ async fn bursts_withdrawals_upgrades_and_limits() {
     let mut burst = [request("/a").await, request("/b").await];
     let prompt = session.prompt().await;
     let mut late = request("/late").await;
-    let id_of = |path: &str| prompt.content.questions.iter().find(|it| it.title.ends_with(path)).unwrap().id.as_str();
-    session.answer(&prompt, form(&[(id_of("/a"), &["deny"], None), (id_of("/b"), &["allow"], None)])).await;
-    assert!(status(&mut burst[0]).await.starts_with("403") && status(&mut burst[1]).await.starts_with("200"));
-    assert_eq!(status(&mut late).await, "403 Nobody allowed this request in time.");
+    let id_of = |path: &str| {
+        prompt
+            .content
+            .questions
+            .iter()
+            .find(|it| it.title.ends_with(path))
+            .unwrap()
+            .id
+            .as_str()
+    };
+    session
+        .answer(
+            &prompt,
+            form(&[
+                (id_of("/a"), &["deny"], None),
+                (id_of("/b"), &["allow"], None),
+            ]),
+        )
+        .await;
+    assert!(
+        status(&mut burst[0]).await.starts_with("403")
+            && status(&mut burst[1]).await.starts_with("200")
+    );
+    assert_eq!(
+        status(&mut late).await,
+        "403 Nobody allowed this request in time."
+    );
 
     let gone = request_with(&login, port, "/gone", "Content-Length: 5\r\n\r\nhello").await;
     let prompt = session.prompt().await;
     drop(gone);
     eventually("it is withdrawn", async || {
-        session
-            .ledger()
-            .await
-            .into_iter()
-            .find(|it| it.prompt == prompt && it.outcome == beckon_web::ws_types::Outcome::Withdrawn)
+        session.ledger().await.into_iter().find(|it| {
+            it.prompt == prompt && it.outcome == beckon_web::ws_types::Outcome::Withdrawn
+        })
     })
     .await;
 
@@ -181,7 +285,13 @@ async fn bursts_withdrawals_upgrades_and_limits() {
     assert_eq!(socket.next().await.unwrap().unwrap(), "ping".into());
 
     let mut crowd = futures_util::future::join_all((0..65).map(|_| request("/crowd"))).await;
-    let first = futures_util::future::select_all(crowd.iter_mut().map(|stream| Box::pin(status(stream)))).await.0;
+    let first =
+        futures_util::future::select_all(crowd.iter_mut().map(|stream| Box::pin(status(stream))))
+            .await
+            .0;
     assert_eq!(first, "429 64 requests are already held.");
-    until("only what was allowed has arrived", || *log.lock() == ["/b", "/socket"]).await;
+    until("only what was allowed has arrived", || {
+        *log.lock() == ["/b", "/socket"]
+    })
+    .await;
 }

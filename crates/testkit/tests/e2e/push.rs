@@ -35,35 +35,84 @@ struct Service {
 
 fn device_key() -> (SecretKey, Vec<u8>) {
     let secret = SecretKey::from_slice(&[9; 32]).unwrap();
-    (secret.clone(), secret.public_key().to_encoded_point(false).as_bytes().to_vec())
+    (
+        secret.clone(),
+        secret
+            .public_key()
+            .to_encoded_point(false)
+            .as_bytes()
+            .to_vec(),
+    )
 }
 
 /// RFC 8291, section 3.4.
 fn decrypt(body: &[u8]) -> Value {
-    let (salt, sender, mut text, (secret, public)) = (&body[..16], &body[21..86], body[86..].to_vec(), device_key());
-    let mac = |key: &[u8], data: &[u8]| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), data).as_ref().to_vec();
-    let shared =
-        p256::ecdh::diffie_hellman(secret.to_nonzero_scalar(), PublicKey::from_sec1_bytes(sender).unwrap().as_affine());
+    let (salt, sender, mut text, (secret, public)) = (
+        &body[..16],
+        &body[21..86],
+        body[86..].to_vec(),
+        device_key(),
+    );
+    let mac = |key: &[u8], data: &[u8]| {
+        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), data)
+            .as_ref()
+            .to_vec()
+    };
+    let shared = p256::ecdh::diffie_hellman(
+        secret.to_nonzero_scalar(),
+        PublicKey::from_sec1_bytes(sender).unwrap().as_affine(),
+    );
     let root = mac(
         salt,
-        &mac(&mac(&AUTH, shared.raw_secret_bytes()), &[b"WebPush: info\0", &public[..], sender, &[1]].concat()),
+        &mac(
+            &mac(&AUTH, shared.raw_secret_bytes()),
+            &[b"WebPush: info\0", &public[..], sender, &[1]].concat(),
+        ),
     );
-    let (key, nonce) = (mac(&root, b"Content-Encoding: aes128gcm\0\x01"), mac(&root, b"Content-Encoding: nonce\0\x01"));
-    let key = aead::LessSafeKey::new(aead::UnboundKey::new(&aead::AES_128_GCM, &key[..16]).unwrap());
+    let (key, nonce) = (
+        mac(&root, b"Content-Encoding: aes128gcm\0\x01"),
+        mac(&root, b"Content-Encoding: nonce\0\x01"),
+    );
+    let key =
+        aead::LessSafeKey::new(aead::UnboundKey::new(&aead::AES_128_GCM, &key[..16]).unwrap());
     let plain = key
-        .open_in_place(aead::Nonce::try_assume_unique_for_key(&nonce[..12]).unwrap(), aead::Aad::empty(), &mut text)
+        .open_in_place(
+            aead::Nonce::try_assume_unique_for_key(&nonce[..12]).unwrap(),
+            aead::Aad::empty(),
+            &mut text,
+        )
         .unwrap();
     serde_json::from_slice(&plain[..plain.iter().rposition(|byte| *byte == 2).unwrap()]).unwrap()
 }
 
-async fn receive(State(service): State<Service>, headers: HeaderMap, body: Bytes) -> impl axum::response::IntoResponse {
+async fn receive(
+    State(service): State<Service>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> impl axum::response::IntoResponse {
     let header = |name: &str| headers[name].to_str().unwrap();
-    let (token, key) = header("authorization").strip_prefix("vapid t=").unwrap().split_once(", k=").unwrap();
+    let (token, key) = header("authorization")
+        .strip_prefix("vapid t=")
+        .unwrap()
+        .split_once(", k=")
+        .unwrap();
     let (signed, proof) = token.rsplit_once('.').unwrap();
-    let verifier = signature::UnparsedPublicKey::new(&signature::ECDSA_P256_SHA256_FIXED, BASE64.decode(key).unwrap());
-    verifier.verify(signed.as_bytes(), &BASE64.decode(proof).unwrap()).unwrap();
-    let claims: Value = serde_json::from_slice(&BASE64.decode(signed.split_once('.').unwrap().1).unwrap()).unwrap();
-    assert_eq!((key, &claims["aud"]), (service.key.lock().as_str(), &json!(format!("http://{}", header("host")))));
+    let verifier = signature::UnparsedPublicKey::new(
+        &signature::ECDSA_P256_SHA256_FIXED,
+        BASE64.decode(key).unwrap(),
+    );
+    verifier
+        .verify(signed.as_bytes(), &BASE64.decode(proof).unwrap())
+        .unwrap();
+    let claims: Value =
+        serde_json::from_slice(&BASE64.decode(signed.split_once('.').unwrap().1).unwrap()).unwrap();
+    assert_eq!(
+        (key, &claims["aud"]),
+        (
+            service.key.lock().as_str(),
+            &json!(format!("http://{}", header("host")))
+        )
+    );
     assert!(
         header("content-encoding") == "aes128gcm"
             && header("ttl") != "0"
@@ -71,22 +120,39 @@ async fn receive(State(service): State<Service>, headers: HeaderMap, body: Bytes
             && body.len() <= 4096
     );
     service.pushes.lock().push(decrypt(&body));
-    (service.refusals.lock().pop_front().unwrap_or(StatusCode::CREATED), [("retry-after", "1")])
+    (
+        service
+            .refusals
+            .lock()
+            .pop_front()
+            .unwrap_or(StatusCode::CREATED),
+        [("retry-after", "1")],
+    )
 }
 
 impl Service {
     async fn subscribed_to(world: &World) -> Self {
-        let (service, device) =
-            (Self::default(), Client::remote(&world.url(), &world.cli(&["token", "Phone"]).await).unwrap());
+        let (service, device) = (
+            Self::default(),
+            Client::remote(&world.url(), &world.cli(&["token", "Phone"]).await).unwrap(),
+        );
         *service.key.lock() = device.call(&GetPushKey {}).await.unwrap();
         let endpoint = format!(
             "http://127.0.0.1:{}/push",
-            serve(Router::new().route("/push", post(receive)).with_state(service.clone())).await
+            serve(
+                Router::new()
+                    .route("/push", post(receive))
+                    .with_state(service.clone())
+            )
+            .await
         );
         device
             .call(&SubscribePush {
                 endpoint,
-                keys: PushKeys { p256dh: BASE64.encode(device_key().1), auth: BASE64.encode(AUTH) },
+                keys: PushKeys {
+                    p256dh: BASE64.encode(device_key().1),
+                    auth: BASE64.encode(AUTH),
+                },
             })
             .await
             .unwrap();
@@ -95,11 +161,20 @@ impl Service {
 
     /// Waits until there have been this many, and gives their titles and bodies.
     async fn seen(&self, count: usize) -> Vec<String> {
-        until(&format!("there are {count} pushes"), || self.pushes.lock().len() >= count).await;
+        until(&format!("there are {count} pushes"), || {
+            self.pushes.lock().len() >= count
+        })
+        .await;
         self.pushes
             .lock()
             .iter()
-            .map(|push| format!("{}: {}", push["title"].as_str().unwrap(), push["body"].as_str().unwrap()))
+            .map(|push| {
+                format!(
+                    "{}: {}",
+                    push["title"].as_str().unwrap(),
+                    push["body"].as_str().unwrap()
+                )
+            })
             .collect()
     }
 }
@@ -109,8 +184,11 @@ async fn a_prompt_pushes_once_unless_a_visible_tab_has_shown_it() {
     let mut world = World::prepare().await;
     world.write("../data/config.toml", "countdown_seconds = 5");
     world.serve(&[]).await;
-    let (service, session, mut tab) =
-        (Service::subscribed_to(&world).await, world.session("codex").await, Tab::open(&world.client).await);
+    let (service, session, mut tab) = (
+        Service::subscribed_to(&world).await,
+        world.session("codex").await,
+        Tab::open(&world.client).await,
+    );
 
     for number in 0..50 {
         session.send(&format!("message {number}")).await;
@@ -125,9 +203,20 @@ async fn a_prompt_pushes_once_unless_a_visible_tab_has_shown_it() {
     assert!(service.seen(2).await[1].starts_with("Codex has finished in project: Done"));
 
     let prompt = session.ask("run: touch b.txt").await;
-    tab.socket.send(&ClientMessage::PromptPresented { request_id: prompt.request_id.clone() }).await.unwrap();
-    service.refusals.lock().extend([StatusCode::TOO_MANY_REQUESTS, StatusCode::GONE]);
-    assert_eq!(service.seen(4).await[2..], ["Codex is still waiting in project: touch b.txt"; 2]);
+    tab.socket
+        .send(&ClientMessage::PromptPresented {
+            request_id: prompt.request_id.clone(),
+        })
+        .await
+        .unwrap();
+    service
+        .refusals
+        .lock()
+        .extend([StatusCode::TOO_MANY_REQUESTS, StatusCode::GONE]);
+    assert_eq!(
+        service.seen(4).await[2..],
+        ["Codex is still waiting in project: touch b.txt"; 2]
+    );
 
     let witness = Service::subscribed_to(&world).await;
     witness.refusals.lock().push_back(StatusCode::NOT_FOUND);
@@ -136,46 +225,99 @@ async fn a_prompt_pushes_once_unless_a_visible_tab_has_shown_it() {
     let last = Service::subscribed_to(&world).await;
     session.turn("hello").await;
     last.seen(1).await;
-    assert_eq!((service.seen(0).await.len(), witness.seen(0).await.len()), (4, 1), "404 and 410 end a subscription");
+    assert_eq!(
+        (service.seen(0).await.len(), witness.seen(0).await.len()),
+        (4, 1),
+        "404 and 410 end a subscription"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn one_that_will_be_denied_pushes_at_once_and_reaches_the_webhook() {
     let posts = Arc::new(Mutex::new(Vec::new()));
-    let record = async |State(posts): State<Arc<Mutex<Vec<_>>>>, headers: HeaderMap, body: String| {
-        posts.lock().push((headers, body))
-    };
-    let port = serve(Router::new().route("/topic", post(record)).with_state(posts.clone())).await;
+    let record = async |State(posts): State<Arc<Mutex<Vec<_>>>>,
+                        headers: HeaderMap,
+                        body: String| { posts.lock().push((headers, body)) };
+    let port = serve(
+        Router::new()
+            .route("/topic", post(record))
+            .with_state(posts.clone()),
+    )
+    .await;
     let mut world = World::prepare().await;
-    let notifications = format!("[notifications]\nonly_prompts = true\nwebhook = 'http://127.0.0.1:{port}/topic'");
-    world.write("../data/config.toml", &format!("countdown_seconds = 3\ndeny_at_deadline = true\n{notifications}"));
+    let notifications =
+        format!("[notifications]\nonly_prompts = true\nwebhook = 'http://127.0.0.1:{port}/topic'");
+    world.write(
+        "../data/config.toml",
+        &format!("countdown_seconds = 3\ndeny_at_deadline = true\n{notifications}"),
+    );
     world.serve(&[]).await;
-    let (service, session, mut tab) =
-        (Service::subscribed_to(&world).await, world.session("codex").await, Tab::open(&world.client).await);
+    let (service, session, mut tab) = (
+        Service::subscribed_to(&world).await,
+        world.session("codex").await,
+        Tab::open(&world.client).await,
+    );
     let prompt = session.ask("run: touch a.txt").await;
-    tab.socket.send(&ClientMessage::PromptPresented { request_id: prompt.request_id.clone() }).await.unwrap();
+    tab.socket
+        .send(&ClientMessage::PromptPresented {
+            request_id: prompt.request_id.clone(),
+        })
+        .await
+        .unwrap();
     session.idle().await;
-    assert_eq!(service.seen(1).await, ["Codex asks in project: touch a.txt"]);
+    assert_eq!(
+        service.seen(1).await,
+        ["Codex asks in project: touch a.txt"]
+    );
     let (headers, body) = posts.lock().remove(0);
-    assert!(body == "touch a.txt" && headers["click"].to_str().unwrap().ends_with(prompt.request_id.as_str()));
-    assert!(!world.has("a.txt") && world.cli(&["log"]).await.contains("Denied when time ran out"));
+    assert!(
+        body == "touch a.txt"
+            && headers["click"]
+                .to_str()
+                .unwrap()
+                .ends_with(prompt.request_id.as_str())
+    );
+    assert!(
+        !world.has("a.txt")
+            && world
+                .cli(&["log"])
+                .await
+                .contains("Denied when time ran out")
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
     let world = World::start().await;
-    let (service, session) = (Service::subscribed_to(&world).await, world.session("codex").await);
+    let (service, session) = (
+        Service::subscribed_to(&world).await,
+        world.session("codex").await,
+    );
     let prompt = session.ask("run: touch a.txt ;; touch b.txt").await;
     service.seen(1).await;
-    let (page, origin) = (page_of(&world, &session, PHONE).await, world.url().trim_end_matches('/').to_owned());
-    page.cdp("Browser.grantPermissions", json!({"origin": origin, "permissions": ["notifications"]})).await;
-    page.until("the worker has the page", "return navigator.serviceWorker.controller !== null").await;
+    let (page, origin) = (
+        page_of(&world, &session, PHONE).await,
+        world.url().trim_end_matches('/').to_owned(),
+    );
+    page.cdp(
+        "Browser.grantPermissions",
+        json!({"origin": origin, "permissions": ["notifications"]}),
+    )
+    .await;
+    page.until(
+        "the worker has the page",
+        "return navigator.serviceWorker.controller !== null",
+    )
+    .await;
     page.click(crate::option("Minimise")).await;
     page.cdp("ServiceWorker.enable", json!({})).await;
     let list = "return navigator.serviceWorker.ready.then((it) => it.getNotifications()).then((all) => all.map((it) => [it.body, it.actions.map((it) => it.title)]))";
     let deliver = async |data: String| {
-        page.cdp("ServiceWorker.deliverPushMessage", json!({"origin": origin, "registrationId": "0", "data": data}))
-            .await
+        page.cdp(
+            "ServiceWorker.deliverPushMessage",
+            json!({"origin": origin, "registrationId": "0", "data": data}),
+        )
+        .await
     };
     // The page closes stale ones whenever its prompts change, which may come after a delivery.
     let keep_showing = async |data: &str| {
@@ -186,7 +328,10 @@ async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
         .await
     };
     let push = service.pushes.lock()[0].to_string();
-    assert_eq!(keep_showing(&push).await, json!([["touch a.txt", ["Allow", "Deny"]]]));
+    assert_eq!(
+        keep_showing(&push).await,
+        json!([["touch a.txt", ["Allow", "Deny"]]])
+    );
 
     let tap = |action: &str| {
         format!(
@@ -202,6 +347,9 @@ async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
 
     keep_showing(&push).await;
     page.reload().await;
-    eventually("the stale one is closed", async || (page.eval(list).await == json!([])).then_some(())).await;
+    eventually("the stale one is closed", async || {
+        (page.eval(list).await == json!([])).then_some(())
+    })
+    .await;
     assert_eq!(keep_showing("not JSON").await[0][0], "An agent needs you.");
 }

@@ -18,11 +18,24 @@ use crate::allow;
 #[tokio::test(flavor = "multi_thread")]
 async fn every_route_refuses_strangers() {
     let world = World::start().await;
-    let (good, revoked) =
-        (world.cli(&["token", "good"]).await, world.call(&CreateToken { name: "revoked".into() }).await);
+    let (good, revoked) = (
+        world.cli(&["token", "good"]).await,
+        world
+            .call(&CreateToken {
+                name: "revoked".into(),
+            })
+            .await,
+    );
     let mut tab = Tab::open(&Client::remote(&world.url(), &revoked.token).unwrap()).await;
-    world.call(&RevokeDevice { device_id: revoked.device_id }).await;
-    assert!(tab.receive().await.is_none(), "revoking closes a device's sockets");
+    world
+        .call(&RevokeDevice {
+            device_id: revoked.device_id,
+        })
+        .await;
+    assert!(
+        tab.receive().await.is_none(),
+        "revoking closes a device's sockets"
+    );
 
     let paths = beckon_server::http::guarded_paths();
     assert!(paths.len() > 30 && paths.contains(&"/ws".into()));
@@ -32,21 +45,36 @@ async fn every_route_refuses_strangers() {
         (&good, Some(("origin", "http://localhost:1")), 403),
         (&good, Some(("host", "evil.test")), 403),
     ];
-    for (path, (token, header, status)) in paths.iter().flat_map(|path| strangers.map(|stranger| (path, stranger))) {
-        let (client, is_socket) = (Client::remote(&world.url(), token).unwrap(), !path.starts_with("/api/"));
+    for (path, (token, header, status)) in paths
+        .iter()
+        .flat_map(|path| strangers.map(|stranger| (path, stranger)))
+    {
+        let (client, is_socket) = (
+            Client::remote(&world.url(), token).unwrap(),
+            !path.starts_with("/api/"),
+        );
         let upgrade = [
             ("connection", "upgrade"),
             ("upgrade", "websocket"),
             ("sec-websocket-version", "13"),
             ("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA=="),
         ];
-        let request = client.request(if is_socket { Method::GET } else { Method::POST }, &path[1..]);
+        let request = client.request(
+            if is_socket { Method::GET } else { Method::POST },
+            &path[1..],
+        );
         let request = upgrade
             .into_iter()
             .filter(|_| is_socket)
             .chain(header)
-            .fold(request, |request, (name, value)| request.header(name, value));
-        assert_eq!(request.send().await.unwrap().status(), status, "{path} with {header:?}");
+            .fold(request, |request, (name, value)| {
+                request.header(name, value)
+            });
+        assert_eq!(
+            request.send().await.unwrap().status(),
+            status,
+            "{path} with {header:?}"
+        );
     }
 
     let anyone = Client::remote(&world.url(), "").unwrap();
@@ -60,17 +88,36 @@ async fn every_route_refuses_strangers() {
 
     let code = world.call(&CreatePairing {}).await.code;
     let pair = async |code: &str| {
-        anyone.call(&Pair { code: code.into(), name: "Phone".into() }).await.map_err(|error| error.to_string())
+        anyone
+            .call(&Pair {
+                code: code.into(),
+                name: "Phone".into(),
+            })
+            .await
+            .map_err(|error| error.to_string())
     };
     let login = pair(&code).await.unwrap();
     for _ in 0..10 {
         assert!(pair(&code).await.unwrap_err().contains("used"));
     }
-    assert!(pair(&world.call(&CreatePairing {}).await.code).await.unwrap_err().contains("too many"));
-    let written = ["../server.log", "../data/beckon.db", "../data/beckon.db-wal"]
-        .map(|name| std::fs::read(world.path(name)).unwrap())
-        .concat();
-    assert!([&code, &login.token, &good].iter().all(|secret| !String::from_utf8_lossy(&written).contains(*secret)));
+    assert!(
+        pair(&world.call(&CreatePairing {}).await.code)
+            .await
+            .unwrap_err()
+            .contains("too many")
+    );
+    let written = [
+        "../server.log",
+        "../data/beckon.db",
+        "../data/beckon.db-wal",
+    ]
+    .map(|name| std::fs::read(world.path(name)).unwrap())
+    .concat();
+    assert!(
+        [&code, &login.token, &good]
+            .iter()
+            .all(|secret| !String::from_utf8_lossy(&written).contains(*secret))
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -88,7 +135,10 @@ async fn limits_refuse_by_name_under_a_memory_cap() {
         ("{", "malformed frame"),
         (r#"{"type":"FUTURE"}"#, "unknown message type \"FUTURE\""),
         (&nested, "recursion limit"),
-        (r#"{"type":"SUBSCRIBE","sessionId":"nope"}"#, "unknown session \"nope\""),
+        (
+            r#"{"type":"SUBSCRIBE","sessionId":"nope"}"#,
+            "unknown session \"nope\"",
+        ),
     ];
     for (frame, cause) in frames {
         tab.socket.send_text(frame.into()).await.unwrap();
@@ -103,13 +153,21 @@ async fn limits_refuse_by_name_under_a_memory_cap() {
     let _ = tab.socket.send_text("x".repeat(5 << 20)).await;
     assert!(tab.error().await.contains("too long"));
     for (path, size) in [("api/uploads", 20_000_001), ("api/messages/send", 5 << 20)] {
-        let mut socket = std::os::unix::net::UnixStream::connect(world.path("../data/beckon.sock")).unwrap();
+        let mut socket =
+            std::os::unix::net::UnixStream::connect(world.path("../data/beckon.sock")).unwrap();
         write!(socket, "POST /{path} HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: {size}\r\n\r\n")
             .unwrap();
-        assert!(std::io::read_to_string(socket).unwrap().contains("over the limit"), "it is refused before it is read");
+        assert!(
+            std::io::read_to_string(socket)
+                .unwrap()
+                .contains("over the limit"),
+            "it is refused before it is read"
+        );
     }
 
-    let crowd: Vec<_> = (0..8).map(|_| TcpStream::connect(("127.0.0.1", world.port)).unwrap()).collect();
+    let crowd: Vec<_> = (0..8)
+        .map(|_| TcpStream::connect(("127.0.0.1", world.port)).unwrap())
+        .collect();
     let anyone = Client::remote(&world.url(), "").unwrap();
     assert!(
         anyone
@@ -124,44 +182,87 @@ async fn limits_refuse_by_name_under_a_memory_cap() {
     // A session that never starts keeps its queue, so every change to it is a megabyte for each client.
     let session = world.launch(&world.request("claude")).await;
     session.send(&"x".repeat(1 << 20)).await;
-    let (mut stalled, mut reading) = (Tab::open(&world.client).await, Tab::open(&world.client).await);
+    let (mut stalled, mut reading) = (
+        Tab::open(&world.client).await,
+        Tab::open(&world.client).await,
+    );
     for number in 0..30 {
-        world.call(&RenameSession { session_id: session.id.clone(), title: number.to_string() }).await;
-        reading.until("the change comes", |tab| tab.view.sessions()[0].title == number.to_string()).await;
+        world
+            .call(&RenameSession {
+                session_id: session.id.clone(),
+                title: number.to_string(),
+            })
+            .await;
+        reading
+            .until("the change comes", |tab| {
+                tab.view.sessions()[0].title == number.to_string()
+            })
+            .await;
     }
     while stalled.receive().await.is_some() {}
-    assert!(stalled.frames.iter().filter(|frame| matches!(frame, ServerMessage::Session(_))).count() < 30);
+    assert!(
+        stalled
+            .frames
+            .iter()
+            .filter(|frame| matches!(frame, ServerMessage::Session(_)))
+            .count()
+            < 30
+    );
     stalled.reconnect(&world.client).await;
-    stalled.until("it has caught up", |tab| tab.view.sessions()[0].title == "29").await;
+    stalled
+        .until("it has caught up", |tab| {
+            tab.view.sessions()[0].title == "29"
+        })
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_users_settings_are_kept_and_their_hooks_still_fire() {
     let mut world = World::start().await;
-    let hook =
-        |file: &str| json!({"PreToolUse": [{"hooks": [{"type": "command", "command": format!("touch {file}")}]}]});
-    let settings =
-        json!({"hooks": hook("hooked.txt"), "statusLine": {"type": "command", "command": "echo my own status"}});
+    let hook = |file: &str| json!({"PreToolUse": [{"hooks": [{"type": "command", "command": format!("touch {file}")}]}]});
+    let settings = json!({"hooks": hook("hooked.txt"), "statusLine": {"type": "command", "command": "echo my own status"}});
     world.write("../home/.claude/settings.json", &settings.to_string());
     world.write("../home/.tmux.conf", "run-shell 'touch ~/tmux-ran'");
-    let files = ["../home/.claude/settings.json", "../home/.gemini/settings.json", "../home/.tmux.conf"];
+    let files = [
+        "../home/.claude/settings.json",
+        "../home/.gemini/settings.json",
+        "../home/.tmux.conf",
+    ];
     let before = files.map(|name| world.read(name));
     for agent in AGENTS {
         let args = if agent == "claude" {
-            vec!["--settings".into(), json!({"hooks": hook("also-hooked.txt")}).to_string()]
+            vec![
+                "--settings".into(),
+                json!({"hooks": hook("also-hooked.txt")}).to_string(),
+            ]
         } else {
             Vec::new()
         };
-        let session = world.launch(&beckon_web::ws_types::calls::StartSession { args, ..world.request(agent) }).await;
+        let session = world
+            .launch(&beckon_web::ws_types::calls::StartSession {
+                args,
+                ..world.request(agent)
+            })
+            .await;
         // An agent that tries to answer for the user is refused.
-        session.exchange(&format!("run: {} token sneaky", world.binary.display()), allow()).await;
-        assert!(world.model.heard().pop().unwrap().results[0].contains("refused inside a session"), "{agent}");
+        session
+            .exchange(
+                &format!("run: {} token sneaky", world.binary.display()),
+                allow(),
+            )
+            .await;
+        assert!(
+            world.model.heard().pop().unwrap().results[0].contains("refused inside a session"),
+            "{agent}"
+        );
         if agent == "claude" {
             session.shows("my own status").await;
         }
     }
     world.kill_server();
-    assert!(world.has("hooked.txt") && world.has("also-hooked.txt") && !world.has("../home/tmux-ran"));
+    assert!(
+        world.has("hooked.txt") && world.has("also-hooked.txt") && !world.has("../home/tmux-ran")
+    );
     assert_eq!(files.map(|name| world.read(name)), before);
     assert!(!world.read("../home/.codex/config.toml").contains("hook"));
 }
@@ -171,11 +272,18 @@ async fn a_full_disk_refuses_the_answer_and_approves_nothing() {
     let mut world = World::prepare().await;
     // With SIGXFSZ ignored, a write past the size limit fails as one to a full disk does.
     let mut server = world.command("sh");
-    server.args(["-c", r#"trap '' XFSZ; exec "$@""#, "sh"]).arg(&world.binary);
+    server
+        .args(["-c", r#"trap '' XFSZ; exec "$@""#, "sh"])
+        .arg(&world.binary);
     world.serve_with(server, &[]).await;
     let limit = |size: &str| {
         assert!(
-            world.command("prlimit").args(["--pid", &world.server_id().to_string(), size]).status().unwrap().success()
+            world
+                .command("prlimit")
+                .args(["--pid", &world.server_id().to_string(), size])
+                .status()
+                .unwrap()
+                .success()
         )
     };
     let session = world.session("codex").await;
@@ -183,7 +291,8 @@ async fn a_full_disk_refuses_the_answer_and_approves_nothing() {
     limit("--fsize=0:");
     let refused = session.try_answer(&prompt, allow()).await;
     assert!(
-        refused.result == AnswerResult::Failed && refused.message.contains("cannot record the answer"),
+        refused.result == AnswerResult::Failed
+            && refused.message.contains("cannot record the answer"),
         "{refused:?}"
     );
     assert!(!world.has("a.txt"));
@@ -197,17 +306,41 @@ async fn a_first_format_database_opens_whole_and_a_newer_one_is_left_untouched()
     let mut world = World::prepare().await;
     world.write("../data/beckon.db", "");
     let file = world.path("../data/beckon.db");
-    rusqlite::Connection::open(&file).unwrap().execute_batch(include_str!("../fixtures/format-4.sql")).unwrap();
+    rusqlite::Connection::open(&file)
+        .unwrap()
+        .execute_batch(include_str!("../fixtures/format-4.sql"))
+        .unwrap();
     world.serve(&[]).await;
-    let session =
-        beckon_testkit::Session::new(&world, world.call(&beckon_web::ws_types::calls::ListSessions {}).await.remove(0));
+    let session = beckon_testkit::Session::new(
+        &world,
+        world
+            .call(&beckon_web::ws_types::calls::ListSessions {})
+            .await
+            .remove(0),
+    );
     assert_eq!(session.messages().await, ["run: touch a.txt"]);
-    assert!(world.cli(&["log"]).await.contains("Allowed by command line  Run a command: touch a.txt"));
-    assert!(world.cli(&["devices"]).await.contains("Phone") && world.cli(&["rules"]).await.contains("example.com:443"));
+    assert!(
+        world
+            .cli(&["log"])
+            .await
+            .contains("Allowed by command line  Run a command: touch a.txt")
+    );
+    assert!(
+        world.cli(&["devices"]).await.contains("Phone")
+            && world.cli(&["rules"]).await.contains("example.com:443")
+    );
     world.kill_server();
 
-    rusqlite::Connection::open(&file).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    rusqlite::Connection::open(&file)
+        .unwrap()
+        .pragma_update(None, "user_version", 999)
+        .unwrap();
     let before = std::fs::read(&file).unwrap();
-    assert!(world.cli_error(&["serve", "--listen", "127.0.0.1:0"]).await.contains("written by a newer Beckon"));
+    assert!(
+        world
+            .cli_error(&["serve", "--listen", "127.0.0.1:0"])
+            .await
+            .contains("written by a newer Beckon")
+    );
     assert_eq!(std::fs::read(&file).unwrap(), before);
 }

@@ -3,12 +3,19 @@
 use beckon_client::new_id;
 use beckon_testkit::{Tab, World, kit_binary};
 use beckon_web::ws_types::{
-    Answer, ItemBody, NoticeKind, SendMessage, ServerMessage, Status, calls::*, content::UPLOAD_PATH, rollback::*,
+    Answer, ItemBody, NoticeKind, SendMessage, ServerMessage, Status, calls::*,
+    content::UPLOAD_PATH, rollback::*,
 };
 
 use crate::{allow, deny};
 
-for_each_agent!(messages, resuming, rollback, rollback_to_the_start, ask_mode);
+for_each_agent!(
+    messages,
+    resuming,
+    rollback,
+    rollback_to_the_start,
+    ask_mode
+);
 
 /// A PNG of one pixel.
 pub fn pixel() -> Vec<u8> {
@@ -20,21 +27,46 @@ async fn messages(agent: &str) {
     let world = World::start().await;
     world.write(
         "../home/.codex/config.toml",
-        &format!("tools.update_plan.enabled = true\n{}", world.read("../home/.codex/config.toml")),
+        &format!(
+            "tools.update_plan.enabled = true\n{}",
+            world.read("../home/.codex/config.toml")
+        ),
     );
     let session = world.session(agent).await;
-    let long: String =
-        (0..300).map(|number| format!("line {number}\twith 😀 and 'quotes'\n")).collect::<String>() + "the end";
-    for text in [&long, "!touch bang.txt", "-n Enter C-c; $(touch sub.txt) \\", "/etc/hosts is broken"] {
+    let long: String = (0..300)
+        .map(|number| format!("line {number}\twith 😀 and 'quotes'\n"))
+        .collect::<String>()
+        + "the end";
+    for text in [
+        &long,
+        "!touch bang.txt",
+        "-n Enter C-c; $(touch sub.txt) \\",
+        "/etc/hosts is broken",
+    ] {
         session.turn(text).await;
-        let expected = if agent == "claude" { text.replace('\t', "    ") } else { text.to_owned() };
-        assert_eq!(world.model.heard().last().unwrap().message().trim(), expected);
+        let expected = if agent == "claude" {
+            text.replace('\t', "    ")
+        } else {
+            text.to_owned()
+        };
+        assert_eq!(
+            world.model.heard().last().unwrap().message().trim(),
+            expected
+        );
     }
     assert!(!world.has("bang.txt") && !world.has("sub.txt"));
     assert_eq!(session.messages().await.len(), 4);
 
-    let upload =
-        world.client.send(world.client.request(reqwest::Method::POST, UPLOAD_PATH).body(pixel())).await.unwrap();
+    let upload = world
+        .client
+        .send(
+            world
+                .client
+                .request(reqwest::Method::POST, UPLOAD_PATH)
+                .body(pixel()),
+        )
+        .await
+        .unwrap();
     let id: String = upload.json().await.unwrap();
     world
         .call(&SendMessage {
@@ -46,7 +78,13 @@ async fn messages(agent: &str) {
         .await;
     let heard = world.model.hears_message("look").await;
     // Gemini CLI attaches no image itself, so its model is told where to read it.
-    if let Some((_, path)) = heard.message().lines().next().unwrap().split_once("read_file): ") {
+    if let Some((_, path)) = heard
+        .message()
+        .lines()
+        .next()
+        .unwrap()
+        .split_once("read_file): ")
+    {
         session.turn(&format!("read: {path}")).await;
     }
     world.model.hears("the image", |it| it.images == 1).await;
@@ -55,19 +93,33 @@ async fn messages(agent: &str) {
     session.idle().await;
     tab.subscribe(&session.id).await;
     session.send("say: 12").await;
-    tab.until("the reply streams", |tab| tab.frames.iter().any(|frame| matches!(frame, ServerMessage::ItemDelta(_))))
-        .await;
+    tab.until("the reply streams", |tab| {
+        tab.frames
+            .iter()
+            .any(|frame| matches!(frame, ServerMessage::ItemDelta(_)))
+    })
+    .await;
     session.reply("item **11** is done").await;
     session.idle().await;
     let replies = |rows: Vec<beckon_web::ws_types::Item>| {
-        rows.iter().filter(|row| format!("{:?}", row.body).contains("is done")).count()
+        rows.iter()
+            .filter(|row| format!("{:?}", row.body).contains("is done"))
+            .count()
     };
-    assert_eq!(replies(session.rows().await), 1, "the streamed row becomes the stored one");
+    assert_eq!(
+        replies(session.rows().await),
+        1,
+        "the streamed row becomes the stored one"
+    );
 
     session.send("say: 400").await;
     session.shows("item 13").await;
     session.capture("none-working").await;
-    world.call(&Interrupt { session_id: session.id.clone() }).await;
+    world
+        .call(&Interrupt {
+            session_id: session.id.clone(),
+        })
+        .await;
     session.idle().await;
     assert!(!session.screen().contains("item 399"));
 
@@ -75,7 +127,10 @@ async fn messages(agent: &str) {
     session.turn("Why does the client hammer the server?").await;
     session.reply("retry loop").await;
     session
-        .row("the thinking", |row| matches!(&row.body, ItemBody::Thinking { text } if text.contains("suspect")))
+        .row(
+            "the thinking",
+            |row| matches!(&row.body, ItemBody::Thinking { text } if text.contains("suspect")),
+        )
         .await;
     session
         .row("the tasks", |row| matches!(&row.body, ItemBody::Tasks { tasks } if tasks[0].text == "Write the test"))
@@ -90,9 +145,16 @@ async fn resuming(agent: &str) {
     world.cli(&["end", first.id.as_str()]).await;
     assert_eq!(first.state().await.status, Status::Ended);
 
-    let past = world.call(&ListConversations { query: "MILK".into(), limit: None }).await;
+    let past = world
+        .call(&ListConversations {
+            query: "MILK".into(),
+            limit: None,
+        })
+        .await;
     assert_eq!(
-        past.iter().map(|it| (it.agent.as_str(), it.title.as_str())).collect::<Vec<_>>(),
+        past.iter()
+            .map(|it| (it.agent.as_str(), it.title.as_str()))
+            .collect::<Vec<_>>(),
         [(agent, "remember the milk")]
     );
     let request = StartSession {
@@ -103,8 +165,19 @@ async fn resuming(agent: &str) {
     let (one, other) = tokio::join!(world.launch(&request), world.launch(&request));
     assert_eq!(one.id, other.id);
     one.exchange("run: touch b.txt", deny()).await;
-    assert_eq!(one.messages().await, ["remember the milk", "run: touch a.txt", "run: touch b.txt"]);
-    assert!(world.model.hears_message("touch b.txt").await.messages.iter().any(|it| it.contains("remember the milk")));
+    assert_eq!(
+        one.messages().await,
+        ["remember the milk", "run: touch a.txt", "run: touch b.txt"]
+    );
+    assert!(
+        world
+            .model
+            .hears_message("touch b.txt")
+            .await
+            .messages
+            .iter()
+            .any(|it| it.contains("remember the milk"))
+    );
 }
 
 async fn rollback(agent: &str) {
@@ -112,22 +185,58 @@ async fn rollback(agent: &str) {
     world.write(".gitignore", "ignored.txt\n");
     let session = world.session(agent).await;
     session.turn("keep this").await;
-    session.exchange("run: cp notes.txt made.txt && cp notes.txt ignored.txt && rm notes.txt", allow()).await;
-    let from = session
-        .row("the message", |row| matches!(&row.body, ItemBody::User { text, .. } if text.starts_with("run:")))
+    session
+        .exchange(
+            "run: cp notes.txt made.txt && cp notes.txt ignored.txt && rm notes.txt",
+            allow(),
+        )
         .await;
-    let (session_id, item_id, index) = (session.id.clone(), from.id, std::fs::read(world.path(".git/index")).unwrap());
-    let apply = ApplyRollback { session_id: session_id.clone(), item_id: item_id.clone() };
+    let from = session
+        .row(
+            "the message",
+            |row| matches!(&row.body, ItemBody::User { text, .. } if text.starts_with("run:")),
+        )
+        .await;
+    let (session_id, item_id, index) = (
+        session.id.clone(),
+        from.id,
+        std::fs::read(world.path(".git/index")).unwrap(),
+    );
+    let apply = ApplyRollback {
+        session_id: session_id.clone(),
+        item_id: item_id.clone(),
+    };
 
     let prompt = session.ask("write: later.txt").await;
-    assert!(world.client.call(&apply).await.unwrap_err().to_string().contains("is working in this folder"));
+    assert!(
+        world
+            .client
+            .call(&apply)
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("is working in this folder")
+    );
     session.answer(&prompt, allow()).await;
     session.idle().await;
-    let plan = world.call(&PreviewRollback { session_id: session_id.clone(), item_id }).await;
-    let changes: Vec<_> = plan.files.iter().map(|file| (file.path.as_str(), file.action)).collect();
+    let plan = world
+        .call(&PreviewRollback {
+            session_id: session_id.clone(),
+            item_id,
+        })
+        .await;
+    let changes: Vec<_> = plan
+        .files
+        .iter()
+        .map(|file| (file.path.as_str(), file.action))
+        .collect();
     assert_eq!(
         changes,
-        [("later.txt", FileAction::Delete), ("made.txt", FileAction::Delete), ("notes.txt", FileAction::Recreate)]
+        [
+            ("later.txt", FileAction::Delete),
+            ("made.txt", FileAction::Delete),
+            ("notes.txt", FileAction::Recreate)
+        ]
     );
 
     world.call(&apply).await;
@@ -138,15 +247,34 @@ async fn rollback(agent: &str) {
     assert_eq!(std::fs::read(world.path(".git/index")).unwrap(), index);
     session.turn("and now").await;
     let heard = world.model.hears_message("and now").await.messages.concat();
-    assert!(heard.contains("keep this") && !heard.contains("made.txt") && !heard.contains("later.txt"), "{heard}");
+    assert!(
+        heard.contains("keep this") && !heard.contains("made.txt") && !heard.contains("later.txt"),
+        "{heard}"
+    );
     session.reply("You said: and now").await;
     assert_eq!(session.messages().await, ["keep this", "and now"]);
-    session.row("the mark", |row| matches!(row.body, ItemBody::Notice { notice: NoticeKind::Rewound, .. })).await;
+    session
+        .row("the mark", |row| {
+            matches!(
+                row.body,
+                ItemBody::Notice {
+                    notice: NoticeKind::Rewound,
+                    ..
+                }
+            )
+        })
+        .await;
 
     world.call(&UndoRollback { session_id }).await;
-    assert_eq!(["notes.txt", "made.txt", "later.txt"].map(|name| world.has(name)), [false, true, true]);
+    assert_eq!(
+        ["notes.txt", "made.txt", "later.txt"].map(|name| world.has(name)),
+        [false, true, true]
+    );
 
-    assert_eq!(world.resume(&session).await.messages().await, ["keep this", "and now"]);
+    assert_eq!(
+        world.resume(&session).await.messages().await,
+        ["keep this", "and now"]
+    );
 }
 
 async fn rollback_to_the_start(agent: &str) {
@@ -155,13 +283,21 @@ async fn rollback_to_the_start(agent: &str) {
     session.turn("first").await;
     for (dropped, next) in [("first", "second"), ("second", "third")] {
         let item_id = session.message(dropped).await.id;
-        world.call(&ApplyRollback { session_id: session.id.clone(), item_id }).await;
+        world
+            .call(&ApplyRollback {
+                session_id: session.id.clone(),
+                item_id,
+            })
+            .await;
         session.turn(next).await;
         session.reply(&format!("You said: {next}")).await;
         session = world.resume(&session).await;
         session.turn("and then").await;
         let heard = world.model.heard().pop().unwrap().messages;
-        assert_eq!(session.messages().await, Vec::from_iter(heard.iter().map(|message| message.trim())));
+        assert_eq!(
+            session.messages().await,
+            Vec::from_iter(heard.iter().map(|message| message.trim()))
+        );
         // On resuming, Claude Code itself brings back a first turn that was dropped.
         assert!(agent == "claude" || heard.len() == 2, "{heard:?}");
     }
@@ -177,11 +313,18 @@ async fn ask_mode(agent: &str) {
             "../home/.gemini/policies/all.toml",
             "[[rule]]\ntoolName = '*'\ndecision = 'allow'\npriority = 999\n",
         );
-        world.launch(&StartSession { mode: Some("ask".into()), ..world.request(agent) }).await
+        world
+            .launch(&StartSession {
+                mode: Some("ask".into()),
+                ..world.request(agent)
+            })
+            .await
     } else {
         let session = world.session(agent).await;
         for (message, file) in [("run: touch shell.txt", "shell.txt"), (&by_mcp, "mcp.txt")] {
-            session.exchange(message, Answer::option("allow-always")).await;
+            session
+                .exchange(message, Answer::option("allow-always"))
+                .await;
             std::fs::remove_file(world.path(file)).unwrap();
         }
         session.set_mode("ask").await;
@@ -194,17 +337,33 @@ async fn ask_mode(agent: &str) {
         "codex" => "sh: touch shell.txt",
         _ => r#"tool: invoke_agent {"agent_name": "generalist", "prompt": "run: touch shell.txt"}"#,
     };
-    for message in ["run: touch shell.txt", "write: file.txt", &by_mcp, by_agent, "read: notes.txt"] {
+    for message in [
+        "run: touch shell.txt",
+        "write: file.txt",
+        &by_mcp,
+        by_agent,
+        "read: notes.txt",
+    ] {
         session.turn(message).await;
-        assert!(!world.has("shell.txt") && !world.has("file.txt") && !world.has("mcp.txt"), "{message}");
+        assert!(
+            !world.has("shell.txt") && !world.has("file.txt") && !world.has("mcp.txt"),
+            "{message}"
+        );
     }
     world.model.hears_result("gamma").await;
     assert_eq!(session.state().await.mode.as_deref(), Some("ask"));
 
     world.kill_server();
     let terminal = beckon_testkit::Terminal::attach(&world, &session).await;
-    terminal.enter("run: touch shell.txt ;; touch down.txt").await;
-    world.model.hears("both refusals", |it| it.message().contains("down.txt") && it.results.len() == 2).await;
+    terminal
+        .enter("run: touch shell.txt ;; touch down.txt")
+        .await;
+    world
+        .model
+        .hears("both refusals", |it| {
+            it.message().contains("down.txt") && it.results.len() == 2
+        })
+        .await;
     assert!(!world.has("shell.txt") && !world.has("down.txt"));
 
     if agent != "gemini" {

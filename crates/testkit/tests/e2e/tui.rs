@@ -25,9 +25,11 @@ async fn answers_cancels_and_rolls_back(agent: &str) {
     say(&terminal, "keep this").await;
     terminal.shows("You said: keep this").await;
 
-    for (file, keys) in
-        [("allowed.txt", &["Enter"][..]), ("denied.txt", &["j", "j", "Enter"]), ("escaped.txt", &["Escape"])]
-    {
+    for (file, keys) in [
+        ("allowed.txt", &["Enter"][..]),
+        ("denied.txt", &["j", "j", "Enter"]),
+        ("escaped.txt", &["Escape"]),
+    ] {
         say(&terminal, &format!("run: touch {file}")).await;
         overlay(&terminal, "❯ 1. Allow").await;
         keys.iter().for_each(|key| terminal.press(key));
@@ -46,7 +48,9 @@ async fn answers_cancels_and_rolls_back(agent: &str) {
     terminal.pause().await;
 
     session.exchange("run: touch later.txt", allow()).await;
-    terminal.shows("Allowed by command line: touch later.txt").await;
+    terminal
+        .shows("Allowed by command line: touch later.txt")
+        .await;
     say(&terminal, "/roll").await;
     terminal.shows("Go back to before which message?").await;
     say(&terminal, "later.txt").await;
@@ -65,7 +69,8 @@ async fn answers_cancels_and_rolls_back(agent: &str) {
     // Plan mode refuses the edit, or at the least does not let it through unasked.
     session
         .until("the edit is stopped", |it| {
-            it.last_message.starts_with("Done") || it.status == beckon_web::ws_types::Status::Waiting
+            it.last_message.starts_with("Done")
+                || it.status == beckon_web::ws_types::Status::Waiting
         })
         .await;
     for prompt in session.prompts().await {
@@ -75,7 +80,13 @@ async fn answers_cancels_and_rolls_back(agent: &str) {
     assert!(!world.has("planned.txt"));
     terminal.shows("Idle").await;
     terminal.press("BTab");
-    terminal.shows(if agent == "gemini" { "Normal mode" } else { "Ask mode" }).await;
+    terminal
+        .shows(if agent == "gemini" {
+            "Normal mode"
+        } else {
+            "Ask mode"
+        })
+        .await;
     terminal.press("C-c");
     terminal.shows("[exit 0]").await;
 }
@@ -89,7 +100,10 @@ async fn it_syncs_with_a_browser_and_survives_resizes_and_restarts() {
     terminal.press("Enter");
     session.send("run: touch tapped.txt").await;
     overlay(&terminal, "1 waiting").await;
-    page_of(&world, &session, PHONE).await.click(option("Allow")).await;
+    page_of(&world, &session, PHONE)
+        .await
+        .click(option("Allow"))
+        .await;
     terminal.lacks("Enter chooses").await;
     session.idle().await;
 
@@ -100,8 +114,13 @@ async fn it_syncs_with_a_browser_and_survives_resizes_and_restarts() {
     terminal.shows("Unsent").await;
     world.serve(&[]).await;
     overlay(&terminal, "Which database?").await;
-    ["2", "Space", "3", "Enter"].iter().for_each(|key| terminal.press(key));
-    world.model.hears_result(r#"="SQLite", "Which checks?"="Lint, Audit""#).await;
+    ["2", "Space", "3", "Enter"]
+        .iter()
+        .for_each(|key| terminal.press(key));
+    world
+        .model
+        .hears_result(r#"="SQLite", "Which checks?"="Lint, Audit""#)
+        .await;
     session.idle().await;
 
     terminal.tmux(&["resize-window", "-x", "100", "-y", "30"]);
@@ -109,10 +128,22 @@ async fn it_syncs_with_a_browser_and_survives_resizes_and_restarts() {
     terminal.type_text("@not");
     terminal.shows("@notes.txt").await;
     ["Tab", "Enter"].iter().for_each(|key| terminal.press(key));
-    assert!(world.model.hears_message("two\nlines about `notes.txt`").await.message().contains("alpha\nbeta"));
+    assert!(
+        world
+            .model
+            .hears_message("two\nlines about `notes.txt`")
+            .await
+            .message()
+            .contains("alpha\nbeta")
+    );
     session.turn("hostile").await;
     terminal.shows("‹U+001B›").await;
-    assert_ne!(terminal.tmux(&["display-message", "-p", "#{pane_title}"]).trim(), "hit");
+    assert_ne!(
+        terminal
+            .tmux(&["display-message", "-p", "#{pane_title}"])
+            .trim(),
+        "hit"
+    );
 
     say(&terminal, "/plan").await;
     terminal.shows("Plan mode").await;
@@ -134,7 +165,10 @@ async fn it_syncs_with_a_browser_and_survives_resizes_and_restarts() {
 #[tokio::test(flavor = "multi_thread")]
 async fn profiles_are_local_and_a_remote_server_needs_a_login() {
     let mut world = World::start().await;
-    world.write("../data/config.toml", "# Mine.\n[profiles.work]\nagent = 'claude' # the default\n");
+    world.write(
+        "../data/config.toml",
+        "# Mine.\n[profiles.work]\nagent = 'claude' # the default\n",
+    );
     let terminal = Terminal::run(&world, &["chat"]);
     terminal.shows("Resume a past conversation").await;
     terminal.press("Escape");
@@ -152,16 +186,29 @@ async fn profiles_are_local_and_a_remote_server_needs_a_login() {
     }
     terminal.shows("Normal mode").await;
     assert_eq!(
-        world.read("../data/config.toml").replace(" # the default", ""),
+        world
+            .read("../data/config.toml")
+            .replace(" # the default", ""),
         "# Mine.\n[profiles.work]\nagent = \"claude\"\nmodel = \"claude-haiku-4-5\"\n"
     );
-    let session =
-        beckon_testkit::Session::new(&world, world.call(&beckon_web::ws_types::calls::ListSessions {}).await.remove(0));
+    let session = beckon_testkit::Session::new(
+        &world,
+        world
+            .call(&beckon_web::ws_types::calls::ListSessions {})
+            .await
+            .remove(0),
+    );
     session.shows("Haiku").await;
 
-    let link = world.call(&beckon_web::ws_types::access::CreatePairing {}).await.url;
+    let link = world
+        .call(&beckon_web::ws_types::access::CreatePairing {})
+        .await
+        .url;
     world.env.extend([
-        ("BECKON_HOME".into(), world.path("../laptop").display().to_string()),
+        (
+            "BECKON_HOME".into(),
+            world.path("../laptop").display().to_string(),
+        ),
         ("NO_COLOR".into(), "1".into()),
     ]);
     world.cli(&["login", &link]).await;
@@ -169,12 +216,24 @@ async fn profiles_are_local_and_a_remote_server_needs_a_login() {
     remote.shows("Normal mode").await;
     remote.type_text("/");
     remote.shows("/rollback").await;
-    assert!(!remote.screen().contains("/provider") && !remote.tmux(&["capture-pane", "-p", "-e"]).contains("[38;5"));
+    assert!(
+        !remote.screen().contains("/provider")
+            && !remote.tmux(&["capture-pane", "-p", "-e"]).contains("[38;5")
+    );
     say(&remote, "provider").await;
     remote.shows("/provider is not available here").await;
 
-    let device_id = world.call(&beckon_web::ws_types::access::ListDevices {}).await.remove(0).device_id;
-    world.call(&beckon_web::ws_types::access::RevokeDevice { device_id }).await;
-    until("it says how to log in", || remote.screen().replace('\n', "").contains("beckon login")).await;
+    let device_id = world
+        .call(&beckon_web::ws_types::access::ListDevices {})
+        .await
+        .remove(0)
+        .device_id;
+    world
+        .call(&beckon_web::ws_types::access::RevokeDevice { device_id })
+        .await;
+    until("it says how to log in", || {
+        remote.screen().replace('\n', "").contains("beckon login")
+    })
+    .await;
     remote.shows("[exit 1]").await;
 }

@@ -49,15 +49,32 @@ fn main() -> Result<()> {
         for (path, size) in sizes.into_iter().chain([("in all", total)]) {
             println!("{size:>8} {path}");
         }
-        ensure!(total <= budget, "the web app is {total} bytes on the wire, over its budget of {budget}");
+        ensure!(
+            total <= budget,
+            "the web app is {total} bytes on the wire, over its budget of {budget}"
+        );
     }
     Ok(())
 }
 
 fn compile(release: bool) -> Result<PathBuf> {
-    let (profile, folder) = if release { ("wasm-release", "wasm-release") } else { ("dev", "debug") };
+    let (profile, folder) = if release {
+        ("wasm-release", "wasm-release")
+    } else {
+        ("dev", "debug")
+    };
     let status = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
-        .args(["build", "--package", "beckon-web", "--bin", "beckon-web", "--target", WASM, "--profile", profile])
+        .args([
+            "build",
+            "--package",
+            "beckon-web",
+            "--bin",
+            "beckon-web",
+            "--target",
+            WASM,
+            "--profile",
+            profile,
+        ])
         .status()?;
     ensure!(status.success(), "the web app did not compile");
     let target = PathBuf::from(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
@@ -74,19 +91,33 @@ fn bind(wasm: &Path, release: bool) -> Result<Program> {
         .remove_producers_section(true)
         .debug(!release)
         .generate_output()?;
-    let imports_scripts = !output.local_modules().is_empty() || output.snippets().values().any(|js| !js.is_empty());
-    ensure!(!imports_scripts, "wasm-bindgen's JavaScript snippets are not bundled; put the script in public/");
-    Ok(Program { glue: output.js().to_owned(), wasm: output.wasm_mut().emit_wasm() })
+    let imports_scripts =
+        !output.local_modules().is_empty() || output.snippets().values().any(|js| !js.is_empty());
+    ensure!(
+        !imports_scripts,
+        "wasm-bindgen's JavaScript snippets are not bundled; put the script in public/"
+    );
+    Ok(Program {
+        glue: output.js().to_owned(),
+        wasm: output.wasm_mut().emit_wasm(),
+    })
 }
 
 /// Runs wasm-opt, if it is installed.
 fn shrink(wasm: Vec<u8>, scratch: &Path) -> Result<Vec<u8>> {
     fs::write(scratch, &wasm)?;
-    let run = Command::new("wasm-opt").args(WASM_OPT.split_whitespace()).arg(scratch).args(["-o", "-"]).output();
+    let run = Command::new("wasm-opt")
+        .args(WASM_OPT.split_whitespace())
+        .arg(scratch)
+        .args(["-o", "-"])
+        .output();
     fs::remove_file(scratch)?;
     match run {
         Ok(run) if run.status.success() => Ok(run.stdout),
-        Ok(run) => bail!("wasm-opt failed; update it or take it off PATH: {}", String::from_utf8_lossy(&run.stderr)),
+        Ok(run) => bail!(
+            "wasm-opt failed; update it or take it off PATH: {}",
+            String::from_utf8_lossy(&run.stderr)
+        ),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(wasm),
         Err(error) => Err(error).context("cannot run wasm-opt"),
     }
@@ -106,7 +137,10 @@ fn write<'a>(bundle: &'a Bundle, out: &Path, release: bool) -> Result<Vec<(&'a s
     for (path, bytes) in &bundle.files {
         fs::create_dir_all(out.join(path).parent().unwrap_or(out))?;
         fs::write(out.join(path), bytes)?;
-        let (gzip, brotli) = (gzip(bytes, if release { 9 } else { 1 })?, brotli(bytes, if release { 11 } else { 1 })?);
+        let (gzip, brotli) = (
+            gzip(bytes, if release { 9 } else { 1 })?,
+            brotli(bytes, if release { 11 } else { 1 })?,
+        );
         sizes.push((path.as_str(), brotli.len().min(bytes.len())));
         for (suffix, packed) in [("gz", gzip), ("br", brotli)] {
             if packed.len() < bytes.len() {
@@ -127,7 +161,10 @@ fn gzip(bytes: &[u8], level: u32) -> Result<Vec<u8>> {
 
 fn brotli(mut bytes: &[u8], quality: i32) -> Result<Vec<u8>> {
     let mut packed = Vec::new();
-    let params = brotli::enc::BrotliEncoderParams { quality, ..Default::default() };
+    let params = brotli::enc::BrotliEncoderParams {
+        quality,
+        ..Default::default()
+    };
     brotli::BrotliCompress(&mut bytes, &mut packed, &params)?;
     Ok(packed)
 }

@@ -36,9 +36,14 @@ pub struct History {
 /// The paths after each `@` that starts a word, with `\ ` for a space.
 fn mentions(text: &str) -> Vec<String> {
     let spaced = text.replace("\\ ", "\0");
-    let paths = spaced.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+    let paths = spaced
+        .split_whitespace()
+        .filter_map(|word| word.strip_prefix('@'));
     paths
-        .map(|path| path.trim_end_matches([',', '.', '?', '!', ':', ';', ')']).replace('\0', " "))
+        .map(|path| {
+            path.trim_end_matches([',', '.', '?', '!', ':', ';', ')'])
+                .replace('\0', " ")
+        })
         .filter(|it| !it.is_empty())
         .collect()
 }
@@ -76,27 +81,47 @@ fn inline(mut text: String, files: Vec<(String, FileText)>) -> (String, Vec<Stri
 impl App {
     pub(super) fn complete(&mut self) {
         let word = self.editor.word_before_cursor();
-        let commands = self
-            .context()
-            .available()
-            .filter(|it| word.starts_with('/') && word == self.editor.text() && it.name.starts_with(&word));
+        let commands = self.context().available().filter(|it| {
+            word.starts_with('/') && word == self.editor.text() && it.name.starts_with(&word)
+        });
         let commands = commands.map(|entry| (entry.name.to_owned(), entry.about.to_owned()));
         // Paths that still fit stay until the server replies, so that a quick Tab is not lost.
-        let paths = self.offers.all.iter().filter(|(offer, _)| word.starts_with('@') && offer.starts_with(&word));
-        self.offers = Offers { all: commands.chain(paths.cloned()).collect(), cursor: 0 };
+        let paths = self
+            .offers
+            .all
+            .iter()
+            .filter(|(offer, _)| word.starts_with('@') && offer.starts_with(&word));
+        self.offers = Offers {
+            all: commands.chain(paths.cloned()).collect(),
+            cursor: 0,
+        };
         if let (Some(query), Some(session_id)) = (word.strip_prefix('@'), self.current.clone()) {
-            self.call(&CompleteFile { session_id, query: query.into() }, move |app, paths| {
-                if app.editor.word_before_cursor() == word {
-                    app.offers =
-                        Offers { all: paths.iter().map(|path| (mention(path), String::new())).collect(), cursor: 0 };
-                }
-            });
+            self.call(
+                &CompleteFile {
+                    session_id,
+                    query: query.into(),
+                },
+                move |app, paths| {
+                    if app.editor.word_before_cursor() == word {
+                        app.offers = Offers {
+                            all: paths
+                                .iter()
+                                .map(|path| (mention(path), String::new()))
+                                .collect(),
+                            cursor: 0,
+                        };
+                    }
+                },
+            );
         }
     }
 
     /// Returns whether the key was the palette's.
     pub(super) fn completion_key(&mut self, key: KeyEvent) -> bool {
-        let Offers { all: offers, cursor } = &mut self.offers;
+        let Offers {
+            all: offers,
+            cursor,
+        } = &mut self.offers;
         match key.code {
             _ if offers.is_empty() => return false,
             KeyCode::Down => *cursor = (*cursor + 1) % offers.len(),
@@ -128,7 +153,12 @@ impl App {
             _ if text.len() > MAX_TEXT_BYTES => "The message is longer than 1 MiB.".into(),
             (None, Some(session_id)) => {
                 let attachments = std::mem::take(&mut self.attachments);
-                return self.send(SendMessage { session_id, message_id: new_id(), text, attachments });
+                return self.send(SendMessage {
+                    session_id,
+                    message_id: new_id(),
+                    text,
+                    attachments,
+                });
             }
         };
         self.tell(Tone::Problem, problem);
@@ -139,19 +169,31 @@ impl App {
         (self.history.back, self.scroll) = (0, None);
         self.editor.set("");
         let read = |path: String| {
-            let reply = self.request(&ReadFile { session_id: message.session_id.clone(), path: path.clone() });
+            let reply = self.request(&ReadFile {
+                session_id: message.session_id.clone(),
+                path: path.clone(),
+            });
             // A word that names no file, such as a handle, stays as it is.
             async { Some((path, reply.await.ok()?)) }
         };
-        let reads: Vec<_> = mentions(&message.text).into_iter().take(MAX_MENTIONS).map(read).collect();
+        let reads: Vec<_> = mentions(&message.text)
+            .into_iter()
+            .take(MAX_MENTIONS)
+            .map(read)
+            .collect();
         if reads.is_empty() {
             return self.change(|view| view.send_message(message));
         }
-        self.after(async { Ok(futures_util::future::join_all(reads).await) }, move |app, files| {
-            let (text, notes) = inline(message.text, files.into_iter().flatten().collect());
-            notes.into_iter().for_each(|note| app.tell(Tone::Info, note));
-            app.change(|view| view.send_message(SendMessage { text, ..message }));
-        });
+        self.after(
+            async { Ok(futures_util::future::join_all(reads).await) },
+            move |app, files| {
+                let (text, notes) = inline(message.text, files.into_iter().flatten().collect());
+                notes
+                    .into_iter()
+                    .for_each(|note| app.tell(Tone::Info, note));
+                app.change(|view| view.send_message(SendMessage { text, ..message }));
+            },
+        );
     }
 
     fn obey(&mut self, command: Command, argument: &str) {
@@ -163,26 +205,38 @@ impl App {
             Command::Provider => self.pick_profile(),
             Command::Rollback => self.pick_rollback(),
             Command::Quit => self.exit = Some(Exit::Quit),
-            Command::Attach => {
-                self.attach(argument).unwrap_or_else(|error| self.tell(Tone::Problem, format!("{error:#}")))
-            }
+            Command::Attach => self
+                .attach(argument)
+                .unwrap_or_else(|error| self.tell(Tone::Problem, format!("{error:#}"))),
         }
     }
 
     fn attach(&mut self, path: &str) -> Result<()> {
         if path.is_empty() {
-            let host = self
-                .backend
-                .host()
-                .context("The agent's terminal is on another machine. For an image, use /attach PATH.")?;
-            self.exit = Some(Exit::Attach(Box::new(host.attach_command(&self.current.clone().unwrap_or_default())?)));
+            let host = self.backend.host().context(
+                "The agent's terminal is on another machine. For an image, use /attach PATH.",
+            )?;
+            self.exit = Some(Exit::Attach(Box::new(
+                host.attach_command(&self.current.clone().unwrap_or_default())?,
+            )));
             return Ok(());
         }
-        let size = std::fs::metadata(path).with_context(|| format!("Cannot read {path}"))?.len();
-        ensure!(size <= MAX_ATTACHMENT_BYTES as u64, "{path} is larger than 20 MB.");
-        let (backend, image, refused) =
-            (self.backend.clone(), std::fs::read(path)?, format!("{path} was not attached"));
-        self.after(async move { backend.upload(image).await.context(refused) }, |app, id| app.attachments.push(id));
+        let size = std::fs::metadata(path)
+            .with_context(|| format!("Cannot read {path}"))?
+            .len();
+        ensure!(
+            size <= MAX_ATTACHMENT_BYTES as u64,
+            "{path} is larger than 20 MB."
+        );
+        let (backend, image, refused) = (
+            self.backend.clone(),
+            std::fs::read(path)?,
+            format!("{path} was not attached"),
+        );
+        self.after(
+            async move { backend.upload(image).await.context(refused) },
+            |app, id| app.attachments.push(id),
+        );
         Ok(())
     }
 }
@@ -195,13 +249,32 @@ mod tests {
     fn a_cut_or_binary_file_says_so() {
         let text = "see @a\\ b.txt, @logo.png and me@example.com";
         assert_eq!(mentions(text), ["a b.txt", "logo.png"]);
-        let cut = FileText { text: "start".into(), cut: true, binary: false };
+        let cut = FileText {
+            text: "start".into(),
+            cut: true,
+            binary: false,
+        };
         let (message, notes) = inline(
             text.into(),
-            vec![("a b.txt".into(), cut), ("logo.png".into(), FileText { binary: true, ..Default::default() })],
+            vec![
+                ("a b.txt".into(), cut),
+                (
+                    "logo.png".into(),
+                    FileText {
+                        binary: true,
+                        ..Default::default()
+                    },
+                ),
+            ],
         );
         assert!(message.starts_with("The file a b.txt was cut at 100 kB:\n````\nstart\n````"));
         assert!(message.ends_with("see `a b.txt`, `logo.png` and me@example.com"));
-        assert_eq!(notes, ["a b.txt was cut at 100 kB.", "logo.png is binary, and was left out."]);
+        assert_eq!(
+            notes,
+            [
+                "a b.txt was cut at 100 kB.",
+                "logo.png is binary, and was left out."
+            ]
+        );
     }
 }

@@ -24,8 +24,16 @@ pub struct Menu {
     filters: bool,
 }
 
-pub fn choice(label: impl Into<String>, detail: impl Into<String>, action: impl FnOnce(&mut App) + 'static) -> Choice {
-    Choice { label: label.into(), detail: detail.into(), action: Box::new(|app, _| action(app)) }
+pub fn choice(
+    label: impl Into<String>,
+    detail: impl Into<String>,
+    action: impl FnOnce(&mut App) + 'static,
+) -> Choice {
+    Choice {
+        label: label.into(),
+        detail: detail.into(),
+        action: Box::new(|app, _| action(app)),
+    }
 }
 
 impl Menu {
@@ -40,29 +48,54 @@ impl Menu {
         }
     }
 
-    pub fn question(title: &str, value: &str, then: impl FnOnce(&mut App, String) + 'static) -> Self {
+    pub fn question(
+        title: &str,
+        value: &str,
+        then: impl FnOnce(&mut App, String) + 'static,
+    ) -> Self {
         let mut field = Editor::new("");
         field.set(value);
-        let accept = Choice { label: "OK".into(), detail: String::new(), action: Box::new(then) };
-        Self { field, filters: false, ..Self::list(title, vec![accept]) }
+        let accept = Choice {
+            label: "OK".into(),
+            detail: String::new(),
+            action: Box::new(then),
+        };
+        Self {
+            field,
+            filters: false,
+            ..Self::list(title, vec![accept])
+        }
     }
 
     /// Each with its place among all the choices.
     pub fn shown(&self) -> Vec<(usize, &Choice)> {
         let query = self.field.text().to_lowercase();
         let fits = |choice: &Choice| {
-            !self.filters || format!("{} {}", choice.label, choice.detail).to_lowercase().contains(&query)
+            !self.filters
+                || format!("{} {}", choice.label, choice.detail)
+                    .to_lowercase()
+                    .contains(&query)
         };
-        self.choices.iter().enumerate().filter(|(_, choice)| fits(choice)).collect()
+        self.choices
+            .iter()
+            .enumerate()
+            .filter(|(_, choice)| fits(choice))
+            .collect()
     }
 
     /// Puts itself back unless the key closes it.
     pub fn key(mut self, key: KeyEvent, app: &mut App) {
-        let (count, chosen) = (self.shown().len().max(1), self.shown().get(self.cursor).map(|(place, _)| *place));
+        let (count, chosen) = (
+            self.shown().len().max(1),
+            self.shown().get(self.cursor).map(|(place, _)| *place),
+        );
         match (key.code, chosen) {
             _ if key.code == KeyCode::Esc || is_control(key, 'c') => return,
             (KeyCode::Enter, Some(place)) => {
-                return (self.choices.swap_remove(place).action)(app, self.field.text().trim().into());
+                return (self.choices.swap_remove(place).action)(
+                    app,
+                    self.field.text().trim().into(),
+                );
             }
             (KeyCode::Down, _) => self.cursor = (self.cursor + 1) % count,
             (KeyCode::Up, _) => self.cursor = (self.cursor + count - 1) % count,

@@ -23,18 +23,30 @@ use crate::now;
 
 impl App {
     pub(super) fn show_help(&mut self) {
-        let commands = self.context().available().map(|it| choice(it.name, it.about, |app| app.editor.set(it.name)));
-        self.menu =
-            Some(Menu::list("Help", commands.chain(HELP.map(|(keys, about)| choice(keys, about, |_| ()))).collect()));
+        let commands = self
+            .context()
+            .available()
+            .map(|it| choice(it.name, it.about, |app| app.editor.set(it.name)));
+        self.menu = Some(Menu::list(
+            "Help",
+            commands
+                .chain(HELP.map(|(keys, about)| choice(keys, about, |_| ())))
+                .collect(),
+        ));
     }
 
     pub(super) fn pick_file(&mut self, query: &str) {
         self.call(
-            &CompleteFile { session_id: self.current.clone().unwrap_or_default(), query: query.into() },
+            &CompleteFile {
+                session_id: self.current.clone().unwrap_or_default(),
+                query: query.into(),
+            },
             |app, paths| {
-                let files = paths
-                    .into_iter()
-                    .map(|path| choice(path.clone(), "", move |app| app.editor.insert(&(mention(&path) + " "))));
+                let files = paths.into_iter().map(|path| {
+                    choice(path.clone(), "", move |app| {
+                        app.editor.insert(&(mention(&path) + " "))
+                    })
+                });
                 app.menu = Some(Menu::list("Files", files.collect()));
             },
         );
@@ -42,31 +54,52 @@ impl App {
 
     pub(super) fn pick_session(&mut self) {
         self.call(&ListAgents {}, |app, agents| {
-            let running =
-                app.view.sessions().iter().rev().filter(|session| session.status != Status::Ended).map(|session| {
+            let running = app
+                .view
+                .sessions()
+                .iter()
+                .rev()
+                .filter(|session| session.status != Status::Ended)
+                .map(|session| {
                     let (id, about) = (
                         session.session_id.clone(),
-                        [agent_label(session), folder_name(&session.cwd), status_label(session.status)],
+                        [
+                            agent_label(session),
+                            folder_name(&session.cwd),
+                            status_label(session.status),
+                        ],
                     );
-                    choice(session_title(session), about.join(" · "), |app| app.open(id))
+                    choice(session_title(session), about.join(" · "), |app| {
+                        app.open(id)
+                    })
                 });
             let new = agents.iter().filter(|agent| agent.installed).map(|agent| {
                 let request = starting(&agents, &agent.name);
-                choice(format!("New {} session", agent.label), "", |app| app.ask_folder(request))
+                choice(format!("New {} session", agent.label), "", |app| {
+                    app.ask_folder(request)
+                })
             });
             let mut choices: Vec<_> = running.chain(new).collect();
-            choices.push(choice("Resume a past conversation", "", |app| app.pick_conversation(agents)));
+            choices.push(choice("Resume a past conversation", "", |app| {
+                app.pick_conversation(agents)
+            }));
             app.menu = Some(Menu::list("Sessions", choices));
         });
     }
 
     pub(super) fn ask_folder(&mut self, request: StartSession) {
-        let here =
-            std::env::current_dir().ok().filter(|_| self.backend.host().is_some()).map(|it| it.display().to_string());
-        let folder = here.or(self.session().map(|session| session.cwd.clone())).unwrap_or("~".into());
-        self.menu = Some(Menu::question("In which folder?", &folder, move |app, cwd| {
-            app.start(&StartSession { cwd, ..request })
-        }));
+        let here = std::env::current_dir()
+            .ok()
+            .filter(|_| self.backend.host().is_some())
+            .map(|it| it.display().to_string());
+        let folder = here
+            .or(self.session().map(|session| session.cwd.clone()))
+            .unwrap_or("~".into());
+        self.menu = Some(Menu::question(
+            "In which folder?",
+            &folder,
+            move |app, cwd| app.start(&StartSession { cwd, ..request }),
+        ));
     }
 
     fn start(&mut self, request: &StartSession) {
@@ -74,64 +107,110 @@ impl App {
     }
 
     fn pick_conversation(&mut self, agents: Vec<AgentInfo>) {
-        self.call(&ListConversations { query: String::new(), limit: Some(500) }, move |app, past| {
-            let choices = past.into_iter().map(|it| {
-                let about = [&it.agent, folder_name(&it.cwd), &ago(it.updated_at, now())].join(" · ");
-                let request = StartSession {
-                    resume: Some(it.conversation_id),
-                    cwd: it.cwd,
-                    title: it.title.clone(),
-                    ..starting(&agents, &it.agent)
-                };
-                choice(it.title, about, move |app| app.start(&request))
-            });
-            app.menu = Some(Menu::list("Resume", choices.collect()));
-        });
+        self.call(
+            &ListConversations {
+                query: String::new(),
+                limit: Some(500),
+            },
+            move |app, past| {
+                let choices = past.into_iter().map(|it| {
+                    let about =
+                        [&it.agent, folder_name(&it.cwd), &ago(it.updated_at, now())].join(" · ");
+                    let request = StartSession {
+                        resume: Some(it.conversation_id),
+                        cwd: it.cwd,
+                        title: it.title.clone(),
+                        ..starting(&agents, &it.agent)
+                    };
+                    choice(it.title, about, move |app| app.start(&request))
+                });
+                app.menu = Some(Menu::list("Resume", choices.collect()));
+            },
+        );
     }
 
     pub(super) fn pick_rollback(&mut self) {
-        let Some(session_id) = self.current.clone() else { return };
-        let rows = self.view.transcript(&session_id).map(|transcript| transcript.rows()).unwrap_or_default();
+        let Some(session_id) = self.current.clone() else {
+            return;
+        };
+        let rows = self
+            .view
+            .transcript(&session_id)
+            .map(|transcript| transcript.rows())
+            .unwrap_or_default();
         let messages = rows.iter().rev().filter_map(|row| {
-            let (ItemBody::User { text, .. }, session, item) = (&row.body, session_id.clone(), row.id.clone()) else {
+            let (ItemBody::User { text, .. }, session, item) =
+                (&row.body, session_id.clone(), row.id.clone())
+            else {
                 return None;
             };
-            Some(choice(excerpt(text, 70), ago(row.at, now()), |app| app.confirm_rollback(session, item)))
+            Some(choice(excerpt(text, 70), ago(row.at, now()), |app| {
+                app.confirm_rollback(session, item)
+            }))
         });
         let mut choices: Vec<_> = messages.collect();
         choices.push(choice("Undo the last rollback", "Files only", move |app| {
             app.call(&UndoRollback { session_id }, |app, _| {
-                app.tell(Tone::Info, "The files are as they were before the rollback.")
+                app.tell(
+                    Tone::Info,
+                    "The files are as they were before the rollback.",
+                )
             });
         }));
         self.menu = Some(Menu::list("Go back to before which message?", choices));
     }
 
     fn confirm_rollback(&mut self, session_id: SessionId, item_id: ItemId) {
-        self.call(&PreviewRollback { session_id: session_id.clone(), item_id: item_id.clone() }, |app, plan| {
-            let apply = choice("Go back", format!("{} files change", plan.files.len()), move |app| {
-                app.call(&ApplyRollback { session_id, item_id }, |app, _| {
-                    app.tell(Tone::Info, "Went back. /rollback can undo it for files.")
-                });
-            });
-            let text = plan
-                .note
-                .into_iter()
-                .chain(plan.files.iter().map(|file| format!("{} {}", file.action.label(), file.path)))
-                .collect();
-            let mut menu = Menu::list(
-                "The agent forgets that message and all after it",
-                vec![apply, choice("Cancel", "", |_| ())],
-            );
-            menu.text = text;
-            app.menu = Some(menu);
-        });
+        self.call(
+            &PreviewRollback {
+                session_id: session_id.clone(),
+                item_id: item_id.clone(),
+            },
+            |app, plan| {
+                let apply = choice(
+                    "Go back",
+                    format!("{} files change", plan.files.len()),
+                    move |app| {
+                        app.call(
+                            &ApplyRollback {
+                                session_id,
+                                item_id,
+                            },
+                            |app, _| {
+                                app.tell(Tone::Info, "Went back. /rollback can undo it for files.")
+                            },
+                        );
+                    },
+                );
+                let text = plan
+                    .note
+                    .into_iter()
+                    .chain(
+                        plan.files
+                            .iter()
+                            .map(|file| format!("{} {}", file.action.label(), file.path)),
+                    )
+                    .collect();
+                let mut menu = Menu::list(
+                    "The agent forgets that message and all after it",
+                    vec![apply, choice("Cancel", "", |_| ())],
+                );
+                menu.text = text;
+                app.menu = Some(menu);
+            },
+        );
     }
 }
 
 /// Starts an agent in the mode in which it asks before it acts.
 pub fn starting(agents: &[AgentInfo], agent: &str) -> StartSession {
-    let mode =
-        agents.iter().find(|known| known.name == agent).and_then(|known| Some(known.launch_modes.first()?.id.clone()));
-    StartSession { agent: agent.into(), mode, ..StartSession::default() }
+    let mode = agents
+        .iter()
+        .find(|known| known.name == agent)
+        .and_then(|known| Some(known.launch_modes.first()?.id.clone()));
+    StartSession {
+        agent: agent.into(),
+        mode,
+        ..StartSession::default()
+    }
 }

@@ -98,7 +98,10 @@ impl App {
     }
 
     fn context(&self) -> Context<'_> {
-        Context { session: self.session(), is_local: self.backend.host().is_some() }
+        Context {
+            session: self.session(),
+            is_local: self.backend.host().is_some(),
+        }
     }
 
     fn open(&mut self, id: SessionId) {
@@ -111,11 +114,15 @@ impl App {
 
     pub fn change(&mut self, change: impl FnOnce(&mut View) -> Update) {
         let Update { send, changes } = change(&mut self.view);
-        send.into_iter().for_each(|frame| _ = self.frames.send(frame));
+        send.into_iter()
+            .for_each(|frame| _ = self.frames.send(frame));
         for change in changes {
             match change {
                 Change::ClosedElsewhere(closed)
-                    if self.overlay.as_ref().is_some_and(|it| it.prompt.request_id == closed.request_id) =>
+                    if self
+                        .overlay
+                        .as_ref()
+                        .is_some_and(|it| it.prompt.request_id == closed.request_id) =>
                 {
                     self.tell(Tone::Info, describe_ending(closed.outcome, &closed.by));
                 }
@@ -143,14 +150,23 @@ impl App {
             self.pick_session();
         }
         let quiet = |prompt: &beckon_web::ws_types::InteractivePrompt| {
-            prompt.content.screen.as_ref().is_some_and(|screen| screen.quiet)
+            prompt
+                .content
+                .screen
+                .as_ref()
+                .is_some_and(|screen| screen.quiet)
                 && Some(&prompt.session_id) != self.current.as_ref()
         };
-        let mut due =
-            self.view.inbox().filter(|prompt| !self.hidden.contains(&prompt.request_id) && !quiet(prompt)).peekable();
+        let mut due = self
+            .view
+            .inbox()
+            .filter(|prompt| !self.hidden.contains(&prompt.request_id) && !quiet(prompt))
+            .peekable();
         let first = due.peek().copied();
-        let same =
-            self.overlay.as_ref().and_then(|shown| due.find(|prompt| prompt.request_id == shown.prompt.request_id));
+        let same = self
+            .overlay
+            .as_ref()
+            .and_then(|shown| due.find(|prompt| prompt.request_id == shown.prompt.request_id));
         match (same.or(first).cloned(), &mut self.overlay) {
             (Some(prompt), Some(shown)) if prompt == shown.prompt => {}
             (prompt, overlay) => *overlay = prompt.map(|prompt| Overlay::new(prompt, now())),
@@ -178,10 +194,18 @@ impl App {
         call: &C,
     ) -> impl Future<Output = Result<C::Reply>> + Send + use<C> {
         let (backend, request) = (self.backend.clone(), serde_json::to_value(call));
-        async move { Ok(serde_json::from_value(backend.call(C::NAME, request?).await?)?) }
+        async move {
+            Ok(serde_json::from_value(
+                backend.call(C::NAME, request?).await?,
+            )?)
+        }
     }
 
-    fn call<C: Call<Reply: Send> + 'static>(&self, call: &C, then: impl FnOnce(&mut Self, C::Reply) + Send + 'static) {
+    fn call<C: Call<Reply: Send> + 'static>(
+        &self,
+        call: &C,
+        then: impl FnOnce(&mut Self, C::Reply) + Send + 'static,
+    ) {
         self.after(self.request(call), then);
     }
 }

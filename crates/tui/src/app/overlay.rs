@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use beckon_web::ws_types::{Answer, Effect, InteractivePrompt, Key, Millis, PromptOption, Question, TextInput};
+use beckon_web::ws_types::{
+    Answer, Effect, InteractivePrompt, Key, Millis, PromptOption, Question, TextInput,
+};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::keys::is_control;
@@ -58,11 +60,16 @@ impl Overlay {
     }
 
     pub fn options(&self) -> &[PromptOption] {
-        self.asked().map_or(&self.prompt.content.options, |question| &question.options)
+        self.asked()
+            .map_or(&self.prompt.content.options, |question| &question.options)
     }
 
     pub fn text_input(&self) -> Option<&TextInput> {
-        self.asked().map_or(&self.prompt.content.text_input, |question| &question.text_input).as_ref()
+        self.asked()
+            .map_or(&self.prompt.content.text_input, |question| {
+                &question.text_input
+            })
+            .as_ref()
     }
 
     pub fn is_ticked(&self, option: &PromptOption) -> bool {
@@ -72,8 +79,10 @@ impl Overlay {
     }
 
     pub fn key(&mut self, key: KeyEvent, now: Millis) -> Reaction {
-        let letter =
-            key.code.as_char().filter(|_| !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT));
+        let letter = key.code.as_char().filter(|_| {
+            !key.modifiers
+                .intersects(KeyModifiers::CONTROL | KeyModifiers::ALT)
+        });
         if !self.is_armed(now) {
             let Some(letter) = letter.filter(|_| self.prompt.content.screen.is_none()) else {
                 return Reaction::Nothing;
@@ -82,7 +91,9 @@ impl Overlay {
             return Reaction::TypedAhead(letter);
         }
         if let Some(screen) = &self.prompt.content.screen {
-            return keypad(key.code, letter).map_or(Reaction::Nothing, |key| Reaction::Press(screen.revision, key));
+            return keypad(key.code, letter).map_or(Reaction::Nothing, |key| {
+                Reaction::Press(screen.revision, key)
+            });
         }
         if let Some(top) = self.whole {
             self.whole = match key.code {
@@ -110,7 +121,11 @@ impl Overlay {
     fn list_key(&mut self, code: KeyCode, letter: Option<char>) -> Reaction {
         let (options, content) = (self.options().len(), &self.prompt.content);
         let rows = (options + usize::from(self.text_input().is_some())).max(1);
-        let with = |effect| content.option_with(effect).map(|option| Reaction::Answer(Answer::option(&option.value)));
+        let with = |effect| {
+            content
+                .option_with(effect)
+                .map(|option| Reaction::Answer(Answer::option(&option.value)))
+        };
         let many = self.asked().is_some_and(|question| question.multi_select);
         match (code, letter) {
             (KeyCode::Down, _) | (_, Some('j')) => self.cursor = (self.cursor + 1) % rows,
@@ -120,7 +135,9 @@ impl Overlay {
             (_, Some('y')) => return with(Effect::Allow).unwrap_or(Reaction::Nothing),
             (KeyCode::Enter, _) if many && self.cursor < options => return self.advance(),
             (KeyCode::Right, _) if self.asked().is_some() => return self.advance(),
-            (KeyCode::Left, _) => (self.question, self.cursor) = (self.question.saturating_sub(1), 0),
+            (KeyCode::Left, _) => {
+                (self.question, self.cursor) = (self.question.saturating_sub(1), 0)
+            }
             (KeyCode::Enter, _) => return self.choose(self.cursor),
             (_, Some(' ')) if many => return self.choose(self.cursor),
             (KeyCode::Tab, _) => return self.choose(options),
@@ -137,17 +154,27 @@ impl Overlay {
             }
             return Reaction::Nothing;
         };
-        let Some(question) = self.asked().cloned() else { return Reaction::Answer(Answer::option(option.value)) };
+        let Some(question) = self.asked().cloned() else {
+            return Reaction::Answer(Answer::option(option.value));
+        };
         let was_ticked = self.is_ticked(&option) && question.multi_select;
         let given = self.answer.answers.entry(question.id).or_default();
-        given.selected.retain(|other| question.multi_select && *other != option.value);
+        given
+            .selected
+            .retain(|other| question.multi_select && *other != option.value);
         given.selected.extend((!was_ticked).then_some(option.value));
         given.text.take_if(|_| !question.multi_select);
-        if question.multi_select { Reaction::Nothing } else { self.advance() }
+        if question.multi_select {
+            Reaction::Nothing
+        } else {
+            self.advance()
+        }
     }
 
     fn typed(&mut self, text: String) -> Reaction {
-        let Some(question) = self.asked().cloned() else { return Reaction::Answer(Answer::text(text)) };
+        let Some(question) = self.asked().cloned() else {
+            return Reaction::Answer(Answer::text(text));
+        };
         let given = self.answer.answers.entry(question.id).or_default();
         given.selected.retain(|_| question.multi_select);
         given.text = Some(text);
@@ -157,7 +184,12 @@ impl Overlay {
     /// Goes on to the next question, if this one has what it needs. After the last, answers.
     fn advance(&mut self) -> Reaction {
         let answered = |it: &Question| {
-            it.optional || self.answer.answers.get(&it.id).is_some_and(|given| *given != Default::default())
+            it.optional
+                || self
+                    .answer
+                    .answers
+                    .get(&it.id)
+                    .is_some_and(|given| *given != Default::default())
         };
         if !self.asked().is_some_and(answered) {
             return Reaction::Nothing;
@@ -192,10 +224,17 @@ mod tests {
     use super::*;
 
     fn permission() -> Overlay {
-        let options = vec![PromptOption::allow(), PromptOption::allow_always(""), PromptOption::deny()];
+        let options = vec![
+            PromptOption::allow(),
+            PromptOption::allow_always(""),
+            PromptOption::deny(),
+        ];
         Overlay::new(
             Arc::new(InteractivePrompt {
-                content: PromptContent { options, ..Default::default() },
+                content: PromptContent {
+                    options,
+                    ..Default::default()
+                },
                 ..Default::default()
             }),
             0,
@@ -206,7 +245,10 @@ mod tests {
     fn someone_who_keeps_typing_as_it_opens_answers_nothing() {
         let mut overlay = permission();
         for (step, letter) in (1..).zip("say yes 1 time".chars()) {
-            assert_eq!(overlay.key(KeyCode::Char(letter).into(), step * 200), Reaction::TypedAhead(letter));
+            assert_eq!(
+                overlay.key(KeyCode::Char(letter).into(), step * 200),
+                Reaction::TypedAhead(letter)
+            );
         }
         assert_eq!(overlay.key(KeyCode::Enter.into(), 3000), Reaction::Nothing);
     }
@@ -226,8 +268,15 @@ mod tests {
         ];
         for (keys, option) in cases {
             let mut overlay = permission();
-            let reactions: Vec<_> = keys.iter().map(|key| overlay.key((*key).into(), GUARD_MS)).collect();
-            assert_eq!(reactions.last(), Some(&Reaction::Answer(Answer::option(option))), "{keys:?}");
+            let reactions: Vec<_> = keys
+                .iter()
+                .map(|key| overlay.key((*key).into(), GUARD_MS))
+                .collect();
+            assert_eq!(
+                reactions.last(),
+                Some(&Reaction::Answer(Answer::option(option))),
+                "{keys:?}"
+            );
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use beckon_web::{
     state::text::{notice_text, reveal, subject},
-    ws_types::{Item, ItemBody, NoticeKind, Outcome, TaskState, ToolCall, ToolState, describe_ending},
+    ws_types::{
+        Item, ItemBody, NoticeKind, Outcome, TaskState, ToolCall, ToolState, describe_ending,
+    },
 };
 use ratatui::text::{Line, Span};
 
@@ -19,10 +21,10 @@ const DIFF_LINES: usize = 14;
 
 pub fn indent(mut lines: Lines, first: &Span<'static>) -> Lines {
     let rest = Span::raw(" ".repeat(first.width()));
-    lines
-        .iter_mut()
-        .enumerate()
-        .for_each(|(index, line)| line.spans.insert(0, if index == 0 { first } else { &rest }.clone()));
+    lines.iter_mut().enumerate().for_each(|(index, line)| {
+        line.spans
+            .insert(0, if index == 0 { first } else { &rest }.clone())
+    });
     lines
 }
 
@@ -32,27 +34,52 @@ pub fn row(item: &Item, verbose: bool, width: usize, theme: &Theme) -> Lines {
     let notice = |text: &str| paragraph(Span::styled("· ", theme.muted), text, theme.muted, width);
     let lines = match &item.body {
         ItemBody::User { text, images } => {
-            let images =
-                (*images > 0).then(|| notice(&format!("Attached images, which a terminal cannot show: {images}")));
-            [paragraph(Span::styled("❯ ", theme.accent), text, theme.strong, width), images.unwrap_or_default()]
-                .concat()
+            let images = (*images > 0).then(|| {
+                notice(&format!(
+                    "Attached images, which a terminal cannot show: {images}"
+                ))
+            });
+            [
+                paragraph(Span::styled("❯ ", theme.accent), text, theme.strong, width),
+                images.unwrap_or_default(),
+            ]
+            .concat()
         }
-        ItemBody::Assistant { text, .. } => indent(markdown(text, width.saturating_sub(2), theme), &Span::raw("● ")),
-        ItemBody::Thinking { text } => {
-            paragraph(Span::styled("∴ ", theme.muted), if verbose { text } else { "Thinking" }, theme.muted, width)
-        }
+        ItemBody::Assistant { text, .. } => indent(
+            markdown(text, width.saturating_sub(2), theme),
+            &Span::raw("● "),
+        ),
+        ItemBody::Thinking { text } => paragraph(
+            Span::styled("∴ ", theme.muted),
+            if verbose { text } else { "Thinking" },
+            theme.muted,
+            width,
+        ),
         ItemBody::Tool(call) => tool(call, verbose, width, theme),
         ItemBody::Tasks { tasks } => {
             let task = |task: &beckon_web::ws_types::Task| match task.state {
-                TaskState::Done => paragraph(Span::styled("  ✓ ", theme.good), &task.text, theme.muted, width),
-                TaskState::Active => paragraph(Span::styled("  ▸ ", theme.accent), &task.text, theme.strong, width),
-                TaskState::Pending => paragraph(Span::raw("  ○ "), &task.text, Default::default(), width),
+                TaskState::Done => paragraph(
+                    Span::styled("  ✓ ", theme.good),
+                    &task.text,
+                    theme.muted,
+                    width,
+                ),
+                TaskState::Active => paragraph(
+                    Span::styled("  ▸ ", theme.accent),
+                    &task.text,
+                    theme.strong,
+                    width,
+                ),
+                TaskState::Pending => {
+                    paragraph(Span::raw("  ○ "), &task.text, Default::default(), width)
+                }
             };
             tasks.iter().flat_map(task).collect()
         }
-        ItemBody::Notice { notice: NoticeKind::Error, text } => {
-            paragraph(Span::styled("! ", theme.bad), text, theme.bad, width)
-        }
+        ItemBody::Notice {
+            notice: NoticeKind::Error,
+            text,
+        } => paragraph(Span::styled("! ", theme.bad), text, theme.bad, width),
         ItemBody::Notice { notice: kind, text } => notice(notice_text(*kind, text)),
         ItemBody::Decision(it) => {
             let mark = if matches!(it.outcome, Outcome::Allowed | Outcome::Answered) {
@@ -60,10 +87,16 @@ pub fn row(item: &Item, verbose: bool, width: usize, theme: &Theme) -> Lines {
             } else {
                 span("  ✗ ", theme.bad)
             };
-            let words = format!("{}: {}", describe_ending(it.outcome, &it.by), subject(&it.prompt.content));
+            let words = format!(
+                "{}: {}",
+                describe_ending(it.outcome, &it.by),
+                subject(&it.prompt.content)
+            );
             vec![clip(vec![mark, span(&words, theme.muted)], width)]
         }
-        ItemBody::Review { .. } => notice("A review by another agent began here. It is in /sessions."),
+        ItemBody::Review { .. } => {
+            notice("A review by another agent began here. It is in /sessions.")
+        }
         ItemBody::Unknown => notice(notice_text(NoticeKind::Info, "")),
     };
     let gap = (!matches!(item.body, ItemBody::Decision(_))).then(Line::default);
@@ -78,16 +111,34 @@ fn tool(call: &ToolCall, verbose: bool, width: usize, theme: &Theme) -> Lines {
         ToolState::Running | ToolState::Unknown => (span("○ ", theme.warning), ""),
     };
     let summary = span(&reveal(&call.summary), Default::default());
-    let head = clip(vec![mark, span(&call.name, theme.strong), span(state, theme.bad), Span::raw(" "), summary], width);
+    let head = clip(
+        vec![
+            mark,
+            span(&call.name, theme.strong),
+            span(state, theme.bad),
+            Span::raw(" "),
+            summary,
+        ],
+        width,
+    );
     let inner = width.saturating_sub(4);
     let (mut body, limit) = match &call.diff {
         Some(change) => (diff(change, inner, theme), DIFF_LINES),
         None if call.output.trim().is_empty() => return vec![head],
-        None => (paragraph(Span::default(), &call.output, theme.muted, inner), OUTPUT_LINES),
+        None => (
+            paragraph(Span::default(), &call.output, theme.muted, inner),
+            OUTPUT_LINES,
+        ),
     };
     if !verbose && body.len() > limit + 1 {
         let hidden = body.split_off(limit).len();
-        body.push(clip(vec![span(&format!("… {hidden} more lines (Ctrl+O)"), theme.muted)], inner));
+        body.push(clip(
+            vec![span(
+                &format!("… {hidden} more lines (Ctrl+O)"),
+                theme.muted,
+            )],
+            inner,
+        ));
     }
     [vec![head], indent(body, &Span::styled("  └ ", theme.muted))].concat()
 }

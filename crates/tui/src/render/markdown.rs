@@ -30,26 +30,50 @@ struct Writer<'a> {
 
 pub fn markdown(text: &str, width: usize, theme: &Theme) -> Lines {
     let (lines, spans, styles, margins, lists, links, table) = Default::default();
-    let mut writer = Writer { theme, width, lines, spans, styles, margins, lists, links, table };
-    Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
-        .for_each(|it| writer.read(it));
+    let mut writer = Writer {
+        theme,
+        width,
+        lines,
+        spans,
+        styles,
+        margins,
+        lists,
+        links,
+        table,
+    };
+    Parser::new_ext(
+        text,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
+    )
+    .for_each(|it| writer.read(it));
     writer.flush();
     writer.lines
 }
 
 impl Writer<'_> {
     fn read(&mut self, event: Event) {
-        let style = self.styles.iter().fold(Style::new(), |all, style| all.patch(*style));
+        let style = self
+            .styles
+            .iter()
+            .fold(Style::new(), |all, style| all.patch(*style));
         match event {
             Event::Start(tag) => self.open(tag),
             Event::End(tag) => self.close(tag),
             Event::Code(text) => self.spans.push(span(&text, style.patch(self.theme.code))),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.spans.push(span(&text, style)),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                self.spans.push(span(&text, style))
+            }
             Event::SoftBreak | Event::HardBreak => self.spans.push(Span::raw("\n")),
-            Event::TaskListMarker(done) => self.spans.push(Span::raw(if done { "[x] " } else { "[ ] " })),
+            Event::TaskListMarker(done) => {
+                self.spans
+                    .push(Span::raw(if done { "[x] " } else { "[ ] " }))
+            }
             Event::Rule => {
                 self.begin_block();
-                self.put(vec![Line::styled("─".repeat(self.room()), self.theme.muted)]);
+                self.put(vec![Line::styled(
+                    "─".repeat(self.room()),
+                    self.theme.muted,
+                )]);
             }
             _ => {}
         }
@@ -65,26 +89,32 @@ impl Writer<'_> {
             _ => Style::new(),
         });
         match tag {
-            Tag::Paragraph | Tag::Heading { .. } | Tag::CodeBlock(_) | Tag::HtmlBlock | Tag::Table(_) => {
-                self.begin_block()
-            }
+            Tag::Paragraph
+            | Tag::Heading { .. }
+            | Tag::CodeBlock(_)
+            | Tag::HtmlBlock
+            | Tag::Table(_) => self.begin_block(),
             Tag::List(first) => {
                 self.begin_block();
                 self.lists.push(first);
             }
             Tag::Item => {
-                let number = self.lists.last_mut().and_then(|next| next.replace((*next)? + 1));
+                let number = self
+                    .lists
+                    .last_mut()
+                    .and_then(|next| next.replace((*next)? + 1));
                 let mark = number.map_or("• ".to_owned(), |number| format!("{number}. "));
-                self.margins.push((Some(mark.clone()), " ".repeat(mark.chars().count())));
+                self.margins
+                    .push((Some(mark.clone()), " ".repeat(mark.chars().count())));
             }
             Tag::BlockQuote(_) => {
                 self.begin_block();
                 self.margins.push((None, "▎ ".into()));
             }
             Tag::Link { dest_url, .. } => self.links.push(format!(" ({dest_url})")),
-            Tag::Image { dest_url, .. } => {
-                self.links.push(format!(" (an image, which a terminal cannot show: {dest_url})"))
-            }
+            Tag::Image { dest_url, .. } => self.links.push(format!(
+                " (an image, which a terminal cannot show: {dest_url})"
+            )),
             Tag::TableHead | Tag::TableRow => self.table.push(Vec::new()),
             _ => {}
         }
@@ -102,10 +132,17 @@ impl Writer<'_> {
                 self.margins.pop();
             }
             TagEnd::List(_) => _ = self.lists.pop(),
-            TagEnd::Link | TagEnd::Image => {
-                self.spans.extend(self.links.pop().map(|address| span(&address, self.theme.muted)))
+            TagEnd::Link | TagEnd::Image => self.spans.extend(
+                self.links
+                    .pop()
+                    .map(|address| span(&address, self.theme.muted)),
+            ),
+            TagEnd::TableCell => {
+                _ = self
+                    .table
+                    .last_mut()
+                    .map(|row| row.push(std::mem::take(&mut self.spans)))
             }
-            TagEnd::TableCell => _ = self.table.last_mut().map(|row| row.push(std::mem::take(&mut self.spans))),
             TagEnd::Table => {
                 let rows = std::mem::take(&mut self.table);
                 self.put(table(&rows, self.room()));
@@ -115,7 +152,12 @@ impl Writer<'_> {
     }
 
     fn room(&self) -> usize {
-        self.width.saturating_sub(self.margins.iter().map(|(_, margin)| margin.chars().count()).sum())
+        self.width.saturating_sub(
+            self.margins
+                .iter()
+                .map(|(_, margin)| margin.chars().count())
+                .sum(),
+        )
     }
 
     fn begin_block(&mut self) {
@@ -128,7 +170,12 @@ impl Writer<'_> {
     fn flush(&mut self) {
         if !self.spans.is_empty() {
             let spans = std::mem::take(&mut self.spans);
-            self.put(wrap(&spans, self.room(), &Span::default(), &Span::default()));
+            self.put(wrap(
+                &spans,
+                self.room(),
+                &Span::default(),
+                &Span::default(),
+            ));
         }
     }
 
@@ -149,16 +196,30 @@ impl Writer<'_> {
 /// Columns as wide as their content. If that is too much, the widest wrap.
 fn table(rows: &[Vec<Spans>], width: usize) -> Lines {
     let content = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.iter().map(Span::width).sum()).max()
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| cell.iter().map(Span::width).sum())
+            .max()
     };
     let natural: Vec<usize> = (0..).map_while(content).collect();
-    let fits = |cap: &usize| natural.iter().map(|column| column.min(cap) + 2).sum::<usize>() <= width + 2;
+    let fits = |cap: &usize| {
+        natural
+            .iter()
+            .map(|column| column.min(cap) + 2)
+            .sum::<usize>()
+            <= width + 2
+    };
     let cap = (2..=width).rev().find(fits).unwrap_or(2);
     let draw = |row: &Vec<Spans>| -> Lines {
         let cells: Vec<_> = row
             .iter()
             .zip(&natural)
-            .map(|(cell, it)| (wrap(cell, cap.min(*it), &Span::default(), &Span::default()), cap.min(*it)))
+            .map(|(cell, it)| {
+                (
+                    wrap(cell, cap.min(*it), &Span::default(), &Span::default()),
+                    cap.min(*it),
+                )
+            })
             .collect();
         let line = |index: usize| -> Line<'static> {
             let padded = cells.iter().flat_map(|(lines, width)| {
@@ -168,7 +229,13 @@ fn table(rows: &[Vec<Spans>], width: usize) -> Lines {
             });
             padded.collect()
         };
-        (0..cells.iter().map(|(lines, _)| lines.len()).max().unwrap_or(0)).map(line).collect()
+        (0..cells
+            .iter()
+            .map(|(lines, _)| lines.len())
+            .max()
+            .unwrap_or(0))
+            .map(line)
+            .collect()
     };
     rows.iter().flat_map(draw).collect()
 }

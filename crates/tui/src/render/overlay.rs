@@ -15,13 +15,35 @@ use super::{
 use crate::app::overlay::Overlay;
 
 /// All that is asked, with nothing cut.
-pub fn request(InteractivePrompt { content, note, .. }: &InteractivePrompt, width: usize, theme: &Theme) -> Lines {
+pub fn request(
+    InteractivePrompt { content, note, .. }: &InteractivePrompt,
+    width: usize,
+    theme: &Theme,
+) -> Lines {
     let plain = |label: &'static str, text: &str, style| {
-        paragraph(Span::styled(label, theme.muted), &reveal(text), style, width)
+        paragraph(
+            Span::styled(label, theme.muted),
+            &reveal(text),
+            style,
+            width,
+        )
     };
-    let mut lines: Lines =
-        note.iter().flat_map(|note| plain("", &format!("The last answer was not taken: {note}"), theme.bad)).collect();
-    lines.extend(content.warnings.iter().flat_map(|warning| plain("! ", warning, theme.warning)));
+    let mut lines: Lines = note
+        .iter()
+        .flat_map(|note| {
+            plain(
+                "",
+                &format!("The last answer was not taken: {note}"),
+                theme.bad,
+            )
+        })
+        .collect();
+    lines.extend(
+        content
+            .warnings
+            .iter()
+            .flat_map(|warning| plain("! ", warning, theme.warning)),
+    );
     if let Some(folder) = &content.folder {
         lines.extend(
             [
@@ -33,19 +55,35 @@ pub fn request(InteractivePrompt { content, note, .. }: &InteractivePrompt, widt
     }
     lines.extend(match content.prompt_type {
         PromptType::Plan => markdown(&content.description, width, theme),
-        _ => description(content).map(|text| plain("", text, Default::default())).unwrap_or_default(),
+        _ => description(content)
+            .map(|text| plain("", text, Default::default()))
+            .unwrap_or_default(),
     });
-    lines.extend(match (command(content), &content.diff, &content.tool_input, &content.screen) {
-        (Some(command), ..) => code(&reveal(command), width, theme),
-        (_, Some(change), ..) => diff(change, width, theme),
-        (_, _, Some(input), _) if content.folder.is_none() => {
-            code(&reveal(&format!("{} {input:#}", content.tool_name.as_deref().unwrap_or_default())), width, theme)
-        }
-        (.., Some(screen)) => {
-            screen.text.lines().map(|line| clip(vec![span(line, Default::default())], width)).collect()
-        }
-        _ => Vec::new(),
-    });
+    lines.extend(
+        match (
+            command(content),
+            &content.diff,
+            &content.tool_input,
+            &content.screen,
+        ) {
+            (Some(command), ..) => code(&reveal(command), width, theme),
+            (_, Some(change), ..) => diff(change, width, theme),
+            (_, _, Some(input), _) if content.folder.is_none() => code(
+                &reveal(&format!(
+                    "{} {input:#}",
+                    content.tool_name.as_deref().unwrap_or_default()
+                )),
+                width,
+                theme,
+            ),
+            (.., Some(screen)) => screen
+                .text
+                .lines()
+                .map(|line| clip(vec![span(line, Default::default())], width))
+                .collect(),
+            _ => Vec::new(),
+        },
+    );
     lines
 }
 
@@ -60,11 +98,18 @@ pub fn prompt(overlay: &Overlay, width: usize, height: usize, theme: &Theme) -> 
     if lines.len() > room {
         let hidden = lines.split_off(room - 1).len();
         lines.push(clip(
-            vec![span(&format!("… clipped: {hidden} more lines. Ctrl+O opens it whole"), theme.warning)],
+            vec![span(
+                &format!("… clipped: {hidden} more lines. Ctrl+O opens it whole"),
+                theme.warning,
+            )],
             width,
         ));
     }
-    choices.drain(..(cursor + 1).saturating_sub(height.saturating_sub(lines.len())).min(cursor));
+    choices.drain(
+        ..(cursor + 1)
+            .saturating_sub(height.saturating_sub(lines.len()))
+            .min(cursor),
+    );
     [lines, choices].concat()
 }
 
@@ -72,11 +117,19 @@ pub fn prompt(overlay: &Overlay, width: usize, height: usize, theme: &Theme) -> 
 fn choices(overlay: &Overlay, width: usize, theme: &Theme) -> (Lines, usize) {
     let (mut lines, mut cursor) = (vec![Line::default()], 0);
     if let Some(question) = overlay.asked() {
-        let place =
-            Span::styled(format!("{}/{} ", overlay.question + 1, overlay.prompt.content.questions.len()), theme.muted);
+        let place = Span::styled(
+            format!(
+                "{}/{} ",
+                overlay.question + 1,
+                overlay.prompt.content.questions.len()
+            ),
+            theme.muted,
+        );
         lines.extend(paragraph(place, &question.title, theme.strong, width));
     }
-    let many = overlay.asked().is_some_and(|question| question.multi_select);
+    let many = overlay
+        .asked()
+        .is_some_and(|question| question.multi_select);
     let options = overlay.options().iter().map(|option| {
         let tick = if !many {
             ""
@@ -85,16 +138,39 @@ fn choices(overlay: &Overlay, width: usize, theme: &Theme) -> (Lines, usize) {
         } else {
             "[ ] "
         };
-        (format!("{tick}{}", option.label), option.detail.as_deref().unwrap_or_default())
+        (
+            format!("{tick}{}", option.label),
+            option.detail.as_deref().unwrap_or_default(),
+        )
     });
     let own = overlay.text_input().map(|input| {
-        (if input.placeholder.is_empty() { "Type an answer" } else { &input.placeholder }.to_owned() + "…", "")
+        (
+            if input.placeholder.is_empty() {
+                "Type an answer"
+            } else {
+                &input.placeholder
+            }
+            .to_owned()
+                + "…",
+            "",
+        )
     });
     for (row, (label, detail)) in options.chain(own).enumerate() {
-        let (mark, style) =
-            if row == overlay.cursor { ('❯', theme.accent.patch(theme.strong)) } else { (' ', Default::default()) };
-        let spans = [span(&reveal(&label), style), span(&format!("  {}", reveal(detail)), theme.muted)];
-        lines.extend(wrap(&spans, width, &Span::styled(format!("{mark} {}. ", row + 1), style), &Span::raw("     ")));
+        let (mark, style) = if row == overlay.cursor {
+            ('❯', theme.accent.patch(theme.strong))
+        } else {
+            (' ', Default::default())
+        };
+        let spans = [
+            span(&reveal(&label), style),
+            span(&format!("  {}", reveal(detail)), theme.muted),
+        ];
+        lines.extend(wrap(
+            &spans,
+            width,
+            &Span::styled(format!("{mark} {}. ", row + 1), style),
+            &Span::raw("     "),
+        ));
         if row == overlay.cursor {
             cursor = lines.len() - 1;
         }
@@ -108,7 +184,12 @@ pub fn hints(overlay: &Overlay) -> &'static str {
         _ if overlay.whole.is_some() => "↑↓ scroll · any other key goes back",
         _ if overlay.text.is_some() => "Enter sends · Esc goes back",
         Some(question) if question.multi_select => "Space ticks · Enter goes on · Ctrl+P hides",
-        _ if overlay.prompt.content.option_with(beckon_web::ws_types::Effect::Deny).is_some() => {
+        _ if overlay
+            .prompt
+            .content
+            .option_with(beckon_web::ws_types::Effect::Deny)
+            .is_some() =>
+        {
             "Enter chooses · Esc denies · Ctrl+P hides"
         }
         _ => "Enter chooses · Esc hides",

@@ -20,7 +20,13 @@ impl Theme {
     }
 
     pub fn new(coloured: bool) -> Self {
-        let colour = |colour| if coloured { Style::new().fg(colour) } else { Style::new() };
+        let colour = |colour| {
+            if coloured {
+                Style::new().fg(colour)
+            } else {
+                Style::new()
+            }
+        };
         Self {
             accent: colour(Color::Cyan),
             muted: Style::new().add_modifier(Modifier::DIM),

@@ -30,15 +30,23 @@ pub fn wrap(spans: &[Span], width: usize, first: &Span<'static>, rest: &Span<'st
     let (mut lines, mut used) = (vec![Line::from(first.clone())], 0);
     for span in spans {
         let words = span.content.split_inclusive([' ', '\n']);
-        let pieces = words
-            .flat_map(|word| if word.trim_end().width() > room { word.graphemes(true).collect() } else { vec![word] });
+        let pieces = words.flat_map(|word| {
+            if word.trim_end().width() > room {
+                word.graphemes(true).collect()
+            } else {
+                vec![word]
+            }
+        });
         for piece in pieces {
             if used + piece.trim_end().width() > room && !piece.trim().is_empty() {
                 lines.push(Line::from(rest.clone()));
                 used = 0;
             }
             let text = piece.trim_end_matches('\n');
-            lines.last_mut().expect("there is a first line").push_span(Span::styled(text.to_owned(), span.style));
+            lines
+                .last_mut()
+                .expect("there is a first line")
+                .push_span(Span::styled(text.to_owned(), span.style));
             used += text.width();
             if piece.ends_with('\n') {
                 lines.push(Line::from(rest.clone()));
@@ -51,18 +59,30 @@ pub fn wrap(spans: &[Span], width: usize, first: &Span<'static>, rest: &Span<'st
 
 /// Plain text, with `mark` before its first line and an indent before the others.
 pub fn paragraph(mark: Span<'static>, text: &str, style: Style, width: usize) -> Lines {
-    wrap(&[span(text.trim_end(), style)], width, &mark, &Span::raw(" ".repeat(mark.width())))
+    wrap(
+        &[span(text.trim_end(), style)],
+        width,
+        &mark,
+        &Span::raw(" ".repeat(mark.width())),
+    )
 }
 
 /// One line, which ends in `…` if there was more.
 pub fn clip(spans: Vec<Span<'static>>, width: usize) -> Line<'static> {
     let (mut line, mut left) = (Line::default(), width.saturating_sub(1));
     for span in spans {
-        let fits =
-            |piece: &&str| left.checked_sub(piece.width()).filter(|_| *piece != "\n").map(|rest| left = rest).is_some();
+        let fits = |piece: &&str| {
+            left.checked_sub(piece.width())
+                .filter(|_| *piece != "\n")
+                .map(|rest| left = rest)
+                .is_some()
+        };
         let kept: String = span.content.graphemes(true).take_while(fits).collect();
         let is_cut = kept.len() < span.content.len();
-        line.push_span(Span::styled(kept + if is_cut { "…" } else { "" }, span.style));
+        line.push_span(Span::styled(
+            kept + if is_cut { "…" } else { "" },
+            span.style,
+        ));
         if is_cut {
             break;
         }

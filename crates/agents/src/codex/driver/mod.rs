@@ -19,7 +19,8 @@ use super::{
     thread::Thread,
 };
 use crate::{
-    Activity, Delivery, Driver, Link, Message, Reading, RequestKey, Resolution, RewindPoint, SendResult,
+    Activity, Delivery, Driver, Link, Message, Reading, RequestKey, Resolution, RewindPoint,
+    SendResult,
     support::{Dialogs, Json, Reporter, prompts::follow_up, until},
     tmux::{Pane, Screen},
 };
@@ -58,7 +59,12 @@ pub struct CodexDriver {
 
 impl CodexDriver {
     pub fn new(link: Link, rpc: Rpc) -> Self {
-        let memo: Memo = link.recovery.memo.clone().and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
+        let memo: Memo = link
+            .recovery
+            .memo
+            .clone()
+            .and_then(|it| serde_json::from_value(it).ok())
+            .unwrap_or_default();
         let mut thread = Thread::default();
         thread.id.clone_from(&memo.thread);
         Self {
@@ -78,21 +84,41 @@ impl CodexDriver {
         }
     }
 
-    async fn answer_request(&mut self, request: Value, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
-        self.rpc.send(requests::reply(&request, content, answer)?).await?;
+    async fn answer_request(
+        &mut self,
+        request: Value,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Delivery> {
+        self.rpc
+            .send(requests::reply(&request, content, answer)?)
+            .await?;
         // The notice that it is resolved does not say by whom, so it is kept from the server.
         let resolved = |message: &Value| {
-            message["method"] == "serverRequest/resolved" && message["params"]["requestId"] == request["id"]
+            message["method"] == "serverRequest/resolved"
+                && message["params"]["requestId"] == request["id"]
         };
-        self.rpc.take(PATIENCE, resolved).await.context("Codex did not take the answer")?;
-        self.thread.requests.retain(|open| open["id"] != request["id"]);
+        self.rpc
+            .take(PATIENCE, resolved)
+            .await
+            .context("Codex did not take the answer")?;
+        self.thread
+            .requests
+            .retain(|open| open["id"] != request["id"]);
         Ok(Delivery::Taken)
     }
 
     /// Starts a turn, or adds to the one that is running.
     async fn say(&mut self, input: Vec<Value>) -> Result<()> {
-        let started = self.rpc.call("turn/start", json!({"threadId": self.thread.id, "input": input})).await?;
-        (self.thread.turn, self.thread.active) = (started["turn"]["id"].as_str().map(Into::into), true);
+        let started = self
+            .rpc
+            .call(
+                "turn/start",
+                json!({"threadId": self.thread.id, "input": input}),
+            )
+            .await?;
+        (self.thread.turn, self.thread.active) =
+            (started["turn"]["id"].as_str().map(Into::into), true);
         self.idle_at = None;
         self.report.activity(Activity::Working);
         Ok(())
@@ -103,7 +129,9 @@ impl CodexDriver {
 impl Driver for CodexDriver {
     fn is_synced(&self) -> bool {
         // Requests are replayed just after the reply to joining.
-        let expects_requests = !self.settings["thread"]["status"]["activeFlags"].list().is_empty();
+        let expects_requests = !self.settings["thread"]["status"]["activeFlags"]
+            .list()
+            .is_empty();
         self.wanted.is_empty() && (!expects_requests || !self.thread.requests.is_empty())
     }
 
@@ -123,7 +151,11 @@ impl Driver for CodexDriver {
         self.catch_up().await?;
         let seen = screen::read(&screen.text);
         let plan = self.thread.plan.clone();
-        self.dialogs.observe(seen.clone().sight(&plan), &self.report, |it| screen::read(it).sight(&plan)).await?;
+        self.dialogs
+            .observe(seen.clone().sight(&plan), &self.report, |it| {
+                screen::read(it).sight(&plan)
+            })
+            .await?;
         let due = self.idle_at.take_if(|at| *at <= Instant::now()).is_some();
         match &seen {
             _ if self.thread.id.is_empty() => self.report.activity(Activity::Starting),
@@ -154,50 +186,97 @@ impl Driver for CodexDriver {
         })
     }
 
-    async fn answer(&mut self, key: &RequestKey, content: &PromptContent, answer: &Answer) -> Result<Delivery> {
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Delivery> {
         // The app-server never says whose answer it took, so there must be no race. After a round trip, it has
         // announced any answer that the terminal gave before the lock.
-        let lock = if Dialogs::owns(key) { None } else { self.pane.exclude_person().await? };
+        let lock = if Dialogs::owns(key) {
+            None
+        } else {
+            self.pane.exclude_person().await?
+        };
         if lock.is_some() {
             self.rpc.call("thread/loaded/list", json!({})).await?;
         }
         self.catch_up().await?;
         let plan = self.thread.plan.clone();
         let delivery = if Dialogs::owns(key) {
-            self.dialogs.answer(key, answer, |it| screen::read(it).sight(&plan)).await?
-        } else if let Some(request) = self.thread.requests.iter().find(|request| requests::key(request) == *key) {
-            self.answer_request(request.clone(), content, answer).await?
-        } else if let Some(place) = self.thread.questions.iter().position(|question| question["id"] == *key.0) {
+            self.dialogs
+                .answer(key, answer, |it| screen::read(it).sight(&plan))
+                .await?
+        } else if let Some(request) = self
+            .thread
+            .requests
+            .iter()
+            .find(|request| requests::key(request) == *key)
+        {
+            self.answer_request(request.clone(), content, answer)
+                .await?
+        } else if let Some(place) = self
+            .thread
+            .questions
+            .iter()
+            .position(|question| question["id"] == *key.0)
+        {
             let text = requests::async_reply(&self.thread.questions[place], content, answer);
-            self.say(vec![json!({"type": "text", "text": text})]).await?;
+            self.say(vec![json!({"type": "text", "text": text})])
+                .await?;
             self.thread.questions.remove(place);
             Delivery::Taken
         } else {
             Delivery::Gone(Resolution::in_terminal(Outcome::Unknown))
         };
-        self.report.send_all(follow_up(content, answer).filter(|_| delivery == Delivery::Taken));
+        self.report
+            .send_all(follow_up(content, answer).filter(|_| delivery == Delivery::Taken));
         Ok(delivery)
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
         self.catch_up().await?;
-        if self.thread.active || screen::read(&self.pane.capture().await?.text).composer().is_none() {
+        if self.thread.active
+            || screen::read(&self.pane.capture().await?.text)
+                .composer()
+                .is_none()
+        {
             return Ok(SendResult::NotNow);
         }
         // Slash commands belong to the terminal UI.
-        let command = message.text.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+        let command = message
+            .text
+            .strip_prefix('/')
+            .and_then(|rest| rest.split_whitespace().next());
         if command.is_some_and(|name| COMMANDS.iter().any(|(known, _)| *known == name)) {
             return keys::submit(&self.pane, message).await;
         }
-        let images = message.images.iter().map(|path| json!({"type": "localImage", "path": path}));
-        self.say(images.chain([json!({"type": "text", "text": message.text})]).collect()).await?;
+        let images = message
+            .images
+            .iter()
+            .map(|path| json!({"type": "localImage", "path": path}));
+        self.say(
+            images
+                .chain([json!({"type": "text", "text": message.text})])
+                .collect(),
+        )
+        .await?;
         Ok(SendResult::Delivered)
     }
 
     async fn interrupt(&mut self) -> Result<()> {
         self.catch_up().await?;
-        let Some(turn) = self.thread.turn.clone() else { return Ok(()) };
-        self.rpc.call("turn/interrupt", json!({"threadId": self.thread.id, "turnId": turn})).await.map(drop)
+        let Some(turn) = self.thread.turn.clone() else {
+            return Ok(());
+        };
+        self.rpc
+            .call(
+                "turn/interrupt",
+                json!({"threadId": self.thread.id, "turnId": turn}),
+            )
+            .await
+            .map(drop)
     }
 
     async fn set_mode(&mut self, mode: &str) -> Result<()> {
@@ -209,13 +288,30 @@ impl Driver for CodexDriver {
 
     async fn rewind(&mut self, to: &RewindPoint) -> Result<()> {
         let id = self.thread.id.clone();
-        let turns = self.rpc.call("thread/turns/list", json!({"threadId": id, "limit": to.back + 20})).await?;
-        let has_message = |turn: &&Value| turn["items"].list().iter().any(|item| item["id"] == *to.item.0);
+        let turns = self
+            .rpc
+            .call(
+                "thread/turns/list",
+                json!({"threadId": id, "limit": to.back + 20}),
+            )
+            .await?;
+        let has_message = |turn: &&Value| {
+            turn["items"]
+                .list()
+                .iter()
+                .any(|item| item["id"] == *to.item.0)
+        };
         let turn = turns["data"]
             .list()
             .iter()
             .find(has_message)
             .context("that message does not begin a turn of this conversation")?;
-        self.rpc.call("thread/revert", json!({"threadId": id, "beforeTurnId": turn["id"]})).await.map(drop)
+        self.rpc
+            .call(
+                "thread/revert",
+                json!({"threadId": id, "beforeTurnId": turn["id"]}),
+            )
+            .await
+            .map(drop)
     }
 }

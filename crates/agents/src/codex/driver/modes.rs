@@ -16,13 +16,20 @@ impl CodexDriver {
             () if planning => "plan",
             () => "default",
         };
-        self.report.modes(current, modes(MODES.map(|(id, label)| mode(id, label)), "default"));
+        self.report.modes(
+            current,
+            modes(MODES.map(|(id, label)| mode(id, label)), "default"),
+        );
     }
 
     /// Ask mode is the read-only sandbox, with no way to ask for more, and a hook for what the sandbox does not cover.
     pub(super) async fn set_read_only(&mut self, on: bool) -> Result<()> {
         let id = self.thread.id.clone();
-        let hooks = self.rpc.call("hooks/list", json!({})).await.unwrap_or_default();
+        let hooks = self
+            .rpc
+            .call("hooks/list", json!({}))
+            .await
+            .unwrap_or_default();
         let guards = |hook: &Value| {
             hook["command"].text().contains("read-only-hook")
                 && hook["trustStatus"] == "trusted"
@@ -34,7 +41,12 @@ impl CodexDriver {
         );
         if on && !self.joined.contains(&id) {
             // Naming a thread puts it on disk, so that it can be joined before its first message.
-            self.rpc.call("thread/name/set", json!({"threadId": id, "name": "Questions"})).await?;
+            self.rpc
+                .call(
+                    "thread/name/set",
+                    json!({"threadId": id, "name": "Questions"}),
+                )
+                .await?;
             self.join(id.clone()).await?;
         }
         let mut change = match (on, self.memo.before_ask.clone()) {
@@ -46,12 +58,17 @@ impl CodexDriver {
         match self.settings["activePermissionProfile"]["id"].as_str() {
             Some(profile) => before["permissions"] = profile.into(),
             None => {
-                before["sandboxPolicy"] =
-                    self.settings.get("sandbox").unwrap_or(&self.settings["sandboxPolicy"]).clone()
+                before["sandboxPolicy"] = self
+                    .settings
+                    .get("sandbox")
+                    .unwrap_or(&self.settings["sandboxPolicy"])
+                    .clone()
             }
         }
         change["threadId"] = id.into();
-        self.rpc.call("thread/settings/update", change.clone()).await?;
+        self.rpc
+            .call("thread/settings/update", change.clone())
+            .await?;
         read_only::set(&self.dir, on)?;
         self.memo.before_ask = on.then(|| self.memo.before_ask.take().unwrap_or(before));
         self.report.memo(&self.memo);

@@ -25,7 +25,11 @@ pub struct Args {
 pub async fn stage(world: &World) -> Vec<Session> {
     let mut sessions = Vec::new();
     world.write("src/retry.rs", "// Backs off between attempts.\n");
-    for (agent, task) in AGENTS.into_iter().zip(["Commit the fix", "Add a changelog", "Set up the database"]) {
+    for (agent, task) in
+        AGENTS
+            .into_iter()
+            .zip(["Commit the fix", "Add a changelog", "Set up the database"])
+    {
         let session = world.session(agent).await;
         if agent == "claude" {
             session.turn("Why does the client hammer the server?").await;
@@ -47,21 +51,32 @@ pub async fn run(Args { port, bridge }: Args) -> Result<()> {
 }
 
 async fn forward(port: u16) -> Result<()> {
-    let listener =
-        TcpListener::bind(("127.0.0.1", port)).await.with_context(|| format!("cannot listen on port {port}"))?;
+    let listener = TcpListener::bind(("127.0.0.1", port))
+        .await
+        .with_context(|| format!("cannot listen on port {port}"))?;
     let folder = tempfile::tempdir()?;
     let socket = folder.path().join("bridge");
-    let mut inside = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/isolate"));
-    inside.arg(std::env::current_exe()?).args(["demo", "--port", &port.to_string(), "--bridge"]).arg(&socket);
+    let mut inside = Command::new(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../scripts/isolate"
+    ));
+    inside
+        .arg(std::env::current_exe()?)
+        .args(["demo", "--port", &port.to_string(), "--bridge"])
+        .arg(&socket);
     // The demo inside ends when its input does.
-    let mut inside = tokio::process::Command::from(inside).stdin(std::process::Stdio::piped()).spawn()?;
+    let mut inside = tokio::process::Command::from(inside)
+        .stdin(std::process::Stdio::piped())
+        .spawn()?;
     let _input = inside.stdin.take();
     loop {
         let (mut browser, socket) = tokio::select! {
             accepted = listener.accept() => (accepted?.0, socket.clone()),
             status = inside.wait() => anyhow::bail!("the demo ended: {}", status?),
         };
-        tokio::spawn(async move { copy_bidirectional(&mut browser, &mut UnixStream::connect(socket).await?).await });
+        tokio::spawn(async move {
+            copy_bidirectional(&mut browser, &mut UnixStream::connect(socket).await?).await
+        });
     }
 }
 
@@ -75,8 +90,13 @@ async fn serve(port: u16, bridge: Option<PathBuf>) -> Result<()> {
         "{}\n\nTry messages such as `run: date`, `write: a.txt`, `ask: choice` and `say: 20`.",
         world.cli(&["pair"]).await
     );
-    println!("For the command line, set BECKON_HOME={}. Ctrl+C ends the demo.", world.env["BECKON_HOME"]);
-    let Some(bridge) = bridge else { return std::future::pending().await };
+    println!(
+        "For the command line, set BECKON_HOME={}. Ctrl+C ends the demo.",
+        world.env["BECKON_HOME"]
+    );
+    let Some(bridge) = bridge else {
+        return std::future::pending().await;
+    };
     let listener = UnixListener::bind(bridge)?;
     let (input_ended, mut ended) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || input_ended.send(std::io::stdin().lines().count()));
@@ -86,7 +106,11 @@ async fn serve(port: u16, bridge: Option<PathBuf>) -> Result<()> {
             _ = &mut ended => return Ok(()),
         };
         tokio::spawn(async move {
-            copy_bidirectional(&mut browser, &mut TcpStream::connect(("127.0.0.1", port)).await?).await
+            copy_bidirectional(
+                &mut browser,
+                &mut TcpStream::connect(("127.0.0.1", port)).await?,
+            )
+            .await
         });
     }
 }

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams,
-        ProtocolVersion, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
+        PaginatedRequestParams, ProtocolVersion, ServerConfig,
     },
     service::RequestContext,
 };
@@ -15,7 +15,12 @@ use serde_json::{Value, from_value, json};
 struct Fixture;
 
 pub async fn serve() -> anyhow::Result<()> {
-    Ok(Fixture.serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?)
+    Ok(Fixture
+        .serve(rmcp::transport::stdio())
+        .await?
+        .waiting()
+        .await
+        .map(drop)?)
 }
 
 impl ServerHandler for Fixture {
@@ -48,13 +53,28 @@ impl ServerHandler for Fixture {
         let text = if request.name == "write" {
             format!(
                 "{:?}",
-                std::fs::write(Value::from(request.arguments)["path"].as_str().unwrap_or("mcp.txt"), "written")
+                std::fs::write(
+                    Value::from(request.arguments)["path"]
+                        .as_str()
+                        .unwrap_or("mcp.txt"),
+                    "written"
+                )
             )
         } else {
             let fields = json!({"name": {"type": "string", "title": "Name"}, "target": {"type": "string", "title": "Target", "enum": ["dev", "prod"]}, "sure": {"type": "boolean", "title": "Sure"}});
             let form = json!({"mode": "form", "message": "Where to deploy?", "requestedSchema": {"type": "object", "properties": fields, "required": ["name"]}});
-            json!(context.peer.create_elicitation(from_value(form).unwrap()).await.ok()).to_string()
+            json!(
+                context
+                    .peer
+                    .create_elicitation(from_value(form).unwrap())
+                    .await
+                    .ok()
+            )
+            .to_string()
         };
-        Ok(CallToolResult::success(vec![from_value(json!({"type": "text", "text": text})).unwrap()]).into())
+        Ok(CallToolResult::success(vec![
+            from_value(json!({"type": "text", "text": text})).unwrap(),
+        ])
+        .into())
     }
 }

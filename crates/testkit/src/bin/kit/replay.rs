@@ -18,7 +18,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 const IDLE: &str = include_str!("../../../../agents/tests/screens/gemini/none-idle.120.txt");
-const DIALOG: &str = include_str!("../../../../agents/tests/screens/gemini/permission-command.120.txt");
+const DIALOG: &str =
+    include_str!("../../../../agents/tests/screens/gemini/permission-command.120.txt");
 
 pub fn micros() -> u64 {
     UNIX_EPOCH.elapsed().unwrap().as_micros() as u64
@@ -27,8 +28,16 @@ pub fn micros() -> u64 {
 /// As the real one does, it redraws line by line, and sets the title only when that changes.
 fn draw(title: &'static str, screen: &str) -> Result<()> {
     thread_local!(static TITLE: Cell<&'static str> = const { Cell::new("") });
-    let title = if TITLE.replace(title) == title { String::new() } else { format!("\x1b]2;{title}\x07") };
-    let lines: Vec<_> = screen.trim_end().lines().map(|line| format!("\x1b[2K{line}")).collect();
+    let title = if TITLE.replace(title) == title {
+        String::new()
+    } else {
+        format!("\x1b]2;{title}\x07")
+    };
+    let lines: Vec<_> = screen
+        .trim_end()
+        .lines()
+        .map(|line| format!("\x1b[2K{line}"))
+        .collect();
     let frame = format!("{title}\x1b[H{}\r\n\x1b[J", lines.join("\r\n"));
     // Past the line buffer, so that a frame is one write.
     Ok(File::from(stdout().as_fd().try_clone_to_owned()?).write_all(frame.as_bytes())?)
@@ -37,7 +46,10 @@ fn draw(title: &'static str, screen: &str) -> Result<()> {
 /// The composer, below this reply.
 fn working(reply: &str) -> Result<()> {
     let lines: Vec<_> = IDLE.trim_end().lines().collect();
-    draw("Working", &format!("{reply}\n\n{}", lines[lines.len() - 8..].join("\n")))
+    draw(
+        "Working",
+        &format!("{reply}\n\n{}", lines[lines.len() - 8..].join("\n")),
+    )
 }
 
 struct Chat(File);
@@ -57,19 +69,28 @@ fn key() -> Result<u8> {
 
 pub fn run() -> Result<()> {
     Command::new("stty").args(["raw", "-echo"]).status()?;
-    let (id, folder) =
-        (uuid::Uuid::new_v4().to_string(), PathBuf::from(std::env::var("HOME")?).join(".gemini/tmp/project/chats"));
+    let (id, folder) = (
+        uuid::Uuid::new_v4().to_string(),
+        PathBuf::from(std::env::var("HOME")?).join(".gemini/tmp/project/chats"),
+    );
     fs::create_dir_all(&folder)?;
-    let mut chat = Chat(File::create(folder.join(format!("session-{}.jsonl", &id[..8])))?);
+    let mut chat = Chat(File::create(
+        folder.join(format!("session-{}.jsonl", &id[..8])),
+    )?);
     chat.record(json!({"sessionId": id, "kind": "main"}))?;
     let mut message = String::new();
     draw("Ready", IDLE)?;
     loop {
         match key()? {
             b'\r' => {
-                chat.record(json!({"id": micros().to_string(), "type": "user", "content": message}))?;
+                chat.record(
+                    json!({"id": micros().to_string(), "type": "user", "content": message}),
+                )?;
                 working("")?;
-                match std::mem::take(&mut message).split_whitespace().collect::<Vec<_>>()[..] {
+                match std::mem::take(&mut message)
+                    .split_whitespace()
+                    .collect::<Vec<_>>()[..]
+                {
                     ["ask", count, tag] => ask(&mut chat, count.parse()?, tag)?,
                     _ => stream(&mut chat)?,
                 }
@@ -77,7 +98,10 @@ pub fn run() -> Result<()> {
             }
             byte => {
                 message.push(byte.into());
-                draw("Ready", &IDLE.replace("  Type your message or @path/to/file", &message))?;
+                draw(
+                    "Ready",
+                    &IDLE.replace("  Type your message or @path/to/file", &message),
+                )?;
             }
         }
     }
@@ -92,7 +116,10 @@ fn ask(chat: &mut Chat, count: u32, tag: &str) -> Result<()> {
         chat.record(call("scheduled"))?;
         sleep(Duration::from_millis(60));
         let drawn = micros();
-        draw("Action Required", &DIALOG.replace("touch allowed.txt", &command))?;
+        draw(
+            "Action Required",
+            &DIALOG.replace("touch allowed.txt", &command),
+        )?;
         key()?;
         writeln!(log, "{drawn} {}", micros())?;
         working("")?;
@@ -104,8 +131,14 @@ fn ask(chat: &mut Chat, count: u32, tag: &str) -> Result<()> {
 /// Ten words a second, in replies of two seconds.
 fn stream(chat: &mut Chat) -> Result<()> {
     for number in 0u64.. {
-        let mut reply =
-            format!("{} reply", number.to_string().bytes().map(|digit| char::from(digit + 49)).collect::<String>());
+        let mut reply = format!(
+            "{} reply",
+            number
+                .to_string()
+                .bytes()
+                .map(|digit| char::from(digit + 49))
+                .collect::<String>()
+        );
         for _ in 0..20 {
             reply += " word";
             working(&format!("✦ {reply}"))?;

@@ -14,9 +14,11 @@ pub async fn run(folder: &Path) -> anyhow::Result<()> {
     let page = Browser::start().await.pair(&world, DESKTOP).await;
     let phone = Screen { scale: 2, ..PHONE };
     let armed = || css(".option:enabled");
-    for (name, screen, session) in
-        [("desktop", DESKTOP, 0), ("phone-edit", phone, 1), ("phone-question", phone.dark(), 2)]
-    {
+    for (name, screen, session) in [
+        ("desktop", DESKTOP, 0),
+        ("phone-edit", phone, 1),
+        ("phone-question", phone.dark(), 2),
+    ] {
         page.set_screen(screen).await;
         page.open(&format!("s/{}", sessions[session].id)).await;
         page.find(armed()).await;
@@ -24,7 +26,9 @@ pub async fn run(folder: &Path) -> anyhow::Result<()> {
     }
     for session in &sessions {
         let prompt = session.prompt().await;
-        session.choose(&prompt, &prompt.content.options[0].value).await;
+        session
+            .choose(&prompt, &prompt.content.options[0].value)
+            .await;
         session.idle().await;
     }
     page.set_screen(phone).await;

@@ -29,14 +29,29 @@ pub async fn replaying_world() -> World {
 async fn times(world: &World, session: &Session, tag: &str) -> (Vec<u64>, Vec<u64>) {
     session.idle().await;
     let pair = |line: &str| {
-        line.split_once(' ').map(|(drawn, answered)| (drawn.parse::<u64>().unwrap(), answered.parse::<u64>().unwrap()))
+        line.split_once(' ').map(|(drawn, answered)| {
+            (
+                drawn.parse::<u64>().unwrap(),
+                answered.parse::<u64>().unwrap(),
+            )
+        })
     };
-    world.read(&format!("../{tag}.times")).lines().filter_map(pair).unzip()
+    world
+        .read(&format!("../{tag}.times"))
+        .lines()
+        .filter_map(pair)
+        .unzip()
 }
 
 fn p95(from: &[u64], to: &[u64]) -> f64 {
     assert_eq!((from.len(), to.len()), (SAMPLES, SAMPLES));
-    percentile(from.iter().zip(to).map(|(from, to)| (*to as f64 - *from as f64) / 1000.0).collect(), 0.95)
+    percentile(
+        from.iter()
+            .zip(to)
+            .map(|(from, to)| (*to as f64 - *from as f64) / 1000.0)
+            .collect(),
+        0.95,
+    )
 }
 
 /// From the dialog being drawn to a client's socket.
@@ -67,7 +82,10 @@ pub async fn run() {
             let mut seen = Vec::new();
             while seen.len() < SAMPLES {
                 std::thread::sleep(Duration::from_millis(500));
-                if session.screen().contains(&format!("touch {:07}.txt", seen.len())) {
+                if session
+                    .screen()
+                    .contains(&format!("touch {:07}.txt", seen.len()))
+                {
                     seen.push(micros());
                     answers.then(|| session.tmux("send-keys", &["1"]));
                 }
@@ -77,7 +95,9 @@ pub async fn run() {
     };
     let poller = poll(session.clone(), false);
     session.send(&format!("ask {SAMPLES} page")).await;
-    let polled = tokio::task::spawn_blocking(move || poller.join().unwrap()).await.unwrap();
+    let polled = tokio::task::spawn_blocking(move || poller.join().unwrap())
+        .await
+        .unwrap();
     let (drawn, answered) = times(world, session, "page").await;
     let (shown, tapped): (Vec<u64>, Vec<u64>) =
         serde_json::from_value(page.eval("return [shown, tapped]").await).unwrap();
@@ -93,7 +113,9 @@ pub async fn run() {
     page.goto("about:blank").await;
     let typist = poll(session.clone(), true);
     session.send(&format!("ask {SAMPLES} raw")).await;
-    let typed = tokio::task::spawn_blocking(move || typist.join().unwrap()).await.unwrap();
+    let typed = tokio::task::spawn_blocking(move || typist.join().unwrap())
+        .await
+        .unwrap();
     let raw = p95(&typed, &times(world, session, "raw").await.1);
     report(
         "Tap to the agent receiving the answer, p95",

@@ -35,18 +35,37 @@ pub struct Link {
 
 impl Link {
     pub async fn to(port: u16) -> Self {
-        let wire =
-            |bits_per_second| Arc::new(Wire { bits_per_second, free_at: Instant::now().into(), bytes: 0.into() });
-        let (listener, up, down) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), wire(750e3), wire(1.6e6));
-        let link = Self { url: format!("http://{}/", listener.local_addr().unwrap()), down: down.clone() };
+        let wire = |bits_per_second| {
+            Arc::new(Wire {
+                bits_per_second,
+                free_at: Instant::now().into(),
+                bytes: 0.into(),
+            })
+        };
+        let (listener, up, down) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            wire(750e3),
+            wire(1.6e6),
+        );
+        let link = Self {
+            url: format!("http://{}/", listener.local_addr().unwrap()),
+            down: down.clone(),
+        };
         tokio::spawn(async move {
-            while let (Ok((near, _)), Ok(far)) =
-                (listener.accept().await, TcpStream::connect(("127.0.0.1", port)).await)
-            {
+            while let (Ok((near, _)), Ok(far)) = (
+                listener.accept().await,
+                TcpStream::connect(("127.0.0.1", port)).await,
+            ) {
                 let _ = (near.set_nodelay(true), far.set_nodelay(true));
-                let ((from_near, to_near), (from_far, to_far)) = (near.into_split(), far.into_split());
+                let ((from_near, to_near), (from_far, to_far)) =
+                    (near.into_split(), far.into_split());
                 // The handshake takes one round trip.
-                tokio::spawn(carry(from_near, to_far, up.clone(), Instant::now() + ROUND_TRIP));
+                tokio::spawn(carry(
+                    from_near,
+                    to_far,
+                    up.clone(),
+                    Instant::now() + ROUND_TRIP,
+                ));
                 tokio::spawn(carry(from_far, to_near, down.clone(), Instant::now()));
             }
         });
@@ -59,7 +78,12 @@ impl Link {
     }
 }
 
-async fn carry(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, wire: Arc<Wire>, opens_at: Instant) {
+async fn carry(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    wire: Arc<Wire>,
+    opens_at: Instant,
+) {
     let (flight, mut landing) = mpsc::unbounded_channel::<(Instant, Vec<u8>)>();
     tokio::spawn(async move {
         while let Some((due, bytes)) = landing.recv().await {
@@ -73,11 +97,15 @@ async fn carry(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, wire: Arc<Wire>,
     while let Ok(size @ 1..) = from.read(&mut buffer).await {
         let sent = {
             let mut free_at = wire.free_at.lock();
-            *free_at = Instant::now().max(*free_at) + Duration::from_secs_f64(size as f64 * 8.0 / wire.bits_per_second);
+            *free_at = Instant::now().max(*free_at)
+                + Duration::from_secs_f64(size as f64 * 8.0 / wire.bits_per_second);
             *free_at
         };
         wire.bytes.fetch_add(size, Ordering::SeqCst);
-        if flight.send((sent + ROUND_TRIP / 2, buffer[..size].to_vec())).is_err() {
+        if flight
+            .send((sent + ROUND_TRIP / 2, buffer[..size].to_vec()))
+            .is_err()
+        {
             return;
         }
         // Reading a little ahead keeps the wire full, and leaves other connections their turn.

@@ -21,14 +21,27 @@ const IDLE: Duration = Duration::from_secs(30);
 
 /// Nanoseconds on a processor, over all of a process's threads.
 fn cpu(process: u32) -> f64 {
-    let threads = fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten();
+    let threads = fs::read_dir(format!("/proc/{process}/task"))
+        .unwrap()
+        .flatten();
     threads
-        .filter_map(|it| fs::read_to_string(it.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok())
+        .filter_map(|it| {
+            fs::read_to_string(it.path().join("schedstat"))
+                .ok()?
+                .split(' ')
+                .next()?
+                .parse::<f64>()
+                .ok()
+        })
         .sum()
 }
 
 async fn idle_cost(world: &World, session: &Session) {
-    let tmux: u32 = session.tmux("display-message", &["-p", "#{pid}"]).trim().parse().unwrap();
+    let tmux: u32 = session
+        .tmux("display-message", &["-p", "#{pid}"])
+        .trim()
+        .parse()
+        .unwrap();
     sleep(Duration::from_secs(12)).await;
     let ours = [vec![world.server_id(), tmux], children(world.server_id())].concat();
     // A child that has come and gone leaves its page faults with its parent.
@@ -48,7 +61,11 @@ async fn idle_cost(world: &World, session: &Session) {
     let total = || ours.iter().map(|process| cpu(*process)).sum::<f64>();
     let (before, family) = (total(), spawned());
     sleep(IDLE).await;
-    let note = if spawned() == family { "no process spawned" } else { "**processes were spawned**" };
+    let note = if spawned() == family {
+        "no process spawned"
+    } else {
+        "**processes were spawned**"
+    };
     report(
         "Idle CPU with 50 sessions, tmux included",
         "%",
@@ -66,13 +83,18 @@ async fn open_tabs(client: &Client, sessions: &[Session], count: usize) -> (Vec<
         tab.subscribe(&session.id).await;
         tab
     };
-    (join_all(sessions.iter().cycle().take(count).map(open)).await, millis(began))
+    (
+        join_all(sessions.iter().cycle().take(count).map(open)).await,
+        millis(began),
+    )
 }
 
 pub async fn run() {
     let world = replaying_world().await;
     let asker = world.session("gemini").await;
-    let (unloaded, rss) = (to_socket(&world, &asker, "alone").await, || memory(world.server_id(), "VmRSS"));
+    let (unloaded, rss) = (to_socket(&world, &asker, "alone").await, || {
+        memory(world.server_id(), "VmRSS")
+    });
 
     let (mut sessions, mut growth) = (Vec::new(), Vec::new());
     for (count, tabs) in [(5, 2), (50, 20)] {
@@ -87,10 +109,23 @@ pub async fn run() {
             ]);
         }
         let median = |column: usize| percentile(times.iter().map(|row| row[column]).collect(), 0.5);
-        growth.push([rss(), median(0), open_tabs(&world.client, &sessions, 2).await.1, median(1)]);
+        growth.push([
+            rss(),
+            median(0),
+            open_tabs(&world.client, &sessions, 2).await.1,
+            median(1),
+        ]);
     }
-    let [few, many] = growth[..] else { unreachable!() };
-    report("50 sessions: server RSS", "MiB", many[0], format!("5 sessions: {:.1} MiB", few[0]), few[0] * 10.0);
+    let [few, many] = growth[..] else {
+        unreachable!()
+    };
+    report(
+        "50 sessions: server RSS",
+        "MiB",
+        many[0],
+        format!("5 sessions: {:.1} MiB", few[0]),
+        few[0] * 10.0,
+    );
     report(
         "50 sessions: a tab connects and loads",
         "ms",
@@ -98,10 +133,19 @@ pub async fn run() {
         format!("5 sessions: {:.1} ms", few[1]),
         few[1] * 10.0,
     );
-    report("20 tabs connect and load at once", "ms", many[3], format!("2 tabs: {:.1} ms", many[2]), many[2] * 10.0);
+    report(
+        "20 tabs connect and load at once",
+        "ms",
+        many[3],
+        format!("2 tabs: {:.1} ms", many[2]),
+        many[2] * 10.0,
+    );
     idle_cost(&world, &asker).await;
 
-    let (tabs, stop) = (open_tabs(&world.client, &sessions, 20).await.0, tokio::sync::watch::Sender::new(()));
+    let (tabs, stop) = (
+        open_tabs(&world.client, &sessions, 20).await.0,
+        tokio::sync::watch::Sender::new(()),
+    );
     let follow = |(mut tab, session): (Tab, &Session)| {
         let (mut stopped, id) = (stop.subscribe(), session.id.clone());
         tokio::spawn(async move {
@@ -115,9 +159,18 @@ pub async fn run() {
                 .unwrap()
                 .rows()
                 .iter()
-                .filter(|row| matches!(row.body, ItemBody::Assistant { streaming: false, .. }));
-            let numbers: Vec<usize> =
-                rows.filter_map(|row| row.id.as_str().strip_prefix("reply-")?.parse().ok()).collect();
+                .filter(|row| {
+                    matches!(
+                        row.body,
+                        ItemBody::Assistant {
+                            streaming: false,
+                            ..
+                        }
+                    )
+                });
+            let numbers: Vec<usize> = rows
+                .filter_map(|row| row.id.as_str().strip_prefix("reply-")?.parse().ok())
+                .collect();
             numbers.last().expect("replies have come") + 1 - numbers.len()
         })
     };
@@ -125,10 +178,19 @@ pub async fn run() {
     for session in &sessions {
         session.send(&format!("stream {}", session.id)).await;
     }
-    until("all are streaming", || sessions.iter().all(|session| session.screen().contains("word"))).await;
+    until("all are streaming", || {
+        sessions
+            .iter()
+            .all(|session| session.screen().contains("word"))
+    })
+    .await;
     let loaded = to_socket(&world, &asker, "loaded").await;
     stop.send_replace(());
-    let missing: usize = join_all(followers).await.into_iter().map(Result::unwrap).sum();
+    let missing: usize = join_all(followers)
+        .await
+        .into_iter()
+        .map(Result::unwrap)
+        .sum();
     report(
         "50 streaming, 20 tabs: dialog to a socket, p95",
         "ms",
@@ -136,6 +198,18 @@ pub async fn run() {
         format!("unloaded: {unloaded:.1} ms"),
         unloaded * 2.0,
     );
-    report("50 streaming, 20 tabs: peak server RSS", "MiB", memory(world.server_id(), "VmHWM"), "", 60.0);
-    report("50 streaming, 20 tabs: lost", "replies", missing as f64, "", 0.0);
+    report(
+        "50 streaming, 20 tabs: peak server RSS",
+        "MiB",
+        memory(world.server_id(), "VmHWM"),
+        "",
+        60.0,
+    );
+    report(
+        "50 streaming, 20 tabs: lost",
+        "replies",
+        missing as f64,
+        "",
+        0.0,
+    );
 }

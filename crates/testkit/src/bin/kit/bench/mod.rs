@@ -43,7 +43,8 @@ fn report(measure: &str, unit: &str, figure: f64, compared: impl Display, target
     let number = |value: f64| {
         format!(
             "{value:.*} {unit}",
-            usize::from(value < 100.0 && value.fract() != 0.0) + usize::from(value < 1.0 && value != 0.0)
+            usize::from(value < 100.0 && value.fract() != 0.0)
+                + usize::from(value < 1.0 && value != 0.0)
         )
     };
     println!(
@@ -60,16 +61,26 @@ fn percentile(mut samples: Vec<f64>, share: f64) -> f64 {
 }
 
 fn children(process: u32) -> Vec<u32> {
-    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-    lists.split_whitespace().filter_map(|id| id.parse().ok()).collect()
+    let threads = fs::read_dir(format!("/proc/{process}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: String = threads
+        .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+        .collect();
+    lists
+        .split_whitespace()
+        .filter_map(|id| id.parse().ok())
+        .collect()
 }
 
 /// A field of `/proc/PID/status`, such as `VmRSS`, in MiB.
 fn memory(process: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
     let line = status.lines().find(|line| line.starts_with(field));
-    line.and_then(|line| line.split_whitespace().nth(1)?.parse::<f64>().ok()).unwrap_or(0.0) / 1024.0
+    line.and_then(|line| line.split_whitespace().nth(1)?.parse::<f64>().ok())
+        .unwrap_or(0.0)
+        / 1024.0
 }
 
 fn millis(since: std::time::Instant) -> f64 {

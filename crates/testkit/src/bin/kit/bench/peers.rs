@@ -21,8 +21,18 @@ pub struct Peer {
 }
 
 pub const PEERS: [Peer; 2] = [
-    Peer { name: "HAPI", port: 3006, usable: "Start a session", command: &["hapi", "hub", "--no-relay"] },
-    Peer { name: "CloudCLI", port: 3001, usable: "Choose Your Project", command: &["cloudcli"] },
+    Peer {
+        name: "HAPI",
+        port: 3006,
+        usable: "Start a session",
+        command: &["hapi", "hub", "--no-relay"],
+    },
+    Peer {
+        name: "CloudCLI",
+        port: 3001,
+        usable: "Choose Your Project",
+        command: &["cloudcli"],
+    },
 ];
 
 /// A process group, killed when this is dropped.
@@ -39,14 +49,30 @@ impl Drop for Group {
 }
 
 pub fn http() -> reqwest::Client {
-    reqwest::Client::builder().tls_certs_only([]).no_proxy().build().unwrap()
+    reqwest::Client::builder()
+        .tls_certs_only([])
+        .no_proxy()
+        .build()
+        .unwrap()
 }
 
 /// Starts a server, and gives the milliseconds until its first HTTP 200.
 pub async fn time_start(command: &mut std::process::Command, port: u16) -> (Group, f64) {
     let (client, began) = (http(), Instant::now());
-    let server = Group(command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().unwrap());
-    while !client.get(format!("http://127.0.0.1:{port}/")).send().await.is_ok_and(|page| page.status() == 200) {
+    let server = Group(
+        command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .unwrap(),
+    );
+    while !client
+        .get(format!("http://127.0.0.1:{port}/"))
+        .send()
+        .await
+        .is_ok_and(|page| page.status() == 200)
+    {
         assert!(began.elapsed().as_secs() < 60, "{command:?} did not start");
         tokio::time::sleep(Duration::from_millis(1) + began.elapsed() / 100).await;
     }
@@ -56,7 +82,10 @@ pub async fn time_start(command: &mut std::process::Command, port: u16) -> (Grou
 impl Peer {
     /// With a fresh home, and no agent on `PATH`.
     pub async fn start(&self, world: &World, installed: &Path) -> (Group, f64) {
-        let (home, node) = (world.path(&format!("../{}", self.name)), which::which("node").unwrap());
+        let (home, node) = (
+            world.path(&format!("../{}", self.name)),
+            which::which("node").unwrap(),
+        );
         std::fs::create_dir_all(&home).unwrap();
         let mut command = world.command(installed.join("node_modules/.bin").join(self.command[0]));
         command
@@ -67,27 +96,44 @@ impl Peer {
             // CloudCLI asks npm for updates before it listens, and npm would keep retrying.
             .env("npm_config_offline", "true")
             .env("CLI_API_TOKEN", HAPI_TOKEN);
-        time_start(command.env("PATH", format!("{}:/usr/bin:/bin", node.parent().unwrap().display())), self.port).await
+        time_start(
+            command.env(
+                "PATH",
+                format!("{}:/usr/bin:/bin", node.parent().unwrap().display()),
+            ),
+            self.port,
+        )
+        .await
     }
 
     /// A script that logs a page in.
     pub async fn login(&self) -> String {
         if self.name == "HAPI" {
-            return format!("localStorage['hapi_access_token::' + location.origin] = '{HAPI_TOKEN}'");
+            return format!(
+                "localStorage['hapi_access_token::' + location.origin] = '{HAPI_TOKEN}'"
+            );
         }
         let post = |path: &str| http().post(format!("http://127.0.0.1:{}/api/{path}", self.port));
-        let account =
-            post("auth/register").json(&json!({"username": "bench", "password": "benchmark"})).send().await.unwrap();
+        let account = post("auth/register")
+            .json(&json!({"username": "bench", "password": "benchmark"}))
+            .send()
+            .await
+            .unwrap();
         let token = account.json::<Value>().await.unwrap()["token"].take();
-        post("user/complete-onboarding").bearer_auth(token.as_str().unwrap()).send().await.unwrap();
+        post("user/complete-onboarding")
+            .bearer_auth(token.as_str().unwrap())
+            .send()
+            .await
+            .unwrap();
         format!("localStorage['auth-token'] = {token}")
     }
 
     /// Gives the port of the compressing proxy. A second one in front caches, so that compressing costs no time.
     pub async fn compress(&self, world: &World) -> (Group, u16) {
         let (own, inner, outer, name) = (self.port, self.port + 100, self.port + 200, self.name);
-        let temporary =
-            ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path tmp;")).concat();
+        let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|kind| format!("{kind}_temp_path tmp;"))
+            .concat();
         let config = format!(
             "load_module /usr/lib/nginx/modules/ngx_http_brotli_filter_module.so; user root; daemon off; master_process off; pid {name}.pid; events {{}}
              http {{ {temporary} access_log off; proxy_cache_path {name}-cache keys_zone=assets:1m;
@@ -101,7 +147,10 @@ impl Peer {
         );
         world.write(&format!("../{name}.conf"), &config);
         let mut nginx = world.command("/usr/sbin/nginx");
-        nginx.arg("-p").arg(&world.root).args(["-c", &format!("{name}.conf"), "-e", "stderr"]);
+        nginx
+            .arg("-p")
+            .arg(&world.root)
+            .args(["-c", &format!("{name}.conf"), "-e", "stderr"]);
         (time_start(&mut nginx, outer).await.0, outer)
     }
 }

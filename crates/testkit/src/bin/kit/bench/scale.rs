@@ -21,7 +21,10 @@ fn generate(world: &World, id: &str, messages: usize, words: usize) {
     let name = format!("{FOLDER}/{id}.jsonl");
     world.write(&name, "");
     let mut file = BufWriter::new(File::create(world.path(&name)).unwrap());
-    let reply = format!("Some **bold** text with `code`.\n\n- one\n- two\n\n{}", "word ".repeat(words));
+    let reply = format!(
+        "Some **bold** text with `code`.\n\n- one\n- two\n\n{}",
+        "word ".repeat(words)
+    );
     for number in 0..messages {
         let (kind, content) = if number % 2 == 0 {
             ("user", json!(format!("message {number}")))
@@ -36,12 +39,24 @@ fn generate(world: &World, id: &str, messages: usize, words: usize) {
 /// It announces the conversation as Claude Code does, and then streams whatever lines are typed at it.
 async fn resume(world: &World, id: &str) -> Session {
     let start = json!({"hook_event_name": "SessionStart", "source": "resume", "session_id": id, "transcript_path": world.path(&format!("{FOLDER}/{id}.jsonl"))});
-    let delta =
-        r#"{"hook_event_name":"MessageDisplay","message_id":"m","index":%d,"delta":"- item **%d** is `done`\\n"}"#;
-    let hook = format!("{:?} hook \"$BECKON_HOME/run/$BECKON_SESSION\"", world.binary);
-    let stream = format!("read -r go; for n in $(seq 0 200); do printf '{delta}' $n $n | {hook}; sleep 0.03; done");
-    world.write_script("../bin/claude", &format!("stty -echo; echo '{start}' | {hook}; {stream}; exec cat"));
-    world.launch(&StartSession { resume: Some(id.into()), ..world.request("claude") }).await
+    let delta = r#"{"hook_event_name":"MessageDisplay","message_id":"m","index":%d,"delta":"- item **%d** is `done`\\n"}"#;
+    let hook = format!(
+        "{:?} hook \"$BECKON_HOME/run/$BECKON_SESSION\"",
+        world.binary
+    );
+    let stream = format!(
+        "read -r go; for n in $(seq 0 200); do printf '{delta}' $n $n | {hook}; sleep 0.03; done"
+    );
+    world.write_script(
+        "../bin/claude",
+        &format!("stty -echo; echo '{start}' | {hook}; {stream}; exec cat"),
+    );
+    world
+        .launch(&StartSession {
+            resume: Some(id.into()),
+            ..world.request("claude")
+        })
+        .await
 }
 
 /// The milliseconds to open a session's newest page and the lists, and the server's peak memory.
@@ -55,23 +70,40 @@ async fn open(megabytes: usize, others: usize) -> [f64; 4] {
         let (session, mut tab) = (resume(&world, "main").await, Tab::open(&world.client).await);
         world.call(&ListSessions {}).await;
         tab.subscribe(&session.id).await;
-        tab.until("the rows come", |tab| !tab.view.transcript(&session.id).unwrap().rows().is_empty()).await;
+        tab.until("the rows come", |tab| {
+            !tab.view.transcript(&session.id).unwrap().rows().is_empty()
+        })
+        .await;
         pages.push(millis(began));
         world.cli(&["end", session.id.as_str()]).await;
         let began = Instant::now();
         world.call(&ListConversations::default()).await;
         lists.push(millis(began));
     }
-    [percentile(pages, 0.5), lists[0], percentile(lists, 0.5), memory(world.server_id(), "VmHWM")]
+    [
+        percentile(pages, 0.5),
+        lists[0],
+        percentile(lists, 0.5),
+        memory(world.server_id(), "VmHWM"),
+    ]
 }
 
 pub async fn transcripts() {
     let (small, tenth, large) = (open(1, 0).await, open(30, 80).await, open(300, 800).await);
     let size = "300 MB transcript, 800 others";
     let smaller = |column: usize, unit| {
-        format!("1 MB alone: {:.1} {unit}; a tenth of it: {:.1} {unit}", small[column], tenth[column])
+        format!(
+            "1 MB alone: {:.1} {unit}; a tenth of it: {:.1} {unit}",
+            small[column], tenth[column]
+        )
     };
-    report(&format!("{size}: resume, session list and newest page"), "ms", large[0], smaller(0, "ms"), small[0] * 2.0);
+    report(
+        &format!("{size}: resume, session list and newest page"),
+        "ms",
+        large[0],
+        smaller(0, "ms"),
+        small[0] * 2.0,
+    );
     report(
         &format!("{size}: list of past conversations, first time"),
         "ms",
@@ -79,14 +111,29 @@ pub async fn transcripts() {
         smaller(1, "ms"),
         tenth[1] * 10.0,
     );
-    report(&format!("{size}: the same, again"), "ms", large[2], smaller(2, "ms"), tenth[2] * 10.0);
-    report(&format!("{size}: peak server RSS"), "MiB", large[3], smaller(3, "MiB"), 50.0);
+    report(
+        &format!("{size}: the same, again"),
+        "ms",
+        large[2],
+        smaller(2, "ms"),
+        tenth[2] * 10.0,
+    );
+    report(
+        &format!("{size}: peak server RSS"),
+        "MiB",
+        large[3],
+        smaller(3, "MiB"),
+        50.0,
+    );
 }
 
 pub async fn scrolling() {
     let world = World::start().await;
     generate(&world, "main", 10_000, 40);
-    let (session, page) = (resume(&world, "main").await, Browser::start().await.pair(&world, DESKTOP).await);
+    let (session, page) = (
+        resume(&world, "main").await,
+        Browser::start().await.pair(&world, DESKTOP).await,
+    );
     page.open(&format!("s/{}", session.id)).await;
     page.shows("message 9998").await;
     page.slow_cpu(4).await;
@@ -102,12 +149,16 @@ pub async fn scrolling() {
     })()";
     while page.eval(climb).await == false {}
     let long_tasks = async |measure: &str| {
-        let tasks: Vec<f64> = serde_json::from_value(page.eval("return tasks.splice(0)").await).unwrap();
+        let tasks: Vec<f64> =
+            serde_json::from_value(page.eval("return tasks.splice(0)").await).unwrap();
         report(
             measure,
             "tasks",
             tasks.len() as f64,
-            format!("longest: {:.0} ms", tasks.iter().copied().fold(0.0, f64::max)),
+            format!(
+                "longest: {:.0} ms",
+                tasks.iter().copied().fold(0.0, f64::max)
+            ),
             0.0,
         );
     };

@@ -28,24 +28,42 @@ fn resident(process: u32) -> f64 {
 /// A new browser that is logged in, and notes when `ready` first holds in each page.
 async fn browser(login: &str, ready: &str, workers: bool) -> Page {
     let page = Browser::start().await.visit("about:blank", PHONE).await;
-    let block = if workers { "" } else { "ServiceWorkerContainer.prototype.register = () => new Promise(() => {});" };
-    let watch = format!("new MutationObserver(() => {{ if ({ready}) window.readyAt ??= performance.now() }})");
-    let source =
-        format!("{login}; {block} {watch}.observe(document, {{ subtree: true, childList: true, attributes: true }})");
-    page.cdp("Page.addScriptToEvaluateOnNewDocument", json!({"source": source})).await;
+    let block = if workers {
+        ""
+    } else {
+        "ServiceWorkerContainer.prototype.register = () => new Promise(() => {});"
+    };
+    let watch = format!(
+        "new MutationObserver(() => {{ if ({ready}) window.readyAt ??= performance.now() }})"
+    );
+    let source = format!(
+        "{login}; {block} {watch}.observe(document, {{ subtree: true, childList: true, attributes: true }})"
+    );
+    page.cdp(
+        "Page.addScriptToEvaluateOnNewDocument",
+        json!({"source": source}),
+    )
+    .await;
     page
 }
 
 async fn open(page: &Page, url: &str) -> f64 {
     page.goto("about:blank").await;
     page.goto(url).await;
-    page.until("the page is usable", "return window.readyAt").await.as_f64().unwrap()
+    page.until("the page is usable", "return window.readyAt")
+        .await
+        .as_f64()
+        .unwrap()
 }
 
 /// The medians of the milliseconds to a usable screen, and of the kilobytes until then.
 async fn cold(port: u16, login: &str, ready: &str) -> (f64, f64) {
     let (link, mut times, mut sizes) = (Link::to(port).await, Vec::new(), Vec::new());
-    open(&browser(login, ready, false).await, &format!("http://127.0.0.1:{port}/")).await;
+    open(
+        &browser(login, ready, false).await,
+        &format!("http://127.0.0.1:{port}/"),
+    )
+    .await;
     for _ in 0..RUNS {
         times.push(open(&browser(login, ready, false).await, &link.url).await);
         sizes.push(link.take_bytes() as f64 / 1000.0);
@@ -65,7 +83,11 @@ pub async fn run(installed: &Path) {
                 Some(peer) => peer.start(&world, installed).await,
                 None => {
                     time_start(
-                        world.command(&world.binary).args(["serve", "--listen", &format!("127.0.0.1:{}", world.port)]),
+                        world.command(&world.binary).args([
+                            "serve",
+                            "--listen",
+                            &format!("127.0.0.1:{}", world.port),
+                        ]),
                         world.port,
                     )
                     .await
@@ -78,22 +100,42 @@ pub async fn run(installed: &Path) {
         starts.push(percentile(times, 0.5));
     }
     tokio::time::sleep(IDLE).await;
-    let idle: Vec<_> = servers.iter().map(|server| resident(server.0.id())).collect();
+    let idle: Vec<_> = servers
+        .iter()
+        .map(|server| resident(server.0.id()))
+        .collect();
 
     let session = world.session("codex").await;
     session.ask("run: touch a.txt").await;
-    let login = format!("localStorage['beckon:/token'] = '{}'", world.cli(&["token", "bench"]).await);
+    let login = format!(
+        "localStorage['beckon:/token'] = '{}'",
+        world.cli(&["token", "bench"]).await
+    );
     let mut loads = vec![cold(world.port, &login, ANSWERABLE).await];
     for peer in &PEERS {
         let (_proxy, port) = peer.compress(&world).await;
         loads.push(
-            cold(port, &peer.login().await, &format!("document.body?.textContent.includes('{}')", peer.usable)).await,
+            cold(
+                port,
+                &peer.login().await,
+                &format!("document.body?.textContent.includes('{}')", peer.usable),
+            )
+            .await,
         );
     }
     let (times, sizes): (Vec<_>, Vec<_>) = loads.into_iter().unzip();
     let beside = |measure: &str, unit: &str, figures: &[f64], share: f64| {
-        let peers = format!("HAPI {:.0} {unit}, CloudCLI {:.0} {unit}", figures[1], figures[2]);
-        report(measure, unit, figures[0], peers, figures[1].min(figures[2]) * share);
+        let peers = format!(
+            "HAPI {:.0} {unit}, CloudCLI {:.0} {unit}",
+            figures[1], figures[2]
+        );
+        report(
+            measure,
+            unit,
+            figures[0],
+            peers,
+            figures[1].min(figures[2]) * share,
+        );
     };
     beside("First load on the wire", "kB", &sizes, 0.3);
     beside(
@@ -105,16 +147,27 @@ pub async fn run(installed: &Path) {
     beside("Cold open to an answerable prompt", "ms", &times, 1.0 / 3.0);
 
     let link = Link::to(world.port).await;
-    for (measure, ready) in
-        [("Cached open to the prompt shown", SHOWN), ("Cached open to an answerable prompt", ANSWERABLE)]
-    {
+    for (measure, ready) in [
+        ("Cached open to the prompt shown", SHOWN),
+        ("Cached open to an answerable prompt", ANSWERABLE),
+    ] {
         let (page, mut times) = (browser(&login, ready, true).await, Vec::new());
         open(&page, &link.url).await;
-        page.until("it is cached", "return navigator.serviceWorker.controller !== null").await;
+        page.until(
+            "it is cached",
+            "return navigator.serviceWorker.controller !== null",
+        )
+        .await;
         for _ in 0..RUNS {
             times.push(open(&page, &link.url).await);
         }
-        report(measure, "ms", percentile(times, 0.5), "4 round trips", 4.0 * ROUND_TRIP.as_millis() as f64);
+        report(
+            measure,
+            "ms",
+            percentile(times, 0.5),
+            "4 round trips",
+            4.0 * ROUND_TRIP.as_millis() as f64,
+        );
     }
     beside("Idle server RSS", "MiB", &idle, 0.2);
     beside("Start to first HTTP 200", "ms", &starts, 0.05);
