@@ -5,6 +5,7 @@
 //! are ignored, and unknown message types and enum values decode to an `Unknown` variant.
 
 pub mod access;
+mod action;
 mod answer;
 pub mod calls;
 pub mod content;
@@ -17,6 +18,7 @@ pub mod rollback;
 mod session;
 mod transcript;
 
+pub use action::*;
 pub use answer::*;
 pub use calls::{ApiError, Call};
 pub use decision::*;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Answer, Block, Millis, Outcome, RequestId, SessionId, is_default};
+use super::{Action, Answer, Block, Millis, Outcome, RequestId, SessionId, is_default};
 
 /// One open question, as every client sees it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +47,12 @@ pub struct PromptContent {
     /// The tool's whole arguments. A shell command is the string under `command`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_input: Option<Value>,
+    /// What allowing it does. Questions and plans have none, nor have prompts stored by the first release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// The action was read from a screen that may not have shown all of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clipped: bool,
     /// The whole change that an edit would make, as a unified diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,

@@ -46,6 +46,27 @@ pub struct Session {
     pub queue: Vec<QueuedMessage>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit: Option<Exit>,
+    /// Why it cannot start or take a message now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trouble: Option<Trouble>,
+}
+
+/// What holds a session up, in words for its user.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trouble {
+    pub cause: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+impl Trouble {
+    pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            fix: fix.into(),
+        }
+    }
 }
 
 impl Session {
@@ -115,6 +136,9 @@ pub struct Exit {
     /// Its last output, with secrets masked, when it failed or never finished starting.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
+    /// The session's processes that still ran afterwards, each as its name and id: "ssh-agent (4121)".
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub survivors: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

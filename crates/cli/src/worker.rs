@@ -174,6 +174,7 @@ impl Worker {
             } else {
                 String::new()
             },
+            ..Exit::default()
         };
         self.socket
             .send(&FromRunner::Event(Box::new(Event::Exited(exit))))

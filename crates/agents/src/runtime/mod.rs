@@ -85,6 +85,7 @@ impl Runtime {
             Err(error) => Exit {
                 code: None,
                 output: error.to_string(),
+                ..Exit::default()
             },
         };
         events.send(Event::Exited(exit));
@@ -104,7 +105,11 @@ impl Runtime {
                     .unwrap_or_default(),
             ),
         };
-        Exit { code, output }
+        Exit {
+            code,
+            output,
+            ..Exit::default()
+        }
     }
 
     async fn clean_up(&self, tmux: &Tmux, id: &SessionId) {

@@ -83,6 +83,7 @@ async fn serve(app: &App, mut start: Start, socket: &mut WebSocket) -> Result<()
     let failed = |error: &anyhow::Error| Exit {
         code: None,
         output: format!("{error:#}"),
+        ..Exit::default()
     };
     adopted.events.send(Event::Exited(
         exit.as_ref().map_or_else(failed, Clone::clone),
