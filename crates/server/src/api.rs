@@ -1,101 +1,88 @@
-//! The table of routes that need a login, and how calls and their failures travel.
+//! A table of calls, each with the right that it needs.
+//!
+//! A service makes an `Api` over its own state, and [`dispatch`](crate::dispatch) joins them all.
+//! Nothing here knows how a call arrived.
 
-use anyhow::Result;
-use axum::{
-    Extension, Json, Router,
-    body::{Body, Bytes, HttpBody},
-    extract::State,
-    http::StatusCode,
-    response::IntoResponse,
-    routing::{MethodRouter, post},
-};
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Result, anyhow};
 use beckon_web::ws_types::Call;
+use futures_util::future::BoxFuture;
 
-use crate::{app::App, failure::Failure, logins::Caller};
+use crate::logins::{Caller, Right};
 
 /// The largest WebSocket message, and the largest body of a call, in bytes.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
-/// The routes that need a login. Each module adds its own in a `routes` function.
-#[derive(Default)]
-pub struct Api {
-    pub(crate) routes: Vec<(String, MethodRouter<App>)>,
+/// The work of one call, which ends in its reply as JSON.
+pub type Work = BoxFuture<'static, Result<String>>;
+
+/// Reads a call's JSON, and gives its work.
+type Handler<S> = Arc<dyn Fn(&S, Caller, &[u8]) -> Result<Work> + Send + Sync>;
+
+/// One call in the table.
+pub struct Route<S> {
+    pub right: Right,
+    pub handler: Handler<S>,
 }
 
-impl Api {
-    /// Serves `POST api/NAME`. An error becomes an `ApiError` with its chain of causes.
+/// The calls that are served from a state `S`.
+pub struct Api<S> {
+    routes: BTreeMap<&'static str, Route<S>>,
+}
+
+impl<S: Clone + 'static> Api<S> {
+    /// A table with no calls.
+    pub fn new() -> Self {
+        Self {
+            routes: BTreeMap::new(),
+        }
+    }
+
+    /// Serves the call `C` to those who have `right`.
     pub fn call<C, F>(
         mut self,
-        handler: impl Fn(App, Caller, C) -> F + Copy + Send + Sync + 'static,
+        right: Right,
+        handler: impl Fn(S, Caller, C) -> F + Send + Sync + 'static,
     ) -> Self
     where
         C: Call + Send + 'static,
         F: Future<Output = Result<C::Reply>> + Send + 'static,
     {
-        let serve = move |State(app): State<App>,
-                          Extension(caller): Extension<Caller>,
-                          body: Body| async move {
-            let work = handler(app, caller, read_call(body, MAX_MESSAGE_BYTES).await?);
-            // Its own task, so that a client that hangs up cannot stop the work halfway.
-            let reply =
-                tokio::spawn(async move { work.await.map(|reply| Json(reply).into_response()) })
-                    .await;
-            reply
-                .map_err(|panic| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, panic))?
-                .map_err(Failure::from)
-        };
-        self.routes.push((path_of(C::NAME), post(serve)));
+        let handler: Handler<S> = Arc::new(move |state, caller, body| {
+            let request = serde_json::from_slice(body)
+                .map_err(|error| anyhow!("malformed {} request: {error}", C::NAME))?;
+            let work = handler(state.clone(), caller, request);
+            Ok(Box::pin(
+                async move { Ok(serde_json::to_string(&work.await?)?) },
+            ))
+        });
+        self.add(C::NAME, Route { right, handler });
         self
     }
 
-    /// Serves anything else. The handler finds its [`Caller`] as an `Extension`.
-    pub fn route(mut self, path: &'static str, handler: MethodRouter<App>) -> Self {
-        self.routes
-            .push((format!("/{}", path.trim_start_matches('/')), handler));
-        self
-    }
-
-    pub(crate) fn into_router(self) -> Router<App> {
-        self.routes
-            .into_iter()
-            .fold(Router::new(), |router, (path, handler)| {
-                router.route(&path, handler)
-            })
-    }
-}
-
-pub(crate) fn path_of(call: &str) -> String {
-    format!("/api/{call}")
-}
-
-pub(crate) async fn read_call<C: Call>(body: Body, limit: usize) -> Result<C, Failure> {
-    serde_json::from_slice(&read_body(body, limit).await?).map_err(|error| {
-        Failure::new(
-            StatusCode::BAD_REQUEST,
-            format!("malformed {} request: {error}", C::NAME),
-        )
-    })
-}
-
-pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
-    let too_large = || {
-        Failure::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the request is over the limit of {limit} bytes"),
-        )
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    axum::body::to_bytes(body, limit).await.map_err(|error| {
-        let error = error.into_inner();
-        if error.is::<http_body_util::LengthLimitError>() {
-            too_large()
-        } else {
-            Failure::new(
-                StatusCode::BAD_REQUEST,
-                format!("the request was cut short: {error}"),
-            )
+    /// Takes in a service's calls, which see only the `part` of the state that is theirs.
+    pub fn merge<T: 'static>(mut self, service: Api<T>, part: fn(&S) -> &T) -> Self {
+        for (name, Route { right, handler }) in service.routes {
+            let handler: Handler<S> =
+                Arc::new(move |state, caller, body| handler(part(state), caller, body));
+            self.add(name, Route { right, handler });
         }
-    })
+        self
+    }
+
+    /// The call of this name.
+    pub fn find(&self, name: &str) -> Option<&Route<S>> {
+        self.routes.get(name)
+    }
+
+    /// Every call's name.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.routes.keys().copied()
+    }
+
+    fn add(&mut self, name: &'static str, route: Route<S>) {
+        let replaced = self.routes.insert(name, route);
+        assert!(replaced.is_none(), "two services serve {name}");
+    }
 }

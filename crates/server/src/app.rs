@@ -1,4 +1,6 @@
-//! The parts of a running server.
+//! Puts a running server's services together.
+//!
+//! Each service is given only what it uses. Just the dispatcher and the HTTP edge see them all.
 
 use std::{
     path::{Path, PathBuf},
@@ -7,20 +9,23 @@ use std::{
 };
 
 use anyhow::Result;
+use beckon_web::ws_types::access::Pairing;
 use url::Url;
 
 use crate::{
     broker::Broker,
+    calls::Sessions,
     config::Config,
     hub::{Hub, Settings},
-    logins::Logins,
+    logins::{Access, Logins},
     proxy::{OwnPorts, Proxy},
-    rollback::Snapshots,
+    push::{self, Notifier},
+    rollback::{self, Rollback, Snapshots},
     store::Db,
     web_app::WebApp,
 };
 
-/// What every handler is given.
+/// A server's services.
 #[derive(Clone)]
 pub struct App {
     /// The data folder.
@@ -32,17 +37,20 @@ pub struct App {
     pub db: Db,
     pub hub: Hub,
     pub logins: Logins,
+    pub access: Access,
+    pub sessions: Sessions,
     pub proxy: Proxy,
     pub broker: Broker,
-    pub snapshots: Snapshots,
+    pub rollback: Rollback,
     pub ports: OwnPorts,
-    /// This binary, as it was named at start-up. An upgrade replaces the file, and hooks then run the new one.
-    pub program: Arc<Path>,
 }
 
 impl App {
-    /// Opens the store of a data folder that this process has claimed, and takes charge of its sessions.
+    /// Opens the store of a data folder that this process has claimed, and takes charge of its
+    /// sessions.
     pub fn open(home: &Path, config: Config, public_url: Url, web: WebApp) -> Result<Self> {
+        let config = Arc::new(config);
+        let public_url = Arc::new(public_url);
         let db = Db::open(home)?;
         let settings = Settings {
             home: home.to_owned(),
@@ -50,19 +58,53 @@ impl App {
             deny_at_deadline: config.deny_at_deadline,
             build: web.build.clone(),
         };
+        let hub = Hub::open(settings, db.clone())?;
+        let logins = Logins::new(db.clone());
+        let ports = OwnPorts::default();
+        let proxy = Proxy::new(hub.clone(), db.clone(), public_url.clone(), ports.clone());
         Ok(Self {
+            access: Access {
+                logins: logins.clone(),
+                public_url: public_url.clone(),
+            },
+            sessions: Sessions {
+                hub: hub.clone(),
+                db: db.clone(),
+                config: config.clone(),
+                proxy: proxy.clone(),
+                program: std::env::current_exe()?.into(),
+            },
+            broker: Broker::new(hub.clone(), proxy.clone(), ports.clone()),
+            rollback: Rollback {
+                hub: hub.clone(),
+                snapshots: Snapshots::new(home),
+            },
             home: home.to_owned(),
-            config: Arc::new(config),
-            public_url: Arc::new(public_url),
+            config,
+            public_url,
             web,
-            hub: Hub::open(settings, db.clone())?,
-            logins: Logins::new(db.clone()),
-            proxy: Proxy::default(),
-            broker: Broker::default(),
-            snapshots: Snapshots::new(home),
-            ports: OwnPorts::default(),
-            program: std::env::current_exe()?.into(),
             db,
+            hub,
+            logins,
+            proxy,
+            ports,
         })
+    }
+
+    /// Starts the services that work in the background.
+    pub async fn start(&self) {
+        self.proxy.resume().await;
+        push::start(&Notifier {
+            hub: self.hub.clone(),
+            db: self.db.clone(),
+            config: self.config.clone(),
+            public_url: self.public_url.clone(),
+        });
+        rollback::start(&self.rollback);
+    }
+
+    /// A new link that logs one browser in.
+    pub fn pairing(&self) -> Pairing {
+        self.access.pairing()
     }
 }

@@ -1,50 +1,124 @@
 //! The calls about sessions, messages and prompts.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use beckon_agents::{AGENTS, About, Launch, tmux::DEFAULT_SIZE};
 use beckon_web::ws_types::{
-    Actor, AgentInfo, Capability, Conversation, PromptResponse, SendMessage, Session, SlashCommand,
-    calls::*,
+    Actor, AgentInfo, Capability, Conversation, Decision, InteractivePrompt, PromptResponse,
+    PromptResult, SendMessage, Session, SlashCommand, calls::*,
 };
 use tokio::task::spawn_blocking;
 
 use crate::{
     api::Api,
-    app::App,
-    hub::new_session_id,
-    logins::Caller,
+    config::Config,
+    hub::{Hub, new_session_id},
+    logins::{Caller, Right},
+    proxy::Proxy,
+    store::Db,
     system::{find_program, own_env, resolve_folder},
 };
 
 const DEFAULT_LIMIT: usize = 100;
 
-pub fn routes(api: Api) -> Api {
-    api.call(list_agents)
-        .call(list_conversations)
-        .call(start_session)
-        .call(list_commands)
-        .call(|app: App, _, _: ListSessions| async move { Ok(app.hub.sessions()) })
-        .call(|app: App, _, it: EndSession| async move { app.hub.end(&it.session_id).await })
-        .call(|app: App, _, it: RenameSession| async move { app.hub.rename(&it.session_id, &it.title) })
-        .call(|app: App, _, it: Interrupt| async move { app.hub.interrupt(&it.session_id).await })
-        .call(|app: App, _, it: SetMode| async move { app.hub.set_mode(&it.session_id, it.mode) })
-        .call(|app: App, _, it: SendMessage| async move { app.hub.send(it) })
-        .call(
-            |app: App, _, it: EditMessage| async move { app.hub.revise(&it.session_id, &it.message_id, Some(it.text)) },
-        )
-        .call(|app: App, _, it: WithdrawMessage| async move { app.hub.revise(&it.session_id, &it.message_id, None) })
-        .call(|app: App, _, _: ListPrompts| async move { Ok(app.hub.prompts()) })
-        .call(|app: App, caller: Caller, it: PromptResponse| async move {
-            app.hub.answer(it, Actor::device(caller.name)).await
-        })
-        .call(|app: App, _, it: ListDecisions| async move {
-            app.db.ledger(it.session_id.as_ref(), it.limit.unwrap_or(DEFAULT_LIMIT))
-        })
+/// What these calls work with.
+#[derive(Clone)]
+pub struct Sessions {
+    pub hub: Hub,
+    pub db: Db,
+    pub config: Arc<Config>,
+    pub proxy: Proxy,
+    /// This binary, as it was named at start-up. An upgrade replaces the file, and hooks then run
+    /// the new one.
+    pub program: Arc<Path>,
 }
 
-async fn list_agents(_: App, _: Caller, _: ListAgents) -> Result<Vec<AgentInfo>> {
+/// The calls about sessions, messages and prompts.
+pub fn routes() -> Api<Sessions> {
+    Api::new()
+        .call(Right::View, list_agents)
+        .call(Right::Full, list_conversations)
+        .call(Right::View, list_sessions)
+        .call(Right::Full, start_session)
+        .call(Right::Full, end_session)
+        .call(Right::Full, rename_session)
+        .call(Right::Full, interrupt)
+        .call(Right::Full, set_mode)
+        .call(Right::Full, list_commands)
+        .call(Right::Full, send_message)
+        .call(Right::Full, edit_message)
+        .call(Right::Full, withdraw_message)
+        .call(Right::View, list_prompts)
+        .call(Right::Answer, answer_prompt)
+        .call(Right::View, list_decisions)
+}
+
+async fn list_sessions(sessions: Sessions, _: Caller, _: ListSessions) -> Result<Vec<Session>> {
+    Ok(sessions.hub.sessions())
+}
+
+async fn end_session(sessions: Sessions, _: Caller, request: EndSession) -> Result<()> {
+    sessions.hub.end(&request.session_id).await
+}
+
+async fn rename_session(sessions: Sessions, _: Caller, request: RenameSession) -> Result<()> {
+    sessions.hub.rename(&request.session_id, &request.title)
+}
+
+async fn interrupt(sessions: Sessions, _: Caller, request: Interrupt) -> Result<()> {
+    sessions.hub.interrupt(&request.session_id).await
+}
+
+async fn set_mode(sessions: Sessions, _: Caller, request: SetMode) -> Result<()> {
+    sessions.hub.set_mode(&request.session_id, request.mode)
+}
+
+async fn send_message(sessions: Sessions, _: Caller, request: SendMessage) -> Result<()> {
+    sessions.hub.send(request)
+}
+
+async fn edit_message(sessions: Sessions, _: Caller, request: EditMessage) -> Result<()> {
+    sessions
+        .hub
+        .revise(&request.session_id, &request.message_id, Some(request.text))
+}
+
+async fn withdraw_message(sessions: Sessions, _: Caller, request: WithdrawMessage) -> Result<()> {
+    sessions
+        .hub
+        .revise(&request.session_id, &request.message_id, None)
+}
+
+async fn list_prompts(
+    sessions: Sessions,
+    _: Caller,
+    _: ListPrompts,
+) -> Result<Vec<InteractivePrompt>> {
+    Ok(sessions.hub.prompts())
+}
+
+async fn answer_prompt(
+    sessions: Sessions,
+    caller: Caller,
+    request: PromptResponse,
+) -> Result<PromptResult> {
+    sessions
+        .hub
+        .answer(request, Actor::device(caller.name))
+        .await
+}
+
+async fn list_decisions(
+    sessions: Sessions,
+    _: Caller,
+    request: ListDecisions,
+) -> Result<Vec<Decision>> {
+    let limit = request.limit.unwrap_or(DEFAULT_LIMIT);
+    sessions.db.ledger(request.session_id.as_ref(), limit)
+}
+
+async fn list_agents(_: Sessions, _: Caller, _: ListAgents) -> Result<Vec<AgentInfo>> {
     let describe = |about: About| AgentInfo {
         installed: find_program(&about, &own_env(), Path::new("/")).is_ok(),
         name: about.name.into(),
@@ -55,7 +129,7 @@ async fn list_agents(_: App, _: Caller, _: ListAgents) -> Result<Vec<AgentInfo>>
 }
 
 async fn list_conversations(
-    _: App,
+    _: Sessions,
     _: Caller,
     request: ListConversations,
 ) -> Result<Vec<Conversation>> {
@@ -78,22 +152,22 @@ async fn list_conversations(
 }
 
 async fn list_commands(
-    app: App,
+    sessions: Sessions,
     _: Caller,
     request: ListSlashCommands,
 ) -> Result<Vec<SlashCommand>> {
-    let launch = app
+    let launch = sessions
         .hub
         .runtime()
-        .launch_of(&app.hub.session(&request.session_id)?.session_id)?;
+        .launch_of(&sessions.hub.session(&request.session_id)?.session_id)?;
     Ok(beckon_agents::find(&launch.agent)?.slash_commands(&launch.env, &launch.cwd))
 }
 
-async fn start_session(app: App, _: Caller, request: StartSession) -> Result<Session> {
+async fn start_session(sessions: Sessions, _: Caller, request: StartSession) -> Result<Session> {
     let profile = request
         .profile
         .as_deref()
-        .map(|name| app.config.profile(name))
+        .map(|name| sessions.config.profile(name))
         .transpose()?
         .unwrap_or_default();
     let name = profile
@@ -128,7 +202,7 @@ async fn start_session(app: App, _: Caller, request: StartSession) -> Result<Ses
     request
         .parent
         .as_ref()
-        .map(|parent| app.hub.session(parent))
+        .map(|parent| sessions.hub.session(parent))
         .transpose()?;
     let env = request.env.unwrap_or_else(own_env);
     let session = Session {
@@ -157,10 +231,10 @@ async fn start_session(app: App, _: Caller, request: StartSession) -> Result<Ses
     };
     let launch = Launch {
         program: find_program(&about, &env, &cwd)?,
-        beckon: app.program.to_path_buf(),
-        dir: app.hub.runtime().session_dir(&id),
+        beckon: sessions.program.to_path_buf(),
+        dir: sessions.hub.runtime().session_dir(&id),
         proxy: if request.hold_network {
-            Some(app.proxy.url_for(&app, &id).await?)
+            Some(sessions.proxy.url_for(&id).await?)
         } else {
             None
         },
@@ -178,10 +252,10 @@ async fn start_session(app: App, _: Caller, request: StartSession) -> Result<Ses
             (columns.clamp(20, 1000), rows.clamp(10, 1000))
         }),
     };
-    let session = app.hub.start(session, launch).await?;
+    let session = sessions.hub.start(session, launch).await?;
     if !request.message.trim().is_empty() {
         let (session_id, message_id) = (session.session_id.clone(), format!("first:{id}").into());
-        app.hub.send(SendMessage {
+        sessions.hub.send(SendMessage {
             session_id,
             message_id,
             text: request.message,

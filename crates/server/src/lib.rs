@@ -7,6 +7,7 @@ mod calls;
 pub mod config;
 mod content;
 mod crash;
+mod dispatch;
 mod failure;
 pub mod home;
 pub mod http;
@@ -17,7 +18,6 @@ mod prompts;
 mod proxy;
 mod push;
 mod rollback;
-mod socket;
 pub mod store;
 pub mod system;
 pub mod web_app;
@@ -53,9 +53,7 @@ impl Server {
         };
         let app = App::open(home, config, public_url, web)?;
         app.ports.add(listeners.port());
-        app.proxy.resume(&app).await;
-        push::start(&app);
-        rollback::start(&app);
+        app.start().await;
         Ok(Self {
             app,
             listeners,

@@ -7,10 +7,9 @@ mod run;
 mod tool;
 mod wire;
 
-use std::{collections::HashMap, net::Ipv4Addr, sync::Arc, time::Duration};
+use std::{collections::HashMap, net::Ipv4Addr, sync::Arc};
 
 use anyhow::{Context, Result};
-use axum::routing::get;
 use beckon_web::ws_types::SessionId;
 use parking_lot::Mutex;
 use tokio::{
@@ -19,14 +18,13 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{api::Api, app::App};
+use crate::{
+    hub::Hub,
+    proxy::{OwnPorts, Proxy},
+};
 
 pub use tool::mcp;
 pub use wire::*;
-
-pub fn routes(api: Api) -> Api {
-    api.route(PATH, get(run::open))
-}
 
 #[derive(Clone)]
 struct Grant {
@@ -37,17 +35,31 @@ struct Grant {
 }
 
 /// It listens only once a run needs it.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Broker {
+    hub: Hub,
+    proxy: Proxy,
+    ports: OwnPorts,
     port: Arc<OnceCell<u16>>,
     /// By token.
     grants: Arc<Mutex<HashMap<String, Grant>>>,
 }
 
 impl Broker {
+    /// A broker with no runs.
+    pub(crate) fn new(hub: Hub, proxy: Proxy, ports: OwnPorts) -> Self {
+        Self {
+            hub,
+            proxy,
+            ports,
+            port: Arc::default(),
+            grants: Arc::default(),
+        }
+    }
+
     /// A new grant's URL.
-    async fn grant(&self, app: &App, grant: Grant) -> Result<String> {
-        let port = self.port.get_or_try_init(|| listen(app)).await?;
+    async fn grant(&self, grant: Grant) -> Result<String> {
+        let port = self.port.get_or_try_init(|| listen(self)).await?;
         let token = format!(
             "{:032x}{:032x}",
             rand::random::<u128>(),
@@ -63,28 +75,18 @@ impl Broker {
             .extract_if(|_, grant| grant.session == *session)
             .for_each(|(_, grant)| grant.revoked.cancel());
     }
-
-    /// How long a run's prompts wait, if it chose.
-    pub fn timeout_of(&self, session: &SessionId) -> Option<Duration> {
-        self.grants
-            .lock()
-            .values()
-            .find(|grant| grant.session == *session)?
-            .start
-            .timeout
-    }
 }
 
-async fn listen(app: &App) -> Result<u16> {
+async fn listen(broker: &Broker) -> Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
         .await
         .context("cannot start the approval broker")?;
     let port = listener.local_addr()?.port();
-    app.ports.add(port);
+    broker.ports.add(port);
     tokio::spawn(
         axum::serve(
             listener,
-            axum::Router::new().fallback_service(tool::service(app.clone())),
+            axum::Router::new().fallback_service(tool::service(broker.clone())),
         )
         .into_future(),
     );

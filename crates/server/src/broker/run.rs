@@ -3,47 +3,26 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use axum::{
-    extract::{
-        State, WebSocketUpgrade,
-        ws::{Message, WebSocket},
-    },
-    response::Response,
-};
+use axum::extract::ws::{Message, WebSocket};
 use beckon_agents::{Activity, Entry, Event};
-use beckon_web::ws_types::{Actor, Exit, ItemBody, SUBPROTOCOL, Session, SessionId};
+use beckon_web::ws_types::{Actor, Exit, ItemBody, Session, SessionId};
 use tokio::sync::mpsc;
 
-use super::{FromRunner, Grant, Start, ToRunner};
+use super::{Broker, FromRunner, Grant, Start, ToRunner};
 use crate::{
-    app::App,
-    failure::Failure,
     hub::{Adopted, new_session_id},
-    logins::Caller,
     system::resolve_folder,
 };
 
-/// A worker runs on this machine, so only the local socket can start one.
-pub async fn open(
-    State(app): State<App>,
-    caller: axum::Extension<Caller>,
-    upgrade: WebSocketUpgrade,
-) -> Result<Response, Failure> {
-    if caller.device.is_some() {
-        return Err(Failure::new(
-            axum::http::StatusCode::FORBIDDEN,
-            "a run starts on the server's own machine",
-        ));
+impl Broker {
+    /// Serves one runner's socket, for as long as its run lasts.
+    pub(crate) async fn serve(&self, mut socket: WebSocket) {
+        if let Some(FromRunner::Start(start)) = receive(&mut socket).await
+            && let Err(error) = run(self, start, &mut socket).await
+        {
+            send(&mut socket, &ToRunner::Refused(format!("{error:#}"))).await;
+        }
     }
-    Ok(upgrade
-        .protocols([SUBPROTOCOL])
-        .on_upgrade(async move |mut socket| {
-            if let Some(FromRunner::Start(start)) = receive(&mut socket).await
-                && let Err(error) = serve(&app, start, &mut socket).await
-            {
-                send(&mut socket, &ToRunner::Refused(format!("{error:#}"))).await;
-            }
-        }))
 }
 
 async fn receive(socket: &mut WebSocket) -> Option<FromRunner> {
@@ -58,7 +37,7 @@ async fn send(socket: &mut WebSocket, message: &ToRunner) {
         .await;
 }
 
-async fn serve(app: &App, mut start: Start, socket: &mut WebSocket) -> Result<()> {
+async fn run(broker: &Broker, mut start: Start, socket: &mut WebSocket) -> Result<()> {
     start.cwd = resolve_folder(&start.cwd)?.display().to_string();
     let (id, agent_label) = (new_session_id(), "Claude Code (headless)".into());
     let session = Session {
@@ -68,7 +47,7 @@ async fn serve(app: &App, mut start: Start, socket: &mut WebSocket) -> Result<()
         cwd: start.cwd.clone(),
         ..Session::default()
     };
-    let mut adopted = app.hub.adopt(session)?;
+    let mut adopted = broker.hub.adopt(session)?;
     adopted.events.send(Event::Item(Entry::new(
         "task",
         ItemBody::User {
@@ -77,9 +56,10 @@ async fn serve(app: &App, mut start: Start, socket: &mut WebSocket) -> Result<()
         },
     )));
     adopted.events.send(Event::Activity(Activity::Working));
-    let exit = follow(app, &id, start, &mut adopted, socket).await;
-    app.broker.revoke(&id);
-    let _ = std::fs::remove_dir_all(app.hub.runtime().session_dir(&id));
+    let exit = follow(broker, &id, start, &mut adopted, socket).await;
+    broker.revoke(&id);
+    broker.proxy.set_timeout(&id, None);
+    let _ = std::fs::remove_dir_all(broker.hub.runtime().session_dir(&id));
     let failed = |error: &anyhow::Error| Exit {
         code: None,
         output: format!("{error:#}"),
@@ -92,14 +72,15 @@ async fn serve(app: &App, mut start: Start, socket: &mut WebSocket) -> Result<()
 }
 
 async fn follow(
-    app: &App,
+    broker: &Broker,
     id: &SessionId,
     start: Start,
     adopted: &mut Adopted,
     socket: &mut WebSocket,
 ) -> Result<Exit> {
     let proxy = if start.hold_network {
-        Some(app.proxy.url_for(app, id).await?)
+        broker.proxy.set_timeout(id, start.timeout);
+        Some(broker.proxy.url_for(id).await?)
     } else {
         None
     };
@@ -110,7 +91,7 @@ async fn follow(
         runner,
         revoked: Default::default(),
     };
-    let url = app.broker.grant(app, grant).await?;
+    let url = broker.grant(grant).await?;
     send(
         socket,
         &ToRunner::Granted {
@@ -141,7 +122,7 @@ async fn follow(
                     _ => {}
                 },
                 Some(FromRunner::Answer(response)) if asked.contains(&response.request_id) => {
-                    app.hub.answer(response, Actor::device("the delegating session")).await?;
+                    broker.hub.answer(response, Actor::device("the delegating session")).await?;
                 }
                 Some(_) => {}
                 None => bail!("The run was cut short."),

@@ -18,20 +18,19 @@ use rmcp::{
 };
 use serde_json::{Value, json};
 
-use super::{Grant, ToRunner};
-use crate::app::App;
+use super::{Broker, Grant, ToRunner};
 
 const OVER: &str = "This run is over, or was never granted, so nothing can be allowed.";
 /// How many of a run's requests may wait at once.
 const MAX_WAITING: usize = 64;
 
-pub struct Approver(App);
+pub struct Approver(Broker);
 
-pub fn service(app: App) -> StreamableHttpService<Approver, NeverSessionManager> {
+pub fn service(broker: Broker) -> StreamableHttpService<Approver, NeverSessionManager> {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .enforce_origin_validation();
-    StreamableHttpService::new(move || Ok(Approver(app.clone())), Arc::default(), config)
+    StreamableHttpService::new(move || Ok(Approver(broker.clone())), Arc::default(), config)
 }
 
 /// MCP's own shapes, written as they are on the wire.
@@ -104,7 +103,7 @@ impl ServerHandler for Approver {
             .extensions
             .get::<Parts>()
             .map_or("", |request| request.uri.path().trim_matches('/'));
-        let grant = self.0.broker.grants.lock().get(token).cloned();
+        let grant = self.0.grants.lock().get(token).cloned();
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         let decision = match grant {
             None => Err(OVER.into()),

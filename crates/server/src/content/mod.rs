@@ -7,41 +7,52 @@ mod uploads;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use axum::routing::post;
 use beckon_web::ws_types::{
     SessionId,
-    content::{CompleteFile, Highlight, ListFolders, ReadFile, UPLOAD_PATH, WorkingDiff},
+    content::{CompleteFile, FileText, Folders, Highlight, ListFolders, ReadFile, WorkingDiff},
 };
 use tokio::task::spawn_blocking;
 
-use crate::{api::Api, app::App};
+pub use self::uploads::{Chunks, upload};
+use crate::{
+    api::Api,
+    hub::Hub,
+    logins::{Caller, Right},
+};
 
-pub fn routes(api: Api) -> Api {
-    api.route(UPLOAD_PATH, post(uploads::upload))
-        .call(|_, _, it: Highlight| async move {
-            spawn_blocking(move || highlight::html(&it.language, &it.code)).await?
-        })
-        .call(|_, _, it: ListFolders| async move {
-            spawn_blocking(move || files::folders(&it.path)).await?
-        })
-        .call(|app, _, it: CompleteFile| {
-            in_folder(app, it.session_id, move |root| {
-                Ok(files::complete(&root, &it.query))
-            })
-        })
-        .call(|app, _, it: ReadFile| {
-            in_folder(app, it.session_id, move |root| files::read(&root, &it.path))
-        })
-        .call(|app, _, it: WorkingDiff| {
-            in_folder(app, it.session_id, |root| files::working_diff(&root))
-        })
+/// The calls for files and highlighting.
+pub fn routes() -> Api<Hub> {
+    Api::new()
+        .call(Right::View, highlight)
+        .call(Right::Full, list_folders)
+        .call(Right::Full, complete_file)
+        .call(Right::Full, read_file)
+        .call(Right::Full, working_diff)
 }
 
-async fn in_folder<T: Send + 'static>(
-    app: App,
-    session: SessionId,
-    work: impl FnOnce(PathBuf) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let root = app.hub.session(&session)?.cwd.into();
-    spawn_blocking(move || work(root)).await?
+async fn highlight(_: Hub, _: Caller, request: Highlight) -> Result<String> {
+    spawn_blocking(move || highlight::html(&request.language, &request.code)).await?
+}
+
+async fn list_folders(_: Hub, _: Caller, request: ListFolders) -> Result<Folders> {
+    spawn_blocking(move || files::folders(&request.path)).await?
+}
+
+async fn complete_file(hub: Hub, _: Caller, request: CompleteFile) -> Result<Vec<String>> {
+    let root = folder_of(&hub, &request.session_id)?;
+    Ok(spawn_blocking(move || files::complete(&root, &request.query)).await?)
+}
+
+async fn read_file(hub: Hub, _: Caller, request: ReadFile) -> Result<FileText> {
+    let root = folder_of(&hub, &request.session_id)?;
+    spawn_blocking(move || files::read(&root, &request.path)).await?
+}
+
+async fn working_diff(hub: Hub, _: Caller, request: WorkingDiff) -> Result<FileText> {
+    let root = folder_of(&hub, &request.session_id)?;
+    spawn_blocking(move || files::working_diff(&root)).await?
+}
+
+fn folder_of(hub: &Hub, session: &SessionId) -> Result<PathBuf> {
+    Ok(hub.session(session)?.cwd.into())
 }

@@ -1,18 +1,20 @@
 //! Images on their way to an agent.
+//!
+//! An upload goes to a temporary file as it arrives, so a slow one costs no memory and holds up no
+//! other. It gets its name only once it is whole and is seen to be an image.
 
-use std::fs;
+use std::{fs, io::Write, path::Path};
 
 use anyhow::{Context, Result};
-use axum::{Json, body::Body, extract::State};
+use axum::body::Bytes;
 use beckon_agents::support::files::{entries, modified};
-use beckon_web::ws_types::{MAX_ATTACHMENT_BYTES, Millis};
+use beckon_web::ws_types::Millis;
+use futures_util::{TryStreamExt, stream::BoxStream};
+use tempfile::NamedTempFile;
 
-use crate::{api::read_body, app::App, failure::Failure, home::UPLOADS, now};
+use crate::{failure::Failure, home::UPLOADS, now};
 
 const KEPT_FOR: Millis = 30 * 24 * 3_600_000;
-
-/// Each upload is held in memory, so only this many are read at once.
-static READING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
 
 /// The kinds that all three vendors take, by the bytes that they have at an offset.
 const KINDS: [(&str, usize, &[u8]); 4] = [
@@ -21,28 +23,41 @@ const KINDS: [(&str, usize, &[u8]); 4] = [
     ("gif", 0, b"GIF8"),
     ("webp", 8, b"WEBP"),
 ];
+/// Enough of a file's start to tell its kind.
+const HEAD_BYTES: usize = 12;
 
-pub async fn upload(State(app): State<App>, body: Body) -> Result<Json<String>, Failure> {
-    let _turn = READING.acquire().await;
-    let read = tokio::time::timeout(
-        std::time::Duration::from_secs(300),
-        read_body(body, MAX_ATTACHMENT_BYTES),
-    );
-    let bytes = read.await.context("the upload took too long")??;
-    let kind = KINDS
-        .iter()
-        .find(|(_, at, mark)| bytes.get(*at..).is_some_and(|rest| rest.starts_with(mark)));
-    let id = format!(
-        "{}.{}",
-        uuid::Uuid::new_v4(),
-        kind.context("it is not a PNG, JPEG, GIF or WebP image")?.0
-    );
-    let folder = app.home.join(UPLOADS);
-    entries(&folder)
-        .filter(|file| modified(file) + KEPT_FOR < now())
-        .for_each(|file| _ = fs::remove_file(file));
-    fs::create_dir_all(&folder)
-        .and_then(|()| fs::write(folder.join(&id), bytes))
-        .context("cannot store the image")?;
-    Ok(Json(id))
+const CANNOT_STORE: &str = "cannot store the image";
+
+/// A file's bytes as they arrive.
+pub type Chunks = BoxStream<'static, Result<Bytes, Failure>>;
+
+/// Stores an image in the data folder, and gives its id.
+pub async fn upload(home: &Path, mut chunks: Chunks) -> Result<String> {
+    let folder = home.join(UPLOADS);
+    fs::create_dir_all(&folder).context(CANNOT_STORE)?;
+    remove_old(&folder);
+    let mut file = NamedTempFile::new_in(&folder).context(CANNOT_STORE)?;
+    let mut head = Vec::new();
+    while let Some(chunk) = chunks.try_next().await? {
+        head.extend(chunk.iter().take(HEAD_BYTES - head.len()));
+        file.write_all(&chunk).context(CANNOT_STORE)?;
+    }
+    let extension = extension_of(&head).context("it is not a PNG, JPEG, GIF or WebP image")?;
+    let id = format!("{}.{extension}", uuid::Uuid::new_v4());
+    file.persist(folder.join(&id)).context(CANNOT_STORE)?;
+    Ok(id)
+}
+
+fn extension_of(head: &[u8]) -> Option<&'static str> {
+    let has = |at: usize, mark: &[u8]| head.get(at..).is_some_and(|rest| rest.starts_with(mark));
+    let (extension, ..) = KINDS.iter().find(|(_, at, mark)| has(*at, mark))?;
+    Some(extension)
+}
+
+fn remove_old(folder: &Path) {
+    for file in entries(folder) {
+        if modified(&file) + KEPT_FOR < now() {
+            let _ = fs::remove_file(file);
+        }
+    }
 }

@@ -88,7 +88,7 @@ async fn route_below(public_path: &str, mut request: Request, next: Next) -> Res
     next.run(request).await
 }
 
-/// Stands before every route in the [`Api`](crate::api::Api), and tells it who is calling.
+/// Stands before every route that needs a login, and tells it who is calling.
 pub async fn require_login(
     State(app): State<App>,
     Extension(peer): Extension<Peer>,

@@ -1,65 +1,78 @@
-//! The HTTP edge: listeners, checks and the table of routes.
+//! The HTTP edge: listeners, checks and routes.
 //!
-//! Every request from the network passes the `Host` and `Origin` check. Modules can add routes
-//! only through [`Api`], and everything in it is behind the login check.
+//! Every request from the network passes the `Host` and `Origin` check. All but the app's files,
+//! `health` and `pair` then pass the login check, and are handed to the dispatcher.
 
-mod access;
 mod assets;
+mod body;
 mod guard;
 mod listen;
 mod origin;
+mod socket;
+
+use std::time::Duration;
 
 use axum::{
-    Extension, Router,
-    extract::{DefaultBodyLimit, State, WebSocketUpgrade},
+    Extension, Json, Router,
+    body::Body,
+    extract::{State, WebSocketUpgrade},
+    http::{StatusCode, header},
     middleware,
-    response::Response,
-    routing::{get, post},
+    response::{IntoResponse, Response},
+    routing::{MethodRouter, get, post},
 };
-use beckon_web::ws_types::{Call, SUBPROTOCOL, access::Pair};
+use beckon_web::ws_types::{
+    Call, MAX_ATTACHMENT_BYTES, SUBPROTOCOL,
+    access::{Login, Pair},
+    content::UPLOAD_PATH,
+};
+use tokio::time::timeout;
 
 use self::listen::Peer;
 use crate::{
-    api::{self, Api, MAX_MESSAGE_BYTES},
+    api::MAX_MESSAGE_BYTES,
     app::App,
-    broker, calls, content,
-    logins::Caller,
-    proxy, push, rollback, socket,
+    broker,
+    dispatch::{self, Dispatcher, Request},
+    failure::Failure,
+    logins::{Caller, Right},
 };
 
 pub use self::listen::Listeners;
 
-/// Every route that needs a login.
-fn api() -> Api {
-    let modules = [
-        access::routes,
-        calls::routes,
-        content::routes,
-        push::routes,
-        rollback::routes,
-        broker::routes,
-        proxy::routes,
+/// Anyone can call `pair`, so it is given little room and little time.
+const MAX_PAIR_BYTES: usize = 4 << 10;
+const PAIR_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Every route that needs a login, by its path.
+fn guarded_routes() -> Vec<(String, MethodRouter<App>)> {
+    let mut routes = vec![
+        ("/ws".to_owned(), get(open_socket)),
+        (format!("/{}", broker::PATH), get(open_run)),
+        (format!("/{UPLOAD_PATH}"), post(upload)),
     ];
-    modules.into_iter().fold(
-        Api::default().route("/ws", get(open_socket)),
-        |api, routes| routes(api),
-    )
+    for name in dispatch::call_names() {
+        let serve = move |dispatcher, caller, body| call(name, dispatcher, caller, body);
+        routes.push((format!("/api/{name}"), post(serve)));
+    }
+    routes
 }
 
 /// The path of every route that needs a login, for the test that walks them all.
 pub fn guarded_paths() -> Vec<String> {
-    api().routes.into_iter().map(|(path, _)| path).collect()
+    guarded_routes().into_iter().map(|(path, _)| path).collect()
 }
 
 fn router(app: App) -> Router {
-    let routes = api()
-        .into_router()
-        .route_layer(middleware::from_fn_with_state(
-            app.clone(),
-            guard::require_login,
-        ))
-        .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
-        .route(&api::path_of(Pair::NAME), post(access::pair))
+    let mut routes = Router::new();
+    for (path, handler) in guarded_routes() {
+        routes = routes.route(&path, handler);
+    }
+    let login_check = middleware::from_fn_with_state(app.clone(), guard::require_login);
+    let routes = routes
+        .route_layer(Extension(Dispatcher::new(app.clone())))
+        .route_layer(login_check)
+        .route(&format!("/api/{}", Pair::NAME), post(pair))
         .route("/health", get(async || "ok\n"))
         .fallback(assets::serve)
         .with_state(app.clone());
@@ -69,25 +82,72 @@ fn router(app: App) -> Router {
         .layer(middleware::from_fn_with_state(app, guard::admit))
 }
 
+fn json(reply: String) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], reply).into_response()
+}
+
+async fn call(
+    name: &'static str,
+    Extension(dispatcher): Extension<Dispatcher>,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Result<Response, Failure> {
+    let body = &body::read(body, MAX_MESSAGE_BYTES).await?;
+    let request = Request::Call { name, body };
+    dispatcher.dispatch(&caller, request).await.map(json)
+}
+
+async fn upload(
+    Extension(dispatcher): Extension<Dispatcher>,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Result<Response, Failure> {
+    let request = Request::Upload(body::chunks(body, MAX_ATTACHMENT_BYTES)?);
+    dispatcher.dispatch(&caller, request).await.map(json)
+}
+
+async fn pair(State(app): State<App>, body: Body) -> Result<Json<Login>, Failure> {
+    let body = timeout(PAIR_TIMEOUT, body::read(body, MAX_PAIR_BYTES)).await;
+    let body = body.map_err(|_| body::too_slow())??;
+    let request: Pair = serde_json::from_slice(&body).map_err(|error| {
+        let message = format!("malformed pair request: {error}");
+        Failure::new(StatusCode::BAD_REQUEST, message)
+    })?;
+    Ok(Json(app.logins.pair(&request.code, &request.name)?))
+}
+
 async fn open_socket(
     State(app): State<App>,
+    Extension(dispatcher): Extension<Dispatcher>,
     Extension(caller): Extension<Caller>,
     Extension(peer): Extension<Peer>,
     upgrade: WebSocketUpgrade,
-) -> Response {
-    upgrade
+) -> Result<Response, Failure> {
+    caller.require(Right::View)?;
+    let upgrade = upgrade
         .protocols([SUBPROTOCOL])
         .max_message_size(MAX_MESSAGE_BYTES)
         .max_frame_size(MAX_MESSAGE_BYTES)
         // Most frames are small, and the default buffer would be most of an idle tab's cost.
-        .read_buffer_size(8 << 10)
-        .on_upgrade(async move |socket| {
-            tokio::select! {
-                biased;
-                () = app.logins.revoked(caller.device.clone()) => {}
-                () = socket::serve(app.hub.clone(), caller.clone(), socket) => {}
-            }
-            // The socket counts against the connection limit until here.
-            drop(peer);
-        })
+        .read_buffer_size(8 << 10);
+    Ok(upgrade.on_upgrade(async move |socket| {
+        tokio::select! {
+            biased;
+            () = app.logins.revoked(caller.device.clone()) => {}
+            () = socket::serve(&app.hub, &dispatcher, &caller, socket) => {}
+        }
+        // The socket counts against the connection limit until here.
+        drop(peer);
+    }))
+}
+
+/// A worker runs on this machine, so only the local socket can start one.
+async fn open_run(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, Failure> {
+    caller.require(Right::Local)?;
+    let upgrade = upgrade.protocols([SUBPROTOCOL]);
+    Ok(upgrade.on_upgrade(async move |socket| app.broker.serve(socket).await))
 }

@@ -36,7 +36,7 @@ pub struct Clients {
 }
 
 /// The frames for one client. Dropping it disconnects.
-pub struct Outbox {
+pub struct Connection {
     pub id: ClientId,
     /// Cancelled when the client has fallen too far behind.
     pub dropped: CancellationToken,
@@ -45,7 +45,7 @@ pub struct Outbox {
     hub: Hub,
 }
 
-impl Outbox {
+impl Connection {
     pub async fn next(&mut self) -> Option<Utf8Bytes> {
         self.frames
             .recv()
@@ -54,7 +54,7 @@ impl Outbox {
     }
 }
 
-impl Drop for Outbox {
+impl Drop for Connection {
     fn drop(&mut self) {
         self.hub.0.lock().clients.all.remove(&self.id);
     }
@@ -113,7 +113,7 @@ impl Clients {
 
 impl Hub {
     /// A new client, with `HELLO`, the sessions and the open prompts already queued.
-    pub fn connect(&self) -> Outbox {
+    pub fn connect(&self) -> Connection {
         let mut state = self.0.lock();
         let prompts = state.prompts();
         let open_prompts = prompts
@@ -157,7 +157,7 @@ impl Hub {
             _connected: dropped.clone().drop_guard(),
         };
         state.clients.all.insert(id, client);
-        Outbox {
+        Connection {
             id,
             dropped,
             frames,

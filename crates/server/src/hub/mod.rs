@@ -25,7 +25,7 @@ use beckon_agents::{RequestKey, Ticket, runtime::Runtime};
 use beckon_web::ws_types::{
     Actor, Answer, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId, Status,
 };
-pub use clients::{ClientId, Outbox};
+pub use clients::{ClientId, Connection};
 use futures_util::future::BoxFuture;
 pub use launch::{Adopted, new_session_id};
 use parking_lot::Mutex;

@@ -1,5 +1,7 @@
 //! Devices and their tokens. Only a token's hash is kept.
 
+mod caller;
+mod calls;
 mod codes;
 
 use std::sync::Arc;
@@ -17,31 +19,16 @@ use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use self::codes::{Codes, Refusal};
+pub use self::{
+    caller::{Caller, Right},
+    calls::{Access, routes},
+};
 use crate::{failure::Failure, now, store::Db};
 
 const MAX_NAME_CHARS: usize = 100;
 
 /// How stale "last seen" may be, so that most requests write nothing.
 const LAST_SEEN_STEP: Millis = 60_000;
-
-/// Who is making a request.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Caller {
-    /// What the ledger calls them.
-    pub name: String,
-    /// Absent on the local socket.
-    pub device: Option<DeviceId>,
-}
-
-impl Caller {
-    /// Whoever reaches the socket in the data folder.
-    pub fn local() -> Self {
-        Self {
-            name: "command line".to_owned(),
-            device: None,
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Logins {
@@ -128,6 +115,7 @@ impl Logins {
         Ok(Some(Caller {
             name: device.name,
             device: Some(device.device_id),
+            right: Right::Full,
         }))
     }
 

@@ -11,8 +11,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::oneshot;
 
-use super::{Target, rules};
-use crate::app::App;
+use super::{Proxy, Target, rules};
 
 const GATHER: Duration = Duration::from_millis(400);
 /// How many requests may be held at once, for each session.
@@ -41,7 +40,7 @@ impl Batches {
     /// Waits for a request's verdict, or gives `None` at once if too many are held. Dropping it withdraws the request.
     pub async fn hold(
         &self,
-        app: &App,
+        proxy: &Proxy,
         session: &Session,
         target: &Target,
         line: String,
@@ -66,11 +65,11 @@ impl Batches {
             batch.len() == 1
         };
         if is_first {
-            let (this, app, session) = (self.clone(), app.clone(), session.clone());
+            let (this, proxy, session) = (self.clone(), proxy.clone(), session.clone());
             tokio::spawn(async move {
                 tokio::time::sleep(GATHER).await;
                 let batch = this.gathering.lock().remove(&key).unwrap_or_default();
-                ask(&app, &session, &key.1, batch).await;
+                ask(&proxy, &session, &key.1, batch).await;
             });
         }
         Some(
@@ -81,15 +80,20 @@ impl Batches {
     }
 }
 
-async fn ask(app: &App, session: &Session, target: &Target, mut batch: Vec<Waiting>) -> Option<()> {
+async fn ask(
+    proxy: &Proxy,
+    session: &Session,
+    target: &Target,
+    mut batch: Vec<Waiting>,
+) -> Option<()> {
     batch.retain(|request| !request.verdict.is_closed());
     let lines: Vec<_> = batch.iter().map(|request| request.line.as_str()).collect();
-    let mut held = app
+    let mut held = proxy
         .hub
         .hold(
             &session.session_id,
             content(target, &lines)?,
-            app.broker.timeout_of(&session.session_id),
+            proxy.timeout_of(&session.session_id),
         )
         .ok()?;
     let (answer, by) = tokio::select! {
@@ -97,7 +101,7 @@ async fn ask(app: &App, session: &Session, target: &Target, mut batch: Vec<Waiti
         _ = join_all(batch.iter_mut().map(|request| request.verdict.closed())) => return None,
     };
     if held.content.effect_of(&answer) == Some(Effect::AllowAlways)
-        && let Err(error) = rules::add(&app.db, &session.cwd, target)
+        && let Err(error) = rules::add(&proxy.db, &session.cwd, target)
     {
         tracing::error!("cannot store the rule: {error:#}");
     }

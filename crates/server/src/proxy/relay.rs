@@ -16,27 +16,26 @@ use tokio::{
     net::{TcpListener, TcpStream, lookup_host},
 };
 
-use super::{Target, batch::MAX_HELD, rules};
-use crate::app::App;
+use super::{Proxy, Target, batch::MAX_HELD, rules};
 
 type Refusal = (StatusCode, String);
 
-pub async fn serve(app: App, listener: TcpListener) {
+pub async fn serve(proxy: Proxy, listener: TcpListener) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(converse(app.clone(), stream))),
+            Ok((stream, _)) => drop(tokio::spawn(converse(proxy.clone(), stream))),
             Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
     }
 }
 
-async fn converse(app: App, stream: TcpStream) -> anyhow::Result<()> {
+async fn converse(proxy: Proxy, stream: TcpStream) -> anyhow::Result<()> {
     stream.set_nodelay(true)?;
     let stream = stream.into_std()?;
     let caller = Arc::new(TcpStream::from_std(stream.try_clone()?)?);
     let service = service_fn(|request| {
-        let (app, caller) = (app.clone(), caller.clone());
-        async move { io::Result::Ok(relay(&app, &caller, request).await.unwrap_or_else(refuse)) }
+        let (proxy, caller) = (proxy.clone(), caller.clone());
+        async move { io::Result::Ok(relay(&proxy, &caller, request).await.unwrap_or_else(refuse)) }
     });
     let mut http = server::conn::http1::Builder::new();
     http.timer(TokioTimer::new())
@@ -83,7 +82,7 @@ async fn hung_up(caller: &TcpStream) {
     }
 }
 
-fn session_of(app: &App, request: &Request<Incoming>) -> Option<Session> {
+fn session_of(proxy: &Proxy, request: &Request<Incoming>) -> Option<Session> {
     let encoded = request
         .headers()
         .get(header::PROXY_AUTHORIZATION)?
@@ -94,8 +93,9 @@ fn session_of(app: &App, request: &Request<Incoming>) -> Option<Session> {
     let login = String::from_utf8(STANDARD.decode(encoded).ok()?).ok()?;
     let (id, _) = login
         .split_once(':')
-        .filter(|(id, password)| rules::is_login(&app.db, id, password))?;
-    app.hub
+        .filter(|(id, password)| rules::is_login(&proxy.db, id, password))?;
+    proxy
+        .hub
         .session(&id.into())
         .ok()
         .filter(|session| session.status != Status::Ended)
@@ -114,7 +114,10 @@ fn target_of(request: &Request<Incoming>) -> Option<Target> {
     })
 }
 
-async fn addresses(app: &App, Target { host, port }: &Target) -> Result<Vec<SocketAddr>, Refusal> {
+async fn addresses(
+    proxy: &Proxy,
+    Target { host, port }: &Target,
+) -> Result<Vec<SocketAddr>, Refusal> {
     let found = lookup_host(format!("{host}:{port}")).await;
     let found: Vec<_> = found
         .map_err(|error| {
@@ -124,9 +127,9 @@ async fn addresses(app: &App, Target { host, port }: &Target) -> Result<Vec<Sock
             )
         })?
         .collect();
-    let is_public = app.public_url.host_str() == Some(host)
-        && app.public_url.port_or_known_default() == Some(*port);
-    match is_public || found.iter().any(|address| app.ports.includes(*address)) {
+    let is_public = proxy.public_url.host_str() == Some(host)
+        && proxy.public_url.port_or_known_default() == Some(*port);
+    match is_public || found.iter().any(|address| proxy.ports.includes(*address)) {
         true => Err((
             StatusCode::FORBIDDEN,
             "The proxy does not forward to Beckon itself.".into(),
@@ -136,7 +139,7 @@ async fn addresses(app: &App, Target { host, port }: &Target) -> Result<Vec<Sock
 }
 
 async fn relay(
-    app: &App,
+    proxy: &Proxy,
     caller: &TcpStream,
     mut request: Request<Incoming>,
 ) -> Result<Response<Body>, Refusal> {
@@ -146,7 +149,7 @@ async fn relay(
             "This proxy needs a running session's credentials.".into(),
         )
     };
-    let session = session_of(app, &request).ok_or_else(unknown)?;
+    let session = session_of(proxy, &request).ok_or_else(unknown)?;
     let target = target_of(&request).ok_or((
         StatusCode::BAD_REQUEST,
         "This is not an http:// or CONNECT request.".into(),
@@ -163,9 +166,9 @@ async fn relay(
     if target.host == "localhost"
         || !matches!(url::Host::parse(&target.host), Ok(url::Host::Domain(_)))
     {
-        addresses(app, &target).await?;
+        addresses(proxy, &target).await?;
     }
-    if !rules::covers(&app.db, &session.cwd, &target) {
+    if !rules::covers(&proxy.db, &session.cwd, &target) {
         let line = if tunnel {
             "A tunnel, whose requests are not visible".into()
         } else {
@@ -174,7 +177,7 @@ async fn relay(
         let verdict = tokio::select! {
             biased;
             () = hung_up(caller) => Some(Err("The caller has gone.".into())),
-            verdict = app.proxy.batches.hold(app, &session, &target, line) => verdict,
+            verdict = proxy.batches.hold(proxy, &session, &target, line) => verdict,
         };
         let verdict = verdict.ok_or((
             StatusCode::TOO_MANY_REQUESTS,
@@ -188,7 +191,7 @@ async fn relay(
             format!("Cannot reach {}: {error}", target.host),
         )
     };
-    let mut host = TcpStream::connect(&addresses(app, &target).await?[..])
+    let mut host = TcpStream::connect(&addresses(proxy, &target).await?[..])
         .await
         .map_err(|error| failed(&error))?;
     let _ = host.set_nodelay(true);

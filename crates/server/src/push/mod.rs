@@ -6,32 +6,58 @@ mod vapid;
 mod webhook;
 mod webpush;
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use beckon_web::ws_types::access::{GetPushKey, SubscribePush, UnsubscribePush};
 use tokio::{sync::broadcast::error::RecvError, task::AbortHandle};
+use url::Url;
 
 use self::notification::Notification;
-use crate::{api::Api, app::App, hub::News, logins::Caller};
+use crate::{
+    api::Api,
+    config::Config,
+    hub::{Hub, News},
+    logins::{Caller, Right},
+    store::Db,
+};
 
 /// How long a visible tab has to say that it has shown something.
 const GRACE: Duration = Duration::from_millis(1500);
 
 const NO_DEVICE: &str = "only a paired device can subscribe";
 
-pub fn routes(api: Api) -> Api {
-    api.call(|app: App, _, _: GetPushKey| async move { Ok(vapid::Key::load(&app.db)?.public()) })
-        .call(|app: App, caller: Caller, it: SubscribePush| async move {
-            subscriptions::add(&app.db, &caller.device.context(NO_DEVICE)?, &it)
-        })
-        .call(|app: App, caller: Caller, _: UnsubscribePush| async move {
-            subscriptions::remove_device(&app.db, &caller.device.context(NO_DEVICE)?)
-        })
+/// What sending a notification takes.
+#[derive(Clone)]
+pub struct Notifier {
+    pub hub: Hub,
+    pub db: Db,
+    pub config: Arc<Config>,
+    pub public_url: Arc<Url>,
 }
 
-pub fn start(app: &App) {
-    let (app, mut news) = (app.clone(), app.hub.news());
+/// The calls by which a device subscribes.
+pub fn routes() -> Api<Db> {
+    Api::new()
+        .call(Right::View, public_key)
+        .call(Right::View, subscribe)
+        .call(Right::View, unsubscribe)
+}
+
+async fn public_key(db: Db, _: Caller, _: GetPushKey) -> Result<String> {
+    Ok(vapid::Key::load(&db)?.public())
+}
+
+async fn subscribe(db: Db, caller: Caller, request: SubscribePush) -> Result<()> {
+    subscriptions::add(&db, &caller.device.context(NO_DEVICE)?, &request)
+}
+
+async fn unsubscribe(db: Db, caller: Caller, _: UnsubscribePush) -> Result<()> {
+    subscriptions::remove_device(&db, &caller.device.context(NO_DEVICE)?)
+}
+
+pub fn start(notifier: &Notifier) {
+    let (notifier, mut news) = (notifier.clone(), notifier.hub.news());
     tokio::spawn(async move {
         // By the id of a prompt, or of a session whose turn finished.
         let mut due: HashMap<String, AbortHandle> = HashMap::new();
@@ -47,7 +73,7 @@ pub fn start(app: &App) {
                 News::Opened(prompt) | News::Overdue(prompt) => {
                     (&prompt.request_id.0, Duration::ZERO)
                 }
-                News::TurnFinished(session) if !app.config.notifications.only_prompts => {
+                News::TurnFinished(session) if !notifier.config.notifications.only_prompts => {
                     (&session.0, GRACE)
                 }
                 News::Presented(id) | News::Closed(id) => {
@@ -60,13 +86,13 @@ pub fn start(app: &App) {
                 }
                 News::TurnFinished(_) => continue,
             };
-            let (app, id) = (app.clone(), id.clone());
+            let (notifier, id) = (notifier.clone(), id.clone());
             if delay.is_zero() {
-                notify(&app, &news);
+                notify(&notifier, &news);
             } else {
                 let later = async move {
                     tokio::time::sleep(delay).await;
-                    notify(&app, &news);
+                    notify(&notifier, &news);
                 };
                 due.insert(id, tokio::spawn(later).abort_handle());
             }
@@ -74,25 +100,25 @@ pub fn start(app: &App) {
     });
 }
 
-fn notify(app: &App, news: &News) {
-    let Some(notification) = Notification::of(app, news) else {
+fn notify(notifier: &Notifier, news: &News) {
+    let Some(notification) = Notification::of(notifier, news) else {
         return;
     };
-    let report = |sent: anyhow::Result<()>| {
+    let report = |sent: Result<()>| {
         sent.inspect_err(|error| tracing::warn!("cannot send a notification: {error:#}"))
     };
-    for subscription in subscriptions::all(&app.db).unwrap_or_default() {
-        let (app, notification) = (app.clone(), notification.clone());
-        tokio::spawn(
-            async move { report(webpush::send(&app, &subscription, &notification).await) },
-        );
+    for subscription in subscriptions::all(&notifier.db).unwrap_or_default() {
+        let (notifier, notification) = (notifier.clone(), notification.clone());
+        tokio::spawn(async move {
+            report(webpush::send(&notifier, &subscription, &notification).await)
+        });
     }
-    let app = app.clone();
-    tokio::spawn(async move { report(webhook::send(&app, &notification).await) });
+    let notifier = notifier.clone();
+    tokio::spawn(async move { report(webhook::send(&notifier, &notification).await) });
 }
 
 /// Made for each notification, so that an idle server holds no certificates.
-fn client(url: &url::Url) -> anyhow::Result<reqwest::Client> {
+fn client(url: &Url) -> Result<reqwest::Client> {
     let builder = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .timeout(Duration::from_secs(30));

@@ -6,7 +6,8 @@ use beckon_web::{
 };
 use serde::Serialize;
 
-use crate::{app::App, hub::News};
+use super::Notifier;
+use crate::hub::News;
 
 /// A longer command may be cut on a lock screen, so it cannot be allowed from there.
 const FITS_CHARS: usize = 40;
@@ -39,15 +40,15 @@ pub struct Action {
 }
 
 impl Notification {
-    pub fn of(app: &App, news: &News) -> Option<Self> {
+    pub fn of(notifier: &Notifier, news: &News) -> Option<Self> {
         let (session, prompt, verb) = match news {
             News::Opened(prompt) => (&prompt.session_id, Some(prompt), "asks"),
             News::Overdue(prompt) => (&prompt.session_id, Some(prompt), "is still waiting"),
             News::TurnFinished(session) => (session, None, "has finished"),
             _ => return None,
         };
-        let session = app.hub.session(session).ok()?;
-        let open: Vec<_> = app
+        let session = notifier.hub.session(session).ok()?;
+        let open: Vec<_> = notifier
             .hub
             .prompts()
             .into_iter()
@@ -65,7 +66,7 @@ impl Notification {
                 excerpt(folder_name(&session.cwd), 60)
             ),
             body: prompt.map_or(session.last_message, |prompt| subject(&prompt.content)),
-            url: format!("{}s/{}{fragment}", app.public_url, session.session_id),
+            url: format!("{}s/{}{fragment}", notifier.public_url, session.session_id),
             tag: request_id
                 .as_ref()
                 .map_or(session.session_id.0, |id| id.0.clone()),

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use super::Notification;
-use crate::{app::App, config::WebhookFormat};
+use super::{Notification, Notifier};
+use crate::config::WebhookFormat;
 
-pub async fn send(app: &App, notification: &Notification) -> Result<()> {
-    let settings = &app.config.notifications;
+pub async fn send(notifier: &Notifier, notification: &Notification) -> Result<()> {
+    let settings = &notifier.config.notifications;
     let Some(url) = &settings.webhook else {
         return Ok(());
     };

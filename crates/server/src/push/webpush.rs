@@ -8,18 +8,17 @@ use url::Url;
 use web_push_native::p256::PublicKey;
 
 use super::{
-    Notification,
+    Notification, Notifier,
     subscriptions::{self, Subscription},
     vapid,
 };
-use crate::app::App;
 
 const ATTEMPTS: u32 = 4;
 const TIME_TO_LIVE: Duration = Duration::from_secs(12 * 3600);
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
 pub async fn send(
-    app: &App,
+    notifier: &Notifier,
     subscription: &Subscription,
     notification: &Notification,
 ) -> Result<()> {
@@ -33,18 +32,18 @@ pub async fn send(
         &subscription.auth.into(),
     );
     let body = body.map_err(|error| anyhow!("cannot encrypt the push: {error}"))?;
-    let contact = app
+    let contact = notifier
         .config
         .notifications
         .contact
         .clone()
-        .unwrap_or_else(|| app.public_url.origin().ascii_serialization());
+        .unwrap_or_else(|| notifier.public_url.origin().ascii_serialization());
     for _ in 0..ATTEMPTS {
         let request = super::client(&endpoint)?
             .post(endpoint.clone())
             .header(
                 header::AUTHORIZATION,
-                vapid::Key::load(&app.db)?.authorise(&endpoint, &contact)?,
+                vapid::Key::load(&notifier.db)?.authorise(&endpoint, &contact)?,
             )
             .header(header::CONTENT_ENCODING, "aes128gcm")
             .header(header::CONTENT_TYPE, "application/octet-stream")
@@ -68,7 +67,7 @@ pub async fn send(
         match response.status() {
             status if status.is_success() => return Ok(()),
             StatusCode::NOT_FOUND | StatusCode::GONE => {
-                return subscriptions::remove_endpoint(&app.db, &subscription.endpoint);
+                return subscriptions::remove_endpoint(&notifier.db, &subscription.endpoint);
             }
             status if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() => {}
             status => bail!("the push service answered {status}"),
@@ -79,12 +78,13 @@ pub async fn send(
             .and_then(|value| retry_after(value.to_str().ok()?));
         tokio::time::sleep(asked.unwrap_or(DEFAULT_WAIT).min(TIME_TO_LIVE)).await;
         let is_open = |id: &beckon_web::ws_types::RequestId| {
-            app.hub
+            notifier
+                .hub
                 .prompts()
                 .iter()
                 .any(|prompt| prompt.request_id == *id)
         };
-        let subscribed = subscriptions::all(&app.db)?
+        let subscribed = subscriptions::all(&notifier.db)?
             .iter()
             .any(|it| it.endpoint == subscription.endpoint);
         if !subscribed || !notification.request_id.as_ref().is_none_or(is_open) {

@@ -22,9 +22,8 @@ use tokio::sync::broadcast::error::RecvError;
 use self::{store::Store, tree::Tree};
 use crate::{
     api::Api,
-    app::App,
-    hub::{News, Pause},
-    logins::Caller,
+    hub::{Hub, News, Pause},
+    logins::{Caller, Right},
     now,
 };
 
@@ -33,8 +32,19 @@ const UNDO: &str = "undo";
 /// A snapshot taken for a message that never showed is no use to a later one.
 const FRESH_FOR: Millis = 30_000;
 
-pub fn routes(api: Api) -> Api {
-    api.call(preview).call(apply).call(undo)
+/// What rollback works with.
+#[derive(Clone)]
+pub struct Rollback {
+    pub hub: Hub,
+    pub snapshots: Snapshots,
+}
+
+/// The calls for going back and undoing it.
+pub fn routes() -> Api<Rollback> {
+    Api::new()
+        .call(Right::Full, preview)
+        .call(Right::Full, apply)
+        .call(Right::Full, undo)
 }
 
 /// When a snapshot was taken, and its files or why there are none.
@@ -86,9 +96,9 @@ impl Snapshots {
     }
 }
 
-pub fn start(app: &App) {
-    let snapshots = app.snapshots.clone();
-    app.hub.before_send(Arc::new(move |session| {
+pub fn start(rollback: &Rollback) {
+    let snapshots = rollback.snapshots.clone();
+    rollback.hub.before_send(Arc::new(move |session| {
         let snapshots = snapshots.clone();
         Box::pin(async move {
             let tree = snapshots.take(&session).await;
@@ -98,12 +108,12 @@ pub fn start(app: &App) {
                 .insert(session.session_id, (now(), tree));
         })
     }));
-    let (app, mut news) = (app.clone(), app.hub.news());
+    let (rollback, mut news) = (rollback.clone(), rollback.hub.news());
     tokio::spawn(async move {
         loop {
             match news.recv().await {
                 Ok(News::TurnBegan { session, message }) => {
-                    let Some(session) = app
+                    let Some(session) = rollback
                         .hub
                         .session(&session)
                         .ok()
@@ -111,7 +121,7 @@ pub fn start(app: &App) {
                     else {
                         continue;
                     };
-                    if let Err(error) = app.snapshots.begin_turn(session, message).await {
+                    if let Err(error) = rollback.snapshots.begin_turn(session, message).await {
                         tracing::warn!("cannot store a snapshot: {error:#}");
                     }
                 }
@@ -124,7 +134,7 @@ pub fn start(app: &App) {
 
 /// The snapshot of this name, if there is one, and what restoring it would do.
 async fn plan(
-    app: &App,
+    rollback: &Rollback,
     session: &Session,
     name: &str,
 ) -> Result<(Option<(Tree, Tree)>, RollbackPlan)> {
@@ -146,84 +156,96 @@ async fn plan(
             },
         )),
     };
-    app.snapshots.with(compare).await
+    rollback.snapshots.with(compare).await
 }
 
-fn pause_folder(app: &App, session: &Session) -> Result<Pause> {
+fn pause_folder(rollback: &Rollback, session: &Session) -> Result<Pause> {
     let root = Path::new(&session.cwd);
-    app.hub
+    rollback
+        .hub
         .pause(|other| root.starts_with(&other.cwd) || Path::new(&other.cwd).starts_with(root))
 }
 
-async fn keep_for_undo(app: &App, session: &Session, current: &Tree) -> Result<()> {
+async fn keep_for_undo(rollback: &Rollback, session: &Session, current: &Tree) -> Result<()> {
     let (id, current) = (session.session_id.clone(), Ok(current.clone()));
-    app.snapshots
+    rollback
+        .snapshots
         .with(move |store| store.save(&id, UNDO, &current))
         .await
         .context("nothing was changed, because the files cannot be saved first")
 }
 
-async fn restore(app: &App, session: &Session, (current, then): (Tree, Tree)) -> Result<()> {
+async fn restore(
+    rollback: &Rollback,
+    session: &Session,
+    (current, then): (Tree, Tree),
+) -> Result<()> {
     let root = PathBuf::from(&session.cwd);
-    app.snapshots
+    rollback
+        .snapshots
         .with(move |store| store.restore(&root, &current, &then))
         .await
 }
 
 async fn preview(
-    app: App,
+    rollback: Rollback,
     _: Caller,
     PreviewRollback {
         session_id,
         item_id,
     }: PreviewRollback,
 ) -> Result<RollbackPlan> {
-    app.hub.rewind_point(&session_id, &item_id)?;
-    Ok(plan(&app, &app.hub.session(&session_id)?, item_id.as_str())
-        .await?
-        .1)
+    rollback.hub.rewind_point(&session_id, &item_id)?;
+    Ok(plan(
+        &rollback,
+        &rollback.hub.session(&session_id)?,
+        item_id.as_str(),
+    )
+    .await?
+    .1)
 }
 
 async fn apply(
-    app: App,
+    rollback: Rollback,
     _: Caller,
     ApplyRollback {
         session_id,
         item_id,
     }: ApplyRollback,
 ) -> Result<RollbackPlan> {
-    let session = app.hub.session(&session_id)?;
-    let _pause = pause_folder(&app, &session)?;
-    let point = app.hub.rewind_point(&session_id, &item_id)?;
-    let (trees, plan) = plan(&app, &session, item_id.as_str()).await?;
+    let session = rollback.hub.session(&session_id)?;
+    let _pause = pause_folder(&rollback, &session)?;
+    let point = rollback.hub.rewind_point(&session_id, &item_id)?;
+    let (trees, plan) = plan(&rollback, &session, item_id.as_str()).await?;
     if let Some((current, _)) = &trees {
-        keep_for_undo(&app, &session, current).await?;
+        keep_for_undo(&rollback, &session, current).await?;
     }
-    app.hub
+    rollback
+        .hub
         .rewind(&session_id, point)
         .await
         .context("the conversation did not go back, and no file was changed")?;
     if let Some(trees) = trees {
         let state = "the conversation went back, but not every file did. Undo puts the files as they were just now";
-        restore(&app, &session, trees).await.context(state)?;
+        restore(&rollback, &session, trees).await.context(state)?;
     }
     Ok(plan)
 }
 
 async fn undo(
-    app: App,
+    rollback: Rollback,
     _: Caller,
     UndoRollback { session_id }: UndoRollback,
 ) -> Result<RollbackPlan> {
-    let session = app.hub.session(&session_id)?;
-    let _pause = pause_folder(&app, &session)?;
-    let (trees, plan) = plan(&app, &session, UNDO).await?;
+    let session = rollback.hub.session(&session_id)?;
+    let _pause = pause_folder(&rollback, &session)?;
+    let (trees, plan) = plan(&rollback, &session, UNDO).await?;
     let trees = trees.ok_or_else(|| anyhow!("this session has no rollback to undo"))?;
     let before = trees.0.clone();
-    restore(&app, &session, trees)
+    restore(&rollback, &session, trees)
         .await
         .context("not every file was put back: fix the cause and undo again")?;
     // So that whatever was written since the rollback is not lost either.
-    keep_for_undo(&app, &session, &before).await?;
+    keep_for_undo(&rollback, &session, &before).await?;
     Ok(plan)
 }
