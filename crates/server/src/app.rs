@@ -17,6 +17,7 @@ use crate::{
     calls::Sessions,
     config::Config,
     hub::{Hub, Settings},
+    launches::{self, Launches},
     logins::{Access, Logins},
     proxy::{OwnPorts, Proxy},
     push::{self, Notifier},
@@ -72,6 +73,7 @@ impl App {
                 db: db.clone(),
                 config: config.clone(),
                 proxy: proxy.clone(),
+                launches: Launches::new(home),
                 program: std::env::current_exe()?.into(),
             },
             broker: Broker::new(hub.clone(), proxy.clone(), ports.clone()),
@@ -94,6 +96,7 @@ impl App {
     /// Starts the services that work in the background.
     pub async fn start(&self) {
         self.proxy.resume().await;
+        launches::start(&self.home, &self.hub);
         push::start(&Notifier {
             hub: self.hub.clone(),
             db: self.db.clone(),

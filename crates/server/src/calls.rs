@@ -14,6 +14,7 @@ use crate::{
     api::Api,
     config::Config,
     hub::{Hub, new_session_id},
+    launches::Launches,
     logins::{Caller, Right},
     proxy::Proxy,
     store::Db,
@@ -29,6 +30,7 @@ pub struct Sessions {
     pub db: Db,
     pub config: Arc<Config>,
     pub proxy: Proxy,
+    pub launches: Launches,
     /// This binary, as it was named at start-up. An upgrade replaces the file, and hooks then run
     /// the new one.
     pub program: Arc<Path>,
@@ -129,18 +131,13 @@ async fn list_agents(_: Sessions, _: Caller, _: ListAgents) -> Result<Vec<AgentI
 }
 
 async fn list_conversations(
-    _: Sessions,
+    sessions: Sessions,
     _: Caller,
     request: ListConversations,
 ) -> Result<Vec<Conversation>> {
     let (query, env) = (request.query.to_lowercase(), own_env());
-    let mut all: Vec<_> = spawn_blocking(move || {
-        AGENTS
-            .iter()
-            .flat_map(|it| it.conversations(&env))
-            .collect()
-    })
-    .await?;
+    let mut all: Vec<_> =
+        spawn_blocking(move || sessions.launches.list_conversations(&env)).await?;
     all.retain(|it: &Conversation| {
         [&it.title, &it.cwd]
             .iter()
@@ -204,7 +201,11 @@ async fn start_session(sessions: Sessions, _: Caller, request: StartSession) -> 
         .as_ref()
         .map(|parent| sessions.hub.session(parent))
         .transpose()?;
-    let env = request.env.unwrap_or_else(own_env);
+    let env = match (request.env, &request.resume) {
+        (Some(env), _) => env,
+        (None, Some(resume)) => sessions.launches.env_to_resume(&name, resume, own_env()),
+        (None, None) => own_env(),
+    };
     let session = Session {
         session_id: id.clone(),
         agent: name.clone(),
@@ -252,7 +253,12 @@ async fn start_session(sessions: Sessions, _: Caller, request: StartSession) -> 
             (columns.clamp(20, 1000), rows.clamp(10, 1000))
         }),
     };
-    let session = sessions.hub.start(session, launch).await?;
+    sessions.launches.save(&launch)?;
+    let started = sessions.hub.start(session, launch).await;
+    if !started.as_ref().is_ok_and(|it| it.session_id == id) {
+        sessions.launches.remove(&id)?;
+    }
+    let session = started?;
     if !request.message.trim().is_empty() {
         let (session_id, message_id) = (session.session_id.clone(), format!("first:{id}").into());
         sessions.hub.send(SendMessage {

@@ -12,6 +12,7 @@ mod failure;
 pub mod home;
 pub mod http;
 mod hub;
+pub mod launches;
 mod logins;
 mod markdown;
 mod prompts;
@@ -51,6 +52,7 @@ impl Server {
             Some(configured) => configured.0.clone(),
             None => listeners.reachable_url()?,
         };
+        launches::import_running(home);
         let app = App::open(home, config, public_url, web)?;
         app.ports.add(listeners.port());
         app.start().await;

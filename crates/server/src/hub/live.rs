@@ -95,9 +95,10 @@ impl State {
         log(self.db.save_session(&live.record));
         live.published = Some(live.record.clone());
         if !shown {
-            self.clients.broadcast(&ServerMessage::Session(Box::new(
-                live.record.session.clone(),
-            )));
+            let session = live.record.session.clone();
+            self.clients
+                .broadcast(&ServerMessage::Session(Box::new(session.clone())));
+            self.announce(super::News::SessionChanged(session.into()));
         }
     }
 }

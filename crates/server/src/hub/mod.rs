@@ -56,9 +56,14 @@ pub enum News {
     Presented(RequestId),
     Overdue(Arc<InteractivePrompt>),
     Closed(RequestId),
-    TurnBegan { session: SessionId, message: ItemId },
+    TurnBegan {
+        session: SessionId,
+        message: ItemId,
+    },
     TurnFinished(SessionId),
     TurnSeen(SessionId),
+    /// A session as it was just sent to the clients.
+    SessionChanged(Arc<Session>),
 }
 
 /// Runs to its end before a message is handed to a session's agent.

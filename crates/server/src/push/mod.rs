@@ -84,7 +84,7 @@ pub fn start(notifier: &Notifier) {
                     due.remove(&session.0).inspect(AbortHandle::abort);
                     continue;
                 }
-                News::TurnFinished(_) => continue,
+                News::TurnFinished(_) | News::SessionChanged(_) => continue,
             };
             let (notifier, id) = (notifier.clone(), id.clone());
             if delay.is_zero() {
