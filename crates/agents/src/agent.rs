@@ -8,8 +8,9 @@ use beckon_web::ws_types::{
     Capability, Conversation, Mode, PromptContent, SessionId, SlashCommand,
 };
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{ConversationRef, Cursor, Driver, Entry, Link};
+use crate::{Adapter, ConversationRef, Cursor, Entry, Link};
 
 /// Set in every agent's environment, to the session's id.
 pub const SESSION_VARIABLE: &str = "BECKON_SESSION";
@@ -25,7 +26,15 @@ pub trait Agent: Send + Sync {
     async fn prepare(&self, launch: &Launch) -> Result<Plan>;
 
     /// Takes charge of a running agent, newly started or left by an earlier server.
-    async fn attach(&self, link: Link) -> Result<Box<dyn Driver>>;
+    async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>>;
+
+    /// Whether a process is a daemon of the vendor's that other sessions use too. Ending a session spares it.
+    fn is_shared(&self, _argv: &[String]) -> bool {
+        false
+    }
+
+    /// Stops whatever a session that is ending has left running in a shared daemon. It is given three seconds.
+    async fn release(&self, _launch: &Launch, _memo: Option<&Value>) {}
 
     /// The prompt that a plain capture of the pane shows, if any.
     fn detect(&self, screen: &str) -> Option<PromptContent>;

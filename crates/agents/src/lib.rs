@@ -3,16 +3,20 @@
 //! This is the only crate that knows tmux or a vendor's formats. It talks to the server in
 //! [`Event`]s and [`Command`]s, which are plain serialisable data.
 
+mod adapter;
 mod agent;
 pub mod claude;
 pub mod codex;
 mod driver;
 pub mod gemini;
 mod protocol;
+#[cfg(test)]
+pub mod replay;
 pub mod runtime;
 pub mod support;
 pub mod tmux;
 
+pub use adapter::*;
 pub use agent::*;
 pub use driver::*;
 pub use protocol::*;

@@ -6,8 +6,8 @@
 use std::path::PathBuf;
 
 use beckon_web::ws_types::{
-    Answer, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome, PromptContent,
-    ScreenMirror,
+    Answer, Capability, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome,
+    PromptContent, ScreenMirror, SlashCommand, Trouble,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -31,7 +31,12 @@ pub enum Event {
         key: RequestKey,
         resolution: Resolution,
     },
-    /// The one reply to [`Command::Answer`].
+    /// The answer to this request is about to be written, and from now on the agent may act on it.
+    Committing {
+        key: RequestKey,
+    },
+    /// The reply to [`Command::Answer`]. After [`Delivery::InDoubt`], the truth comes as another of these or as
+    /// [`Event::Resolved`].
     Delivery {
         key: RequestKey,
         delivery: Delivery,
@@ -41,6 +46,14 @@ pub enum Event {
     /// An unknown dialog is on screen, or has gone.
     Screen(Option<ScreenMirror>),
     Activity(Activity),
+    /// What holds the session up, or that nothing does any longer.
+    Trouble(Option<Trouble>),
+    /// All that the session can do, where that is known only once it runs.
+    Capabilities(Vec<Capability>),
+    /// The agent's own list of its slash commands.
+    Commands(Vec<SlashCommand>),
+    /// The folder that the agent now works in.
+    Folder(PathBuf),
     /// The one reply to [`Command::Send`].
     Sent {
         id: MessageId,
@@ -182,27 +195,10 @@ pub enum Delivery {
     Taken,
     /// The agent stopped waiting for another reason, or does not say which.
     Gone(Resolution),
-    /// The agent did not take it and is still waiting.
+    /// The answer never reached the agent and never can, so another may be given.
     Failed(String),
-}
-
-impl Delivery {
-    /// The verdict on an answer with the outcome `sent`, when someone at the terminal may have answered too.
-    pub fn after_race(evidence: Resolution, sent: Outcome) -> Self {
-        match evidence {
-            Resolution {
-                by: Decider::Beckon,
-                ..
-            } => Self::Taken,
-            Resolution {
-                by: Decider::Unknown,
-                outcome,
-            } if outcome != sent && outcome != Outcome::Unknown => {
-                Self::Gone(Resolution::in_terminal(outcome))
-            }
-            other => Self::Gone(other),
-        }
-    }
+    /// The answer was written, and the agent may yet act on it. No other may be given.
+    InDoubt(String),
 }
 
 /// What the agent is doing. An open request makes the session `waiting`, whatever this says.
@@ -218,12 +214,22 @@ pub enum Activity {
 pub enum SendResult {
     /// The agent took it. If that began a turn, [`Activity::Working`] was reported first.
     Delivered,
-    /// It was not safe to send and nothing went in. The server tries again shortly.
-    NotNow,
+    /// It was not safe to send and nothing went in. The server tries again shortly, and the user is told why if it lasts.
+    NotNow(Trouble),
     /// Nothing reached the model, and trying again would not help.
     Failed(String),
     /// It went in, but the agent has not shown it.
     Unsure(String),
+}
+
+impl SendResult {
+    /// The composer is hidden, or holds a draft.
+    pub fn composer_busy() -> Self {
+        Self::NotNow(Trouble::new(
+            "The agent's terminal is not ready for a message.",
+            "Close any menu there, and send or clear what is typed.",
+        ))
+    }
 }
 
 /// A transcript row, before the server gives it a place.

@@ -153,10 +153,10 @@ async fn list_commands(
     _: Caller,
     request: ListSlashCommands,
 ) -> Result<Vec<SlashCommand>> {
-    let launch = sessions
-        .hub
-        .runtime()
-        .launch_of(&sessions.hub.session(&request.session_id)?.session_id)?;
+    if let Some(commands) = sessions.hub.slash_commands(&request.session_id)? {
+        return Ok(commands);
+    }
+    let launch = sessions.hub.runtime().launch_of(&request.session_id)?;
     Ok(beckon_agents::find(&launch.agent)?.slash_commands(&launch.env, &launch.cwd))
 }
 

@@ -19,8 +19,8 @@ use super::{
     typist::Typist,
 };
 use crate::{
-    Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution,
-    RewindPoint, SendResult,
+    Activity, Adapter, Committed, Decider, Launch, Link, Message, Prepared, Reading, RequestKey,
+    Resolution, RewindPoint, SendResult,
     support::{Dialogs, Reporter, may_be_command, mode, modes, read_only, until},
     tmux::{Pane, Screen},
 };
@@ -240,8 +240,8 @@ impl ClaudeDriver {
     }
 
     /// How a request ended that was gone before Beckon's answer went in.
-    fn beaten(&self) -> Delivery {
-        Delivery::Gone(Resolution::in_terminal(
+    fn beaten(&self) -> Committed {
+        Committed::Gone(Resolution::in_terminal(
             self.evidence().map_or(Outcome::Unknown, |it| it.outcome),
         ))
     }
@@ -251,7 +251,7 @@ impl ClaudeDriver {
         key: &RequestKey,
         content: &PromptContent,
         answer: &Answer,
-    ) -> Result<Delivery> {
+    ) -> Result<Committed> {
         let lock = self.pane.exclude_person().await?;
         let screen = self.pane.capture().await?;
         self.catch_up();
@@ -277,10 +277,10 @@ impl ClaudeDriver {
         let decided =
             |this: &Self, _: &Screen| this.evidence().is_some_and(|it| it.by != Decider::Unknown);
         if !contested && !decided(self, &screen) {
-            return Ok(Delivery::Taken);
+            return Ok(Committed::Taken);
         }
         self.follow(Duration::from_secs(3), decided).await?;
-        Ok(Delivery::after_race(
+        Ok(Committed::after_race(
             self.evidence().unwrap_or(Resolution::UNKNOWN),
             content.outcome_of(answer),
         ))
@@ -291,7 +291,7 @@ impl ClaudeDriver {
         key: &RequestKey,
         content: &PromptContent,
         answer: &Answer,
-    ) -> Result<Delivery> {
+    ) -> Result<Committed> {
         self.follow(HOOK_DELAY, |this, screen| {
             this.evidence().is_some() || this.shows(key, screen)
         })
@@ -345,17 +345,39 @@ impl ClaudeDriver {
         {
             guard.control('s').await?;
         }
-        Ok(Delivery::Taken)
+        Ok(Committed::Taken)
+    }
+
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Committed> {
+        if Dialogs::owns(key) {
+            return Ok(self
+                .dialogs
+                .prepare(key, answer, screen::sight)
+                .await?
+                .commit()
+                .await);
+        }
+        self.answering = Some((key.clone(), None));
+        let delivery = self.deliver(key, content, answer).await;
+        let evidence = self.answering.take().and_then(|(_, evidence)| evidence);
+        let delivery = delivery.or_else(|error| evidence.map(Committed::Gone).ok_or(error))?;
+        self.requests.close(key);
+        Ok(delivery)
     }
 }
 
 #[async_trait]
-impl Driver for ClaudeDriver {
+impl Adapter for ClaudeDriver {
     fn is_synced(&self) -> bool {
         self.synced
     }
 
-    fn is_coasting(&self) -> bool {
+    fn is_only_streaming(&self) -> bool {
         self.report.is(Activity::Working)
             && self.sources.status() == Status::Busy
             && self.requests.open.is_empty()
@@ -411,30 +433,25 @@ impl Driver for ClaudeDriver {
         })
     }
 
-    async fn answer(
-        &mut self,
-        key: &RequestKey,
-        content: &PromptContent,
-        answer: &Answer,
-    ) -> Result<Delivery> {
-        if Dialogs::owns(key) {
-            return self.dialogs.answer(key, answer, screen::sight).await;
-        }
-        self.answering = Some((key.clone(), None));
-        let delivery = self.deliver(key, content, answer).await;
-        let evidence = self.answering.take().and_then(|(_, evidence)| evidence);
-        let delivery = delivery.or_else(|error| evidence.map(Delivery::Gone).ok_or(error))?;
-        self.requests.close(key);
-        Ok(delivery)
+    async fn prepare<'a>(
+        &'a mut self,
+        key: &'a RequestKey,
+        content: &'a PromptContent,
+        answer: &'a Answer,
+    ) -> Result<Prepared<'a>> {
+        Ok(Prepared::new(async move {
+            let committed = self.answer(key, content, answer).await;
+            committed.unwrap_or_else(|error| Committed::InDoubt(format!("{error:#}")))
+        }))
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
         let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else {
-            return Ok(SendResult::NotNow);
+            return Ok(SendResult::composer_busy());
         };
         self.catch_up();
         if self.sources.read_status() || !self.requests.open.is_empty() {
-            return Ok(SendResult::NotNow);
+            return Ok(SendResult::composer_busy());
         }
         let before = self.submitted;
         let typed = keys::submit(&self.pane, &mut guard, &idle, message).await?;

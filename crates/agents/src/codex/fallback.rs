@@ -14,8 +14,8 @@ use super::{
     screen::{self, Pane as Seen},
 };
 use crate::{
-    Activity, ConversationRef, Cursor, Delivery, Driver, Event, Launch, Link, Message, Reading,
-    RequestKey, RewindPoint, SendResult,
+    Activity, Adapter, Committed, ConversationRef, Cursor, Event, Launch, Link, Message, Prepared,
+    Reading, RequestKey, RewindPoint, SendResult,
     support::{
         Dialog, Dialogs, Json, Reporter, Sight, Tail, files, maybe, mode, modes, notice,
         prompts::follow_up, until,
@@ -135,7 +135,7 @@ impl PaneDriver {
     }
 
     /// Types a note under "None of the above". Text with no such row chosen would submit the first option.
-    async fn write_note(&mut self, text: &str, question: &PromptContent) -> Result<Delivery> {
+    async fn write_note(&mut self, text: &str, question: &PromptContent) -> Result<Committed> {
         let same = |it: &str| {
             screen::read(it)
                 .dialog()
@@ -162,9 +162,34 @@ impl PaneDriver {
         guard.press(Key::Enter).await?;
         guard
             .expect("the question closing", |it| {
-                (!it.contains("clear notes")).then_some(Delivery::Taken)
+                (!it.contains("clear notes")).then_some(Committed::Taken)
             })
             .await
+    }
+
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Committed> {
+        if let (PromptType::Question, None, Some(text)) = (
+            content.prompt_type,
+            &answer.selected_option,
+            &answer.text_value,
+        ) {
+            return self.write_note(text, content).await;
+        }
+        self.catch_up();
+        let delivery = self
+            .dialogs
+            .prepare(key, answer, |it| sight(it, &self.memo))
+            .await?
+            .commit()
+            .await;
+        self.report
+            .send_all(follow_up(content, answer).filter(|_| delivery == Committed::Taken));
+        Ok(delivery)
     }
 }
 
@@ -179,7 +204,7 @@ fn sight(screen: &str, memo: &Memo) -> Sight {
 }
 
 #[async_trait]
-impl Driver for PaneDriver {
+impl Adapter for PaneDriver {
     fn is_synced(&self) -> bool {
         true
     }
@@ -228,27 +253,16 @@ impl Driver for PaneDriver {
         })
     }
 
-    async fn answer(
-        &mut self,
-        key: &RequestKey,
-        content: &PromptContent,
-        answer: &Answer,
-    ) -> Result<Delivery> {
-        if let (PromptType::Question, None, Some(text)) = (
-            content.prompt_type,
-            &answer.selected_option,
-            &answer.text_value,
-        ) {
-            return self.write_note(text, content).await;
-        }
-        self.catch_up();
-        let delivery = self
-            .dialogs
-            .answer(key, answer, |it| sight(it, &self.memo))
-            .await?;
-        self.report
-            .send_all(follow_up(content, answer).filter(|_| delivery == Delivery::Taken));
-        Ok(delivery)
+    async fn prepare<'a>(
+        &'a mut self,
+        key: &'a RequestKey,
+        content: &'a PromptContent,
+        answer: &'a Answer,
+    ) -> Result<Prepared<'a>> {
+        Ok(Prepared::new(async move {
+            let committed = self.answer(key, content, answer).await;
+            committed.unwrap_or_else(|error| Committed::InDoubt(format!("{error:#}")))
+        }))
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {

@@ -22,10 +22,10 @@ async fn lock_idle(pane: &Pane) -> Result<Option<(Guard, Composer)>> {
 /// Types a message and presses Enter, unless the terminal holds a draft.
 pub async fn submit(pane: &Pane, message: &Message) -> Result<SendResult> {
     let Some((mut guard, mut before)) = lock_idle(pane).await? else {
-        return Ok(SendResult::NotNow);
+        return Ok(SendResult::composer_busy());
     };
     if composer(&undimmed(&pane.capture_styled().await?)).is_none_or(|it| !it.text.is_empty()) {
-        return Ok(SendResult::NotNow);
+        return Ok(SendResult::composer_busy());
     }
     // Codex runs a leading `!` as a command, even after a space. A word joiner draws nothing and prevents that.
     let shield = if message.text.trim_start().starts_with('!') {

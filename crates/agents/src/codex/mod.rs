@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
 
 use crate::{
-    About, Agent, ConversationRef, Cursor, Driver, Env, HistoryPage, Launch, Link, Plan, Process,
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Link, Plan, Process,
     Sidecar,
     support::{files, mode},
 };
@@ -112,7 +112,7 @@ impl Agent for Codex {
         })
     }
 
-    async fn attach(&self, link: Link) -> Result<Box<dyn Driver>> {
+    async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {
         Ok(
             match rpc::Rpc::connect(&link.launch.dir.join(SOCKET)).await {
                 Ok(rpc) => Box::new(driver::CodexDriver::new(link, rpc)),

@@ -16,8 +16,8 @@ use super::{
     screen::{self, Kind, Pane as Seen, Shown},
 };
 use crate::{
-    Activity, Decider, Delivery, Driver, Launch, Link, Message, Reading, RequestKey, Resolution,
-    RewindPoint, SendResult,
+    Activity, Adapter, Committed, Decider, Launch, Link, Message, Prepared, Reading, RequestKey,
+    Resolution, RewindPoint, SendResult,
     support::{Dialogs, Json, Reporter, may_be_command, mode, modes, prompts::follow_up, until},
     tmux::{Pane, Screen},
 };
@@ -251,15 +251,78 @@ impl GeminiDriver {
         }
         Ok(text)
     }
+
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Committed> {
+        if Dialogs::owns(key) {
+            return Ok(self
+                .dialogs
+                .prepare(key, answer, screen::sight)
+                .await?
+                .commit()
+                .await);
+        }
+        let clear = |screen: &Screen| {
+            Some(screen::read(&screen.text)).filter(|it| !matches!(it, Seen::Unknown | Seen::Blank))
+        };
+        self.pane.wait_for(Duration::from_secs(1), clear).await?;
+        let (mut guard, seen) = self
+            .pane
+            .guard(clear)
+            .await?
+            .context("the terminal shows something else")?;
+        self.catch_up();
+        let shown = seen.call();
+        let call = shown
+            .as_ref()
+            .and_then(|shown| self.call_of(shown))
+            .filter(|call| call["id"] == *key.0)
+            .cloned();
+        let (Some(shown), Some(call)) = (shown.clone(), call) else {
+            if !self.show(shown.as_ref())
+                && self
+                    .memo
+                    .open
+                    .as_ref()
+                    .is_some_and(|open| open.call == key.0)
+            {
+                bail!("the terminal shows another dialog");
+            }
+            return Ok(Committed::Gone(Resolution::in_terminal(Outcome::Unknown)));
+        };
+        keys::answer(&mut guard, &shown, &call, content, answer).await?;
+        let open = self.memo.open.take();
+        self.memo.decided.insert(key.0.clone(), Decider::Beckon);
+        let closed = |this: &Self, screen: &Screen| {
+            let replaced = |now: Shown| {
+                now.kind != shown.kind || (now.kind == Kind::Confirmation && now.body != shown.body)
+            };
+            !this.memo.decided.contains_key(&key.0)
+                || clear(screen).is_some_and(|seen| seen.call().is_none_or(replaced))
+        };
+        if !self.follow(closed).await? {
+            self.memo.decided.remove(&key.0);
+            self.memo.open = open;
+            bail!("Gemini CLI still shows the dialog");
+        }
+        if shown.kind == Kind::Confirmation {
+            self.report.send_all(follow_up(content, answer));
+        }
+        Ok(Committed::Taken)
+    }
 }
 
 #[async_trait]
-impl Driver for GeminiDriver {
+impl Adapter for GeminiDriver {
     fn is_synced(&self) -> bool {
         self.synced
     }
 
-    fn is_coasting(&self) -> bool {
+    fn is_only_streaming(&self) -> bool {
         self.report.is(Activity::Working) && self.idle_at.is_none() && !self.chat.has_running_call()
     }
 
@@ -310,62 +373,16 @@ impl Driver for GeminiDriver {
         })
     }
 
-    async fn answer(
-        &mut self,
-        key: &RequestKey,
-        content: &PromptContent,
-        answer: &Answer,
-    ) -> Result<Delivery> {
-        if Dialogs::owns(key) {
-            return self.dialogs.answer(key, answer, screen::sight).await;
-        }
-        let clear = |screen: &Screen| {
-            Some(screen::read(&screen.text)).filter(|it| !matches!(it, Seen::Unknown | Seen::Blank))
-        };
-        self.pane.wait_for(Duration::from_secs(1), clear).await?;
-        let (mut guard, seen) = self
-            .pane
-            .guard(clear)
-            .await?
-            .context("the terminal shows something else")?;
-        self.catch_up();
-        let shown = seen.call();
-        let call = shown
-            .as_ref()
-            .and_then(|shown| self.call_of(shown))
-            .filter(|call| call["id"] == *key.0)
-            .cloned();
-        let (Some(shown), Some(call)) = (shown.clone(), call) else {
-            if !self.show(shown.as_ref())
-                && self
-                    .memo
-                    .open
-                    .as_ref()
-                    .is_some_and(|open| open.call == key.0)
-            {
-                bail!("the terminal shows another dialog");
-            }
-            return Ok(Delivery::Gone(Resolution::in_terminal(Outcome::Unknown)));
-        };
-        keys::answer(&mut guard, &shown, &call, content, answer).await?;
-        let open = self.memo.open.take();
-        self.memo.decided.insert(key.0.clone(), Decider::Beckon);
-        let closed = |this: &Self, screen: &Screen| {
-            let replaced = |now: Shown| {
-                now.kind != shown.kind || (now.kind == Kind::Confirmation && now.body != shown.body)
-            };
-            !this.memo.decided.contains_key(&key.0)
-                || clear(screen).is_some_and(|seen| seen.call().is_none_or(replaced))
-        };
-        if !self.follow(closed).await? {
-            self.memo.decided.remove(&key.0);
-            self.memo.open = open;
-            bail!("Gemini CLI still shows the dialog");
-        }
-        if shown.kind == Kind::Confirmation {
-            self.report.send_all(follow_up(content, answer));
-        }
-        Ok(Delivery::Taken)
+    async fn prepare<'a>(
+        &'a mut self,
+        key: &'a RequestKey,
+        content: &'a PromptContent,
+        answer: &'a Answer,
+    ) -> Result<Prepared<'a>> {
+        Ok(Prepared::new(async move {
+            let committed = self.answer(key, content, answer).await;
+            committed.unwrap_or_else(|error| Committed::InDoubt(format!("{error:#}")))
+        }))
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
@@ -375,10 +392,10 @@ impl Driver for GeminiDriver {
         );
         let _one_at_a_time = TYPING.lock().await;
         let Some((mut guard, idle)) = keys::lock_idle(&self.pane).await? else {
-            return Ok(SendResult::NotNow);
+            return Ok(SendResult::composer_busy());
         };
         let Some(draft) = keys::movable_draft(&idle, columns) else {
-            return Ok(SendResult::NotNow);
+            return Ok(SendResult::composer_busy());
         };
         self.catch_up();
         let before = self.chat.expect_message(&text);

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
 
 use crate::{
-    About, Agent, ConversationRef, Cursor, Driver, Env, HistoryPage, Launch, Link, Plan, Process,
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Link, Plan, Process,
     support::{files, mode, proxy_env},
 };
 
@@ -98,7 +98,7 @@ impl Agent for Gemini {
         })
     }
 
-    async fn attach(&self, link: Link) -> Result<Box<dyn Driver>> {
+    async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {
         Ok(Box::new(driver::GeminiDriver::new(link)))
     }
 

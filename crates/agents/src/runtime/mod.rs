@@ -1,8 +1,15 @@
-//! Runs sessions: starts an agent's processes in tmux, and feeds its [`Driver`] screens and commands.
+//! Runs sessions.
+//!
+//! [`Runtime::start`] starts an agent's processes in tmux, where they outlive the server. [`Runtime::drive`] then puts
+//! them under a supervisor, which runs a driver for as long as they live and alone may end them.
 
 mod exec;
+mod journal;
 mod mirror;
-mod session;
+mod processes;
+mod supervisor;
+mod terminal_driver;
+mod tmux_host;
 
 use std::{
     fs,
@@ -11,19 +18,26 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use beckon_web::ws_types::{Exit, SessionId};
+use beckon_web::ws_types::SessionId;
 use tokio::sync::mpsc;
+use tracing::Instrument;
 
+use self::{
+    journal::Journal,
+    supervisor::{Ending, Host},
+    terminal_driver::TerminalDriver,
+    tmux_host::TmuxHost,
+};
 use crate::{
-    Command, Event, Events, Launch, Process, Recovery, Sidecar,
-    support::{Watch, mask_secrets},
+    Command, Events, Launch, Process, Recovery, Sidecar,
+    support::Watch,
     tmux::{Pane, Tmux},
 };
 
 pub use exec::exec;
 
 const LAUNCH_FILE: &str = "launch.json";
-const SIDECAR_PATIENCE: Duration = Duration::from_secs(45);
+const SIDECAR_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// The private tmux server of one data folder, and the sessions in it.
 #[derive(Clone)]
@@ -59,13 +73,14 @@ impl Runtime {
         };
         let started = started.await;
         if started.is_err() {
-            self.clean_up(&tmux, &launch.session_id).await;
+            let host = TmuxHost::new(self, &launch.session_id);
+            host.end(Ending::Exited).await;
         }
         started
     }
 
-    /// Drives a session until its agent exits. [`Event::Synced`] is sent before the first answer
-    /// is read, and [`Event::Exited`] last, also when the agent is already gone.
+    /// Supervises a session until its agent has gone, or `commands` closes, which leaves it running.
+    /// [`crate::Event::Exited`] is sent last, also when the agent was already gone.
     pub async fn drive(
         &self,
         id: SessionId,
@@ -73,49 +88,12 @@ impl Runtime {
         commands: mpsc::UnboundedReceiver<Command>,
         events: Events,
     ) {
-        let exit = match Tmux::find(&self.home) {
-            Ok(tmux) => {
-                let ran = async {
-                    session::run(&tmux, self.launch_of(&id)?, recovery, commands, &events).await
-                };
-                let exit = self.exit_of(&tmux, &id, ran.await).await;
-                self.clean_up(&tmux, &id).await;
-                exit
-            }
-            Err(error) => Exit {
-                code: None,
-                output: error.to_string(),
-                ..Exit::default()
-            },
-        };
-        events.send(Event::Exited(exit));
-    }
-
-    async fn exit_of(&self, tmux: &Tmux, id: &SessionId, ran: Result<()>) -> Exit {
-        let (code, screen) = tmux.remains(id.as_str()).await;
-        let output = match ran {
-            Err(error) if tmux.is_alive(id.as_str()).await => {
-                format!("Beckon cannot drive this agent: {error:#}")
-            }
-            _ => mask_secrets(
-                screen.trim(),
-                &self
-                    .launch_of(id)
-                    .map(|launch| launch.env)
-                    .unwrap_or_default(),
-            ),
-        };
-        Exit {
-            code,
-            output,
-            ..Exit::default()
-        }
-    }
-
-    async fn clean_up(&self, tmux: &Tmux, id: &SessionId) {
-        tmux.kill(id.as_str()).await;
-        tmux.kill(&sidecar_name(id)).await;
-        let _ = fs::remove_dir_all(self.session_dir(id));
+        let driver = TerminalDriver::new(self, &id);
+        let host = TmuxHost::new(self, &id);
+        let journal = Journal::new(id.clone(), recovery, tokio::time::Instant::now());
+        supervisor::supervise(&driver, &host, journal, commands, events)
+            .instrument(tracing::info_span!("session", %id))
+            .await;
     }
 
     /// How a session was started, while its agent lives.
@@ -158,7 +136,8 @@ async fn spawn(tmux: &Tmux, name: &str, launch: &Launch, process: &Process) -> R
 
 /// Returns whether it became ready.
 async fn start_sidecar(tmux: &Tmux, launch: &Launch, sidecar: &Sidecar) -> Result<bool> {
-    let (name, mut watch) = (sidecar_name(&launch.session_id), Watch::new(&sidecar.ready));
+    let name = sidecar_name(&launch.session_id);
+    let mut watch = Watch::new(&sidecar.ready);
     spawn(tmux, &name, launch, &sidecar.process).await?;
     let ready = async {
         while !sidecar.ready.exists() {
@@ -168,7 +147,7 @@ async fn start_sidecar(tmux: &Tmux, launch: &Launch, sidecar: &Sidecar) -> Resul
     let gives_up = async {
         Pane::open(tmux, &name)
             .await?
-            .wait_for(SIDECAR_PATIENCE, |_| None::<()>)
+            .wait_for(SIDECAR_TIMEOUT, |_| None::<()>)
             .await
     };
     tokio::select! {

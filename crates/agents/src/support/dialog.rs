@@ -7,7 +7,10 @@ use beckon_web::ws_types::{Answer, Key, Outcome, PromptContent, PromptOption};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Reporter, screen::squeeze};
-use crate::{Delivery, Launch, Link, RequestKey, Resolution, tmux::Pane};
+use crate::{
+    Committed, Launch, Link, Prepared, RequestKey, Resolution,
+    tmux::{Guard, Pane, Screen},
+};
 
 const KEY_PREFIX: &str = "screen:";
 
@@ -17,6 +20,10 @@ const MAX_TRIES: u32 = 3;
 /// A dialog ignores keys for a moment after it opens.
 const WARM_UP: Duration = Duration::from_millis(600);
 
+/// How long a dialog may take to close after its key, before the answer is in doubt.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// A dialog as an adapter read it from the screen.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dialog {
     pub content: PromptContent,
@@ -102,11 +109,14 @@ pub struct Dialogs {
     launch: Launch,
     /// The keys that were open before a restart.
     remembered: Vec<RequestKey>,
+    /// The requests whose key went in with no effect seen.
+    in_doubt: Vec<RequestKey>,
     open: Option<Open>,
     /// How often in a row it has tried to deal with one unasked.
     tries: u32,
 }
 
+#[derive(Clone)]
 struct Open {
     key: RequestKey,
     identity: String,
@@ -121,7 +131,14 @@ impl Dialogs {
             .iter()
             .map(|(key, _)| key.clone())
             .collect();
+        let in_doubt = link
+            .recovery
+            .in_doubt
+            .iter()
+            .map(|(key, _)| key.clone())
+            .collect();
         Self {
+            in_doubt,
             pane: link.pane.clone(),
             launch: link.launch.clone(),
             remembered,
@@ -151,7 +168,12 @@ impl Dialogs {
             .open
             .take_if(|open| Some(&open.identity) != identity.as_ref())
         {
-            report.resolve(&gone.key, Resolution::in_terminal(Outcome::Unknown));
+            let resolution = if self.in_doubt.contains(&gone.key) {
+                Resolution::UNCONFIRMED
+            } else {
+                Resolution::in_terminal(Outcome::Unknown)
+            };
+            report.resolve(&gone.key, resolution);
         }
         let remembered = std::mem::take(&mut self.remembered);
         let (Some(mut dialog), Some(identity), None) = (dialog, identity, &self.open) else {
@@ -174,7 +196,12 @@ impl Dialogs {
             _ => None,
         };
         if let Some(option) = unasked.filter(|_| self.tries < MAX_TRIES) {
-            let taken = matches!(self.choose(&open, option, &read).await, Ok(Delivery::Taken));
+            let taken = match self.find_key(&open, option, &read).await {
+                Ok(Some((guard, key))) => {
+                    self.press_key(guard, key, &open, &read).await == Committed::Taken
+                }
+                _ => false,
+            };
             self.tries = if taken { 0 } else { self.tries + 1 };
             return Ok(());
         }
@@ -189,75 +216,97 @@ impl Dialogs {
         Ok(())
     }
 
-    /// Chooses an option. Text alone chooses Deny, and the caller sends the text on.
-    pub async fn answer(
-        &mut self,
+    /// Gets an option ready to be chosen. Text alone chooses Deny, and the caller sends the text on.
+    pub async fn prepare<'a>(
+        &'a mut self,
         key: &RequestKey,
         answer: &Answer,
-        read: impl Fn(&str) -> Sight + Send + Sync,
-    ) -> Result<Delivery> {
-        let Some(open) = self.open.as_ref().filter(|open| open.key == *key) else {
-            return Ok(Delivery::Gone(Resolution::UNKNOWN));
+        read: impl Fn(&str) -> Sight + Send + Sync + 'a,
+    ) -> Result<Prepared<'a>> {
+        let Some(open) = self.open.clone().filter(|open| open.key == *key) else {
+            return Ok(Prepared::gone(Resolution::UNKNOWN));
         };
-        let delivery = self
-            .choose(
-                open,
-                answer
-                    .selected_option
-                    .as_deref()
-                    .unwrap_or(PromptOption::DENY),
-                &read,
-            )
-            .await?;
-        self.open = None;
-        Ok(delivery)
+        let option = answer
+            .selected_option
+            .as_deref()
+            .unwrap_or(PromptOption::DENY);
+        let Some((guard, stroke)) = self.find_key(&open, option, &read).await? else {
+            self.open = None;
+            return Ok(Prepared::gone(Resolution::in_terminal(Outcome::Unknown)));
+        };
+        Ok(Prepared::new(async move {
+            let committed = self.press_key(guard, stroke, &open, &read).await;
+            match committed {
+                Committed::InDoubt(_) => self.in_doubt.push(open.key),
+                Committed::Taken | Committed::Gone(_) => self.open = None,
+            }
+            committed
+        }))
     }
 
-    async fn choose(
+    /// Locks the terminal, and gives the one key that now chooses the option. `None` if the dialog has gone.
+    async fn find_key(
         &self,
         open: &Open,
         option: &str,
         read: &(impl Fn(&str) -> Sight + Sync),
-    ) -> Result<Delivery> {
-        let same = |screen: &str| match read(screen) {
-            Sight::Dialog(dialog) if dialog.identity() == open.identity => Some(dialog),
-            _ => None,
-        };
+    ) -> Result<Option<(Guard, Key)>> {
         sleep_until(open.since + WARM_UP).await;
-        let clear = |screen: &crate::tmux::Screen| {
-            (read(&screen.text) != Sight::Unclear).then(|| same(&screen.text))
-        };
-        let (mut guard, dialog) = self
+        let clear = |screen: &Screen| Some(read(&screen.text)).filter(|it| *it != Sight::Unclear);
+        let (mut guard, sight) = self
             .pane
             .guard(clear)
             .await?
             .context("the terminal shows something else")?;
-        let Some(dialog) = dialog else {
-            return Ok(Delivery::Gone(Resolution::in_terminal(Outcome::Unknown)));
+        let Some(dialog) = open.dialog_in(sight) else {
+            return Ok(None);
         };
-        let stroke = dialog.strokes.iter().find(|(value, _)| value == option);
-        match stroke
-            .context("the terminal's dialog does not show that option")?
-            .1
-        {
-            Stroke::Key(key) => guard.press(key).await?,
+        let (_, stroke) = dialog
+            .strokes
+            .iter()
+            .find(|(value, _)| value == option)
+            .context("the terminal's dialog does not show that option")?;
+        let key = match *stroke {
+            Stroke::Key(key) => key,
             Stroke::Row(row) => {
-                guard
-                    .move_to(row, |screen| Some(same(screen)?.cursor))
-                    .await?;
-                guard.press(Key::Enter).await?;
+                let cursor = |screen: &str| Some(open.dialog_in(read(screen))?.cursor);
+                guard.move_to(row, cursor).await?;
+                Key::Enter
             }
+        };
+        Ok(Some((guard, key)))
+    }
+
+    /// Presses the key that decides, and watches for the dialog to close.
+    async fn press_key(
+        &self,
+        mut guard: Guard,
+        key: Key,
+        open: &Open,
+        read: &(impl Fn(&str) -> Sight + Sync),
+    ) -> Committed {
+        let has_closed =
+            |screen: &Screen| open.dialog_in(read(&screen.text)).is_none().then_some(());
+        let closed = async {
+            guard.press(key).await?;
+            guard.wait_for(CLOSE_TIMEOUT, has_closed).await
+        };
+        match closed.await {
+            Ok(Some(())) => Committed::Taken,
+            Ok(None) => Committed::InDoubt("The terminal still shows the dialog.".into()),
+            // Declining some dialogs ends the agent.
+            Err(_) if self.pane.has_exited().await => Committed::Taken,
+            Err(error) => Committed::InDoubt(format!("{error:#}")),
         }
-        let closed = guard
-            .wait_for(Duration::from_secs(8), |screen| {
-                same(&screen.text).is_none().then_some(())
-            })
-            .await;
-        // Declining some dialogs ends the agent, which is an error here.
-        Ok(if matches!(closed, Ok(None)) {
-            Delivery::Gone(Resolution::UNCONFIRMED)
-        } else {
-            Delivery::Taken
-        })
+    }
+}
+
+impl Open {
+    /// This same dialog, if a screen still shows it.
+    fn dialog_in(&self, sight: Sight) -> Option<Box<Dialog>> {
+        match sight {
+            Sight::Dialog(dialog) if dialog.identity() == self.identity => Some(dialog),
+            _ => None,
+        }
     }
 }

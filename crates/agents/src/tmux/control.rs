@@ -1,4 +1,4 @@
-//! One control-mode client: commands in, replies and news out.
+//! One control-mode client: commands in, replies and notifications out.
 
 use std::{collections::VecDeque, process::Stdio, time::Duration};
 
@@ -24,7 +24,7 @@ const MARK: &str = "beckon";
 pub struct Control {
     requests: mpsc::UnboundedSender<Request>,
     /// Changes whenever tmux reports anything, and closes with the client.
-    pub news: watch::Receiver<()>,
+    pub changes: watch::Receiver<()>,
     process: Option<u32>,
 }
 
@@ -52,12 +52,13 @@ impl Control {
             .stderr(Stdio::null())
             .spawn()
             .context("cannot run tmux")?;
-        let ((requests, queue), (announce, news)) = (mpsc::unbounded_channel(), watch::channel(()));
+        let (requests, queue) = mpsc::unbounded_channel();
+        let (announce, changes) = watch::channel(());
         let process = child.id();
         tokio::spawn(converse(child, queue, announce));
         Ok(Self {
             requests,
-            news,
+            changes,
             process,
         })
     }
@@ -113,7 +114,7 @@ async fn converse(
             }
             line = lines.next_segment() => {
                 let Ok(Some(line)) = line else { break };
-                if replies.read(&line) == Line::News {
+                if replies.read(&line) == Line::Notification {
                     announce.send_replace(());
                 }
             }
@@ -128,7 +129,7 @@ async fn converse(
 #[derive(Debug, PartialEq, Eq)]
 enum Line {
     Reply,
-    News,
+    Notification,
 }
 
 #[derive(Default)]
@@ -147,11 +148,12 @@ impl Replies {
             return if self.block.is_some() {
                 Line::Reply
             } else {
-                Line::News
+                Line::Notification
             };
         };
         let ends = |word: &[u8]| line.strip_prefix(word) == Some(stamp);
-        let (done, failed) = (ends(b"%end "), ends(b"%error "));
+        let done = ends(b"%end ");
+        let failed = ends(b"%error ");
         // The flag is 0 on the blocks of commands that this client did not send.
         let request = self.waiting.front_mut().filter(|_| stamp.ends_with(b" 1"));
         if done || failed {
@@ -195,9 +197,9 @@ mod tests {
             waiting: [request].into(),
             ..Replies::default()
         };
-        lines
-            .lines()
-            .for_each(|line| _ = replies.read(line.as_bytes()));
+        for line in lines.lines() {
+            replies.read(line.as_bytes());
+        }
         replied.try_recv().expect("the reply is complete")
     }
 

@@ -5,23 +5,25 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use beckon_web::ws_types::Key;
-use rustix::fs::{Mode, OFlags};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
-use super::{Pane, Screen};
+use super::{Input, Pane, Screen};
 
-/// tmux lifts a lock by itself this many seconds after it was last renewed, in case Beckon has died.
-const LEASE_SECONDS: u64 = 5;
+/// The terminal lifts a lock by itself some seconds later than this, in case Beckon has died.
 const RENEW_AFTER: Duration = Duration::from_secs(2);
 
 /// After a person's key, the screen must stand still this long. A spinner never does, hence the limit.
-const QUIET: Duration = Duration::from_millis(400);
-const SETTLE_LIMIT: Duration = Duration::from_millis(1500);
+const STILL_FOR: Duration = Duration::from_millis(400);
+const STILLNESS_TIMEOUT: Duration = Duration::from_millis(1500);
+
+/// How long an agent may take to read what was typed. Nothing announces that it has, so it is polled.
+const READ_TIMEOUT: Duration = Duration::from_secs(4);
+const READ_POLL: Duration = Duration::from_millis(5);
 
 /// How long an agent may take to show the effect of a key, on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(8);
+const EFFECT_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// Holds the lock until dropped. What a person types meanwhile is discarded, so be brief.
 pub struct Guard {
@@ -30,7 +32,7 @@ pub struct Guard {
 }
 
 impl Pane {
-    /// Locks the terminal's input, lets keys in flight settle, and captures. Only if `check`
+    /// Locks the terminal's input, lets keys in flight take effect, and captures. Only if `check`
     /// finds what it expects are keys possible.
     pub async fn guard<T>(
         &self,
@@ -40,23 +42,27 @@ impl Pane {
             pane: self.clone(),
             renewed: Instant::now(),
         };
-        guard.lock().await?;
+        self.terminal.lock().await?;
+        let had_unread_input = self.has_unread_input();
+        guard.wait_until_read().await?;
         let mut screen = self.capture().await?;
-        let started = Instant::now();
-        let mut unsettled = screen.recent_key;
-        while unsettled && started.elapsed() < SETTLE_LIMIT {
-            let changed = self
-                .wait_for(QUIET, |now| (now.text != screen.text).then(|| now.clone()))
-                .await?;
-            unsettled = changed.is_some() || self.has_unread_input();
-            screen = changed.unwrap_or(screen);
+        if screen.recent_key || had_unread_input {
+            screen = self.once_still(screen).await?;
         }
-        // An agent that has not even read a person's key will act on it before Beckon's.
-        anyhow::ensure!(
-            !(screen.recent_key && self.has_unread_input()),
-            "the agent is still taking keys from the terminal"
-        );
         Ok(check(&screen).map(|found| (guard, found)))
+    }
+
+    /// The screen when it has stopped changing, or has been given long enough to.
+    async fn once_still(&self, mut screen: Screen) -> Result<Screen> {
+        let started = Instant::now();
+        while started.elapsed() < STILLNESS_TIMEOUT {
+            let differs = |now: &Screen| (now.text != screen.text).then(|| now.clone());
+            match self.wait_for(STILL_FOR, differs).await? {
+                Some(changed) => screen = changed,
+                None => break,
+            }
+        }
+        Ok(screen)
     }
 
     /// Presses Esc, but only if `check` finds something that it would stop.
@@ -72,69 +78,41 @@ impl Pane {
 
     /// Keeps anyone who is attached from answering, so that an answer given by another channel cannot race theirs.
     pub async fn exclude_person(&self) -> Result<Option<Guard>> {
-        match self.capture().await?.attached {
-            true => Ok(self.guard(|_| Some(())).await?.map(|(guard, ())| guard)),
-            false => Ok(None),
+        if !self.capture().await?.attached {
+            return Ok(None);
         }
-    }
-
-    fn has_unread_input(&self) -> bool {
-        rustix::fs::open(
-            &self.tty,
-            OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC,
-            Mode::empty(),
-        )
-        .and_then(rustix::io::ioctl_fionread)
-        .is_ok_and(|bytes| bytes > 0)
+        let locked = self.guard(|_| Some(())).await?;
+        Ok(locked.map(|(guard, ())| guard))
     }
 }
 
 impl Guard {
-    async fn lock(&mut self) -> Result<()> {
-        let (id, lease) = (&self.pane.id, rand::random::<u32>());
-        let still_held = format!("##{{==:##{{@lease}},{lease}}}");
-        let unlock = format!(
-            r#"if -F -t {id} "{still_held}" "select-pane -e -t {id}" >/dev/null 2>&1; true"#
-        );
-        self.renewed = Instant::now();
-        let commands = [
-            &format!("set-option -p -t {id} @lease {lease}"),
-            &format!(
-                r#"run-shell -b -d {LEASE_SECONDS} '"$BECKON_TMUX" -S "$BECKON_TMUX_SOCKET" {unlock}'"#
-            ),
-            &format!("select-pane -d -t {id}"),
-        ];
-        self.pane
-            .control
-            .run(&commands.map(String::as_str))
-            .await
-            .map(drop)
-    }
-
     async fn renew(&mut self) -> Result<()> {
         if self.renewed.elapsed() > RENEW_AFTER {
-            self.lock().await
-        } else {
-            Ok(())
+            self.renewed = Instant::now();
+            self.pane.terminal.lock().await?;
         }
+        Ok(())
     }
 
-    /// Opens the lock for one command. Someone reading the scrollback would have the key go to tmux, so that ends.
-    async fn input(&mut self, command: &str, arguments: &str) -> Result<()> {
+    /// Waits until the agent has read all that was typed. It would act on that first, on a screen that nobody checked.
+    pub async fn wait_until_read(&mut self) -> Result<()> {
+        let started = Instant::now();
+        while self.has_unread_input() {
+            ensure!(
+                started.elapsed() < READ_TIMEOUT,
+                "the agent has not read the last keys that were typed into its terminal"
+            );
+            sleep(READ_POLL).await;
+            self.renew().await?;
+        }
+        Ok(())
+    }
+
+    async fn input(&mut self, input: Input) -> Result<()> {
+        self.wait_until_read().await?;
         self.renew().await?;
-        let to_pane = |command: &str| format!("{command} -t {}", self.pane.id);
-        let send = format!("{} {arguments}", to_pane(command));
-        let commands = [
-            &to_pane("copy-mode -q"),
-            &to_pane("select-pane -e"),
-            &send,
-            &to_pane("select-pane -d"),
-        ];
-        self.pane
-            .control
-            .run(&commands.map(String::as_str))
-            .await
-            .map(drop)
+        self.pane.terminal.input(input).await
     }
 
     /// Whether the agent has yet to read a key that was sent.
@@ -142,6 +120,7 @@ impl Guard {
         self.pane.has_unread_input()
     }
 
+    /// Presses a key.
     pub async fn press(&mut self, key: Key) -> Result<()> {
         let name = match key {
             Key::Up => "Up",
@@ -154,29 +133,26 @@ impl Guard {
             Key::BackTab => "BTab",
             Key::Backspace => "BSpace",
             Key::Char(c) => {
-                anyhow::ensure!(!c.is_control(), "{c:?} is not a key that can be typed");
-                &c.to_string()
-                    .bytes()
-                    .fold("-H".to_owned(), |hex, byte| format!("{hex} {byte:02x}"))
+                ensure!(!c.is_control(), "{c:?} is not a key that can be typed");
+                return self.input(Input::Char(c)).await;
             }
         };
-        self.input("send-keys", name).await
+        self.press_named(name).await
+    }
+
+    /// Presses a key by tmux's name for it, such as `M-Enter`. tmux types a name that it does not know as text.
+    pub async fn press_named(&mut self, name: &str) -> Result<()> {
+        self.input(Input::Named(name.to_owned())).await
     }
 
     /// Control and a letter.
     pub async fn control(&mut self, letter: char) -> Result<()> {
-        self.input("send-keys", &format!("C-{letter}")).await
+        self.press_named(&format!("C-{letter}")).await
     }
 
     /// A bracketed paste.
     pub async fn paste(&mut self, text: &str) -> Result<()> {
-        let buffer = format!("paste{}", self.pane.id);
-        self.pane
-            .tmux
-            .run(["load-buffer", "-b", &buffer, "-"], &pasteable(text))
-            .await?;
-        self.input("paste-buffer", &format!("-p -r -d -b {buffer}"))
-            .await
+        self.input(Input::Paste(pasteable(text))).await
     }
 
     /// [`Pane::wait_for`], keeping the lock.
@@ -202,8 +178,9 @@ impl Guard {
         what: &str,
         mut read: impl FnMut(&str) -> Option<T> + Send,
     ) -> Result<T> {
-        let found = self.wait_for(PATIENCE, |screen| read(&screen.text)).await?;
-        found.with_context(|| format!("the terminal did not show {what}"))
+        self.wait_for(EFFECT_TIMEOUT, |screen| read(&screen.text))
+            .await?
+            .with_context(|| format!("the terminal did not show {what}"))
     }
 
     /// Moves a list's cursor to a row, one checked step at a time. `cursor` reads its row from a screen.
@@ -214,8 +191,8 @@ impl Guard {
     ) -> Result<()> {
         let mut at = self.expect("the list", &cursor).await?;
         while at != row {
-            self.press(if at < row { Key::Down } else { Key::Up })
-                .await?;
+            let step = if at < row { Key::Down } else { Key::Up };
+            self.press(step).await?;
             let nearer = |now: &usize| now.abs_diff(row) < at.abs_diff(row);
             at = self
                 .expect("the cursor moving", |screen| cursor(screen).filter(nearer))
@@ -227,11 +204,7 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        drop(
-            self.pane
-                .control
-                .run(&[&format!("select-pane -e -t {}", self.pane.id)]),
-        );
+        self.pane.terminal.unlock();
     }
 }
 
@@ -247,6 +220,21 @@ pub fn pasteable(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::replay::Replay;
+
+    #[tokio::test(start_paused = true)]
+    async fn no_key_follows_one_that_the_agent_has_not_read() {
+        let replay = Replay::new("gemini");
+        let pane = replay.pane();
+        let (mut guard, ()) = pane.guard(|_| Some(())).await.unwrap().unwrap();
+        replay.terminal.stall();
+        guard.press(Key::Char('1')).await.unwrap();
+        assert!(guard.press(Key::Enter).await.is_err());
+        drop(guard);
+        assert!(pane.guard(|_| Some(())).await.is_err());
+        assert_eq!(replay.terminal.typed(), ["1"]);
+        assert!(!replay.terminal.is_locked());
+    }
 
     #[test]
     fn a_paste_cannot_end_itself() {

@@ -2,9 +2,12 @@
 
 mod control;
 mod guard;
+mod link;
 mod pane;
 mod server;
+mod terminal;
 
 pub use guard::{Guard, pasteable};
-pub use pane::{Pane, Screen};
-pub use server::{DEFAULT_SIZE, Tmux};
+pub use pane::Pane;
+pub use server::{DEFAULT_SIZE, PaneState, Tmux};
+pub use terminal::{Input, Screen, ScreenCursor, Terminal};

@@ -19,6 +19,17 @@ pub(super) static COMING_AND_GOING: Mutex<()> = Mutex::const_new(());
 /// A killed client, or those of a killed session, have left within this.
 pub(super) const LEAVING: Duration = Duration::from_millis(50);
 
+/// What tmux says of a session's program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PaneState {
+    Running {
+        pid: u32,
+    },
+    /// It has exited, and its last screen is kept.
+    Dead,
+    Missing,
+}
+
 #[derive(Clone)]
 pub struct Tmux {
     home: PathBuf,
@@ -135,11 +146,23 @@ impl Tmux {
         Ok(())
     }
 
-    /// Whether the session's program still runs.
+    /// An error means that tmux could not be asked, which says nothing of the program.
+    pub async fn pane_state(&self, name: &str) -> Result<PaneState> {
+        let format = "#{session_name} #{pane_dead} #{pane_pid}";
+        let panes = self.run(["list-panes", "-a", "-F", format], "").await?;
+        let prefix = format!("{name} ");
+        let Some(pane) = panes.lines().find_map(|line| line.strip_prefix(&prefix)) else {
+            return Ok(PaneState::Missing);
+        };
+        match pane.strip_prefix("0 ") {
+            Some(pid) => Ok(PaneState::Running { pid: pid.parse()? }),
+            None => Ok(PaneState::Dead),
+        }
+    }
+
+    /// Whether tmux says that the session's program still runs.
     pub async fn is_alive(&self, name: &str) -> bool {
-        self.describe(name, "#{pane_dead}")
-            .await
-            .is_ok_and(|dead| dead == "0")
+        matches!(self.pane_state(name).await, Ok(PaneState::Running { .. }))
     }
 
     /// The exit code and the last output of a program that has ended.

@@ -38,6 +38,15 @@ impl State {
             Event::Delivery { key, delivery } => {
                 self.desk.tell(id, &key, Input::Delivery(delivery), now())
             }
+            Event::Committing { .. } => {}
+            Event::Trouble(trouble) => self.live(id)?.record.session.trouble = trouble,
+            Event::Capabilities(capabilities) => {
+                self.live(id)?.record.session.capabilities = capabilities
+            }
+            Event::Commands(commands) => self.live(id)?.slash_commands = Some(commands),
+            Event::Folder(folder) => {
+                self.live(id)?.record.session.cwd = folder.display().to_string()
+            }
             Event::Synced => self.desk.tell_all(id, &Input::Synced, now()),
             Event::Screen(screen) => self.mirror(id, screen),
             Event::Activity(activity) => self.on_activity(id, activity)?,
@@ -161,6 +170,7 @@ impl State {
         }
         (live.commands, live.record.memo) = (None, None);
         (live.record.session.exit, live.record.session.pending_mode) = (Some(exit), None);
+        live.record.session.trouble = None;
         self.strand_queue(id)?;
         self.forget_oldest();
         self.finish_streams(id)

@@ -118,16 +118,23 @@ impl State {
                 Some("Beckon restarted while it was being sent.".into()),
             );
         }
+        record.session.trouble = None;
         let recovery = Recovery {
             open: self
                 .desk
                 .of(&id)
                 .map(|open| (open.key.clone(), open.prompt.content.clone()))
                 .collect(),
-            delivering: self
+            in_doubt: self
                 .desk
                 .of(&id)
-                .any(|open| matches!(open.phase, Phase::Recovering(Some(_)))),
+                .filter_map(|open| match &open.phase {
+                    Phase::Recovering(Some(attempt)) => {
+                        Some((open.key.clone(), attempt.answer.clone()))
+                    }
+                    _ => None,
+                })
+                .collect(),
             memo: record.memo.clone(),
         };
         let (Adopted { events, commands }, runtime) = (self.connect(record)?, self.runtime.clone());

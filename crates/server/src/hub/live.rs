@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use beckon_agents::{Activity, Command};
-use beckon_web::ws_types::{InteractivePrompt, ServerMessage, SessionId, Status};
+use beckon_web::ws_types::{InteractivePrompt, ServerMessage, SessionId, SlashCommand, Status};
 use tokio::sync::mpsc;
 
 use super::{State, log, rows::Transcript};
@@ -19,6 +19,8 @@ pub struct Live {
     /// `None` once the agent has exited.
     pub commands: Option<mpsc::UnboundedSender<Command>>,
     pub mirror: Option<InteractivePrompt>,
+    /// The agent's own list, if it has given one.
+    pub slash_commands: Option<Vec<SlashCommand>>,
     pub transcript: Transcript,
     pub turn: Turn,
     /// How many things keep the queue from moving: a send under way, a change of mode, a rollback.
@@ -49,6 +51,7 @@ impl Live {
             record,
             commands: None,
             mirror: None,
+            slash_commands: None,
             turn: Turn::Over,
             holds: 0,
             ending: false,

@@ -23,7 +23,8 @@ use std::{
 use anyhow::{Context, Result};
 use beckon_agents::{RequestKey, Ticket, runtime::Runtime};
 use beckon_web::ws_types::{
-    Actor, Answer, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId, Status,
+    Actor, Answer, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId, SlashCommand,
+    Status,
 };
 pub use clients::{ClientId, Connection};
 use futures_util::future::BoxFuture;
@@ -131,6 +132,11 @@ impl Hub {
 
     pub fn session(&self, id: &SessionId) -> Result<Session> {
         Ok(self.0.lock().live(id)?.record.session.clone())
+    }
+
+    /// The slash commands that a session's agent has listed, if it has.
+    pub fn slash_commands(&self, id: &SessionId) -> Result<Option<Vec<SlashCommand>>> {
+        Ok(self.0.lock().live(id)?.slash_commands.clone())
     }
 
     pub fn runtime(&self) -> Runtime {

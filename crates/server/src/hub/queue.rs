@@ -189,7 +189,7 @@ impl State {
             .position(|queued| queued.message_id == *message);
         let (state, note) = match result {
             SendResult::Delivered => (None, None),
-            SendResult::NotNow => (Some(QueueState::Queued), None),
+            SendResult::NotNow(_) => (Some(QueueState::Queued), None),
             SendResult::Failed(why) => (Some(QueueState::Failed), Some(why)),
             SendResult::Unsure(why) => (Some(QueueState::Unsure), Some(why)),
         };

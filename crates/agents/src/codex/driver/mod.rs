@@ -19,8 +19,8 @@ use super::{
     thread::Thread,
 };
 use crate::{
-    Activity, Delivery, Driver, Link, Message, Reading, RequestKey, Resolution, RewindPoint,
-    SendResult,
+    Activity, Adapter, Committed, Link, Message, Prepared, Reading, RequestKey, Resolution,
+    RewindPoint, SendResult,
     support::{Dialogs, Json, Reporter, prompts::follow_up, until},
     tmux::{Pane, Screen},
 };
@@ -89,7 +89,7 @@ impl CodexDriver {
         request: Value,
         content: &PromptContent,
         answer: &Answer,
-    ) -> Result<Delivery> {
+    ) -> Result<Committed> {
         self.rpc
             .send(requests::reply(&request, content, answer)?)
             .await?;
@@ -105,7 +105,7 @@ impl CodexDriver {
         self.thread
             .requests
             .retain(|open| open["id"] != request["id"]);
-        Ok(Delivery::Taken)
+        Ok(Committed::Taken)
     }
 
     /// Starts a turn, or adds to the one that is running.
@@ -123,10 +123,61 @@ impl CodexDriver {
         self.report.activity(Activity::Working);
         Ok(())
     }
+
+    async fn answer(
+        &mut self,
+        key: &RequestKey,
+        content: &PromptContent,
+        answer: &Answer,
+    ) -> Result<Committed> {
+        // The app-server never says whose answer it took, so there must be no race. After a round trip, it has
+        // announced any answer that the terminal gave before the lock.
+        let lock = if Dialogs::owns(key) {
+            None
+        } else {
+            self.pane.exclude_person().await?
+        };
+        if lock.is_some() {
+            self.rpc.call("thread/loaded/list", json!({})).await?;
+        }
+        self.catch_up().await?;
+        let plan = self.thread.plan.clone();
+        let delivery = if Dialogs::owns(key) {
+            self.dialogs
+                .prepare(key, answer, |it| screen::read(it).sight(&plan))
+                .await?
+                .commit()
+                .await
+        } else if let Some(request) = self
+            .thread
+            .requests
+            .iter()
+            .find(|request| requests::key(request) == *key)
+        {
+            self.answer_request(request.clone(), content, answer)
+                .await?
+        } else if let Some(place) = self
+            .thread
+            .questions
+            .iter()
+            .position(|question| question["id"] == *key.0)
+        {
+            let text = requests::async_reply(&self.thread.questions[place], content, answer);
+            self.say(vec![json!({"type": "text", "text": text})])
+                .await?;
+            self.thread.questions.remove(place);
+            Committed::Taken
+        } else {
+            Committed::Gone(Resolution::in_terminal(Outcome::Unknown))
+        };
+        self.report
+            .send_all(follow_up(content, answer).filter(|_| delivery == Committed::Taken));
+        Ok(delivery)
+    }
 }
 
 #[async_trait]
-impl Driver for CodexDriver {
+impl Adapter for CodexDriver {
     fn is_synced(&self) -> bool {
         // Requests are replayed just after the reply to joining.
         let expects_requests = !self.settings["thread"]["status"]["activeFlags"]
@@ -135,7 +186,7 @@ impl Driver for CodexDriver {
         self.wanted.is_empty() && (!expects_requests || !self.thread.requests.is_empty())
     }
 
-    fn is_coasting(&self) -> bool {
+    fn is_only_streaming(&self) -> bool {
         self.thread.active && self.thread.requests.is_empty()
     }
 
@@ -186,53 +237,16 @@ impl Driver for CodexDriver {
         })
     }
 
-    async fn answer(
-        &mut self,
-        key: &RequestKey,
-        content: &PromptContent,
-        answer: &Answer,
-    ) -> Result<Delivery> {
-        // The app-server never says whose answer it took, so there must be no race. After a round trip, it has
-        // announced any answer that the terminal gave before the lock.
-        let lock = if Dialogs::owns(key) {
-            None
-        } else {
-            self.pane.exclude_person().await?
-        };
-        if lock.is_some() {
-            self.rpc.call("thread/loaded/list", json!({})).await?;
-        }
-        self.catch_up().await?;
-        let plan = self.thread.plan.clone();
-        let delivery = if Dialogs::owns(key) {
-            self.dialogs
-                .answer(key, answer, |it| screen::read(it).sight(&plan))
-                .await?
-        } else if let Some(request) = self
-            .thread
-            .requests
-            .iter()
-            .find(|request| requests::key(request) == *key)
-        {
-            self.answer_request(request.clone(), content, answer)
-                .await?
-        } else if let Some(place) = self
-            .thread
-            .questions
-            .iter()
-            .position(|question| question["id"] == *key.0)
-        {
-            let text = requests::async_reply(&self.thread.questions[place], content, answer);
-            self.say(vec![json!({"type": "text", "text": text})])
-                .await?;
-            self.thread.questions.remove(place);
-            Delivery::Taken
-        } else {
-            Delivery::Gone(Resolution::in_terminal(Outcome::Unknown))
-        };
-        self.report
-            .send_all(follow_up(content, answer).filter(|_| delivery == Delivery::Taken));
-        Ok(delivery)
+    async fn prepare<'a>(
+        &'a mut self,
+        key: &'a RequestKey,
+        content: &'a PromptContent,
+        answer: &'a Answer,
+    ) -> Result<Prepared<'a>> {
+        Ok(Prepared::new(async move {
+            let committed = self.answer(key, content, answer).await;
+            committed.unwrap_or_else(|error| Committed::InDoubt(format!("{error:#}")))
+        }))
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
@@ -242,7 +256,7 @@ impl Driver for CodexDriver {
                 .composer()
                 .is_none()
         {
-            return Ok(SendResult::NotNow);
+            return Ok(SendResult::composer_busy());
         }
         // Slash commands belong to the terminal UI.
         let command = message
