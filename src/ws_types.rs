@@ -46,6 +46,12 @@ pub const MAX_TEXT_BYTES: usize = 1 << 20;
 /// The largest attachment, in bytes.
 pub const MAX_ATTACHMENT_BYTES: usize = 20_000_000;
 
+/// The most attachments that one message takes.
+pub const MAX_ATTACHMENTS: usize = 20;
+
+/// How long a `messages/hold` lasts unless it is repeated, in milliseconds.
+pub const EDIT_LEASE_MS: Millis = 120_000;
+
 /// Milliseconds since the Unix epoch, on the server's clock.
 pub type Millis = u64;
 

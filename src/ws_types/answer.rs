@@ -74,12 +74,12 @@ pub struct PromptResult {
 pub enum AnswerResult {
     /// The agent took this answer.
     Delivered,
-    /// The prompt was closed some other way; the message says how.
+    /// The prompt was closed some other way, or another answer was sent first. The message says which.
     TooLate,
     Invalid,
     /// The agent did not take it, and the prompt is still open.
     Failed,
-    /// The agent stopped waiting, but did not say whose answer it took.
+    /// It was sent, and the agent has not confirmed it or did not say whose answer it took.
     #[default]
     #[serde(other)]
     Unsure,

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    AgentInfo, Conversation, Decision, InteractivePrompt, MessageId, PromptResponse, PromptResult,
-    SendMessage, Session, SessionId, SlashCommand, is_default,
+    AgentInfo, Conversation, Decision, InteractivePrompt, ItemId, MessageId, PromptResponse,
+    PromptResult, SendMessage, Session, SessionId, SlashCommand, is_default,
 };
 
 /// A request sent as JSON to `POST api/NAME`. A failure has a 4xx or 5xx status and an [`ApiError`].
@@ -31,14 +31,19 @@ calls! {
     "conversations/list": ListConversations => Vec<Conversation>,
     "sessions/list": ListSessions => Vec<Session>,
     "sessions/start": StartSession => Session,
+    "sessions/resume": ResumeSession => Session,
     "sessions/end": EndSession => (),
     "sessions/rename": RenameSession => (),
     "sessions/interrupt": Interrupt => (),
     "sessions/mode": SetMode => (),
+    "sessions/cancel-mode": CancelMode => (),
     "sessions/commands": ListSlashCommands => Vec<SlashCommand>,
     "messages/send": SendMessage => (),
     "messages/edit": EditMessage => (),
     "messages/withdraw": WithdrawMessage => (),
+    "messages/hold": HoldMessage => (),
+    "messages/release": ReleaseMessage => (),
+    "messages/send-back": SendBack => SentBack,
     "prompts/list": ListPrompts => Vec<InteractivePrompt>,
     "prompts/answer": PromptResponse => PromptResult,
     "ledger/list": ListDecisions => Vec<Decision>,
@@ -89,9 +94,12 @@ pub struct StartSession {
     /// A launch profile from `config.toml`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
-    /// A conversation to resume. If a session is already running it, that session is the reply.
+    /// A conversation to resume. If a session has run it, that session goes on and is the reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resume: Option<String>,
+    /// Resume even if the conversation is open outside Beckon, which is otherwise a 409.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub force: bool,
     /// The session that this one reviews.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<SessionId>,
@@ -103,6 +111,20 @@ pub struct StartSession {
     /// Hold the network requests of the agent's commands for approval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hold_network: bool,
+    /// Columns and rows of the terminal that is about to attach.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<(u16, u16)>,
+}
+
+/// Continues an ended session under the same id, as it was started and in the mode that was in
+/// force. One that is running is left as it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResumeSession {
+    pub session_id: SessionId,
+    /// Resume even if the conversation is open outside Beckon, which is otherwise a 409.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub force: bool,
     /// Columns and rows of the terminal that is about to attach.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<(u16, u16)>,
@@ -136,6 +158,13 @@ pub struct SetMode {
     pub mode: String,
 }
 
+/// Drops the pending mode, unless the agent is already changing to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CancelMode {
+    pub session_id: SessionId,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListSlashCommands {
@@ -149,6 +178,47 @@ pub struct EditMessage {
     pub session_id: SessionId,
     pub message_id: MessageId,
     pub text: String,
+}
+
+/// Keeps a queued message from being sent while it is edited. The hold ends when the message is
+/// edited, withdrawn or released, or [`EDIT_LEASE_MS`](super::EDIT_LEASE_MS) after the last call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HoldMessage {
+    pub session_id: SessionId,
+    pub message_id: MessageId,
+    /// Made by the client, so that closing one editor does not release another's hold.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub editor: String,
+}
+
+/// Ends one editor's hold, and leaves the message as it was.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReleaseMessage {
+    pub session_id: SessionId,
+    pub message_id: MessageId,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub editor: String,
+}
+
+/// Queues a review's reply for the session that it reviews, once.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SendBack {
+    /// The review.
+    pub session_id: SessionId,
+    /// Its reply.
+    pub item_id: ItemId,
+}
+
+/// The reply to [`SendBack`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SentBack {
+    /// It had been sent back before, so nothing was queued now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub already: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

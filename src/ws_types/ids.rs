@@ -36,7 +36,7 @@ macro_rules! ids {
 }
 
 ids! {
-    /// One run of an agent.
+    /// One conversation with an agent. A resume keeps it.
     SessionId,
     /// One prompt. Made by the server and never reused.
     RequestId,

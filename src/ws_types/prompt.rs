@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Action, Answer, Block, Millis, Outcome, RequestId, SessionId, is_default};
+use super::{Action, Actor, Answer, Block, Millis, Outcome, RequestId, SessionId, is_default};
 
 /// One open question, as every client sees it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,12 +22,25 @@ pub struct InteractivePrompt {
     /// At the deadline it is denied; otherwise the user is reminded and the agent keeps waiting.
     #[serde(default, skip_serializing_if = "is_default")]
     pub denies_at_deadline: bool,
-    /// Why it is open again after an answer that the agent did not take.
+    /// Why it is still open after an answer, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// An answer was sent and the agent has not confirmed it. Meanwhile no other answer is taken,
+    /// and there is no deadline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unconfirmed: Option<Unconfirmed>,
     /// A plan's description, rendered from markdown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocks: Vec<Block>,
+}
+
+/// An answer that the agent may yet act on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unconfirmed {
+    pub by: Actor,
+    /// How the prompt ends if the agent takes the answer.
+    pub outcome: Outcome,
 }
 
 /// What is being asked. It never changes under one `requestId`, except for a `screen` prompt.

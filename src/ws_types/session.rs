@@ -49,6 +49,12 @@ pub struct Session {
     /// Why it cannot start or take a message now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trouble: Option<Trouble>,
+    /// The network requests of the agent's commands are held for approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub holds_network: bool,
+    /// It has ended, and neither a user nor the agent ended it: the machine restarted, say.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interrupted: bool,
 }
 
 /// What holds a session up, in words for its user.
@@ -72,6 +78,11 @@ impl Trouble {
 impl Session {
     pub fn can(&self, capability: Capability) -> bool {
         self.capabilities.contains(&capability)
+    }
+
+    /// Whether `sessions/resume` would continue it. A headless run cannot go on.
+    pub fn can_resume(&self) -> bool {
+        self.status == Status::Ended && self.can(Capability::Chat)
     }
 }
 
@@ -153,6 +164,9 @@ pub struct QueuedMessage {
     /// Why it is `failed` or `unsure`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// Someone has it open in an editor, so it waits, as do the messages behind it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub editing: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -42,6 +42,12 @@ pub trait Agent: Send + Sync {
     /// Past conversations in the agent's own files. Only the ends of each file are read.
     fn conversations(&self, env: &Env) -> Vec<Conversation>;
 
+    /// Whether a process that Beckon did not start has this conversation open. Resuming it as well
+    /// would fork it.
+    fn is_live_elsewhere(&self, _env: &Env, _conversation_id: &str) -> bool {
+        false
+    }
+
     /// The page of rows just above a cursor.
     fn history(&self, conversation: &ConversationRef, cursor: &Cursor) -> Result<HistoryPage>;
 

@@ -74,7 +74,20 @@ impl Server {
     }
 }
 
+/// In tests the server's clock follows tokio's, so that pausing one pauses both.
+#[cfg(test)]
+fn now() -> beckon_web::ws_types::Millis {
+    use std::{sync::LazyLock, time};
+
+    static START: LazyLock<(time::Instant, time::Duration)> =
+        LazyLock::new(|| (time::Instant::now(), time::UNIX_EPOCH.elapsed().unwrap()));
+    let (instant, since_epoch) = *START;
+    let passed = tokio::time::Instant::now().into_std() - instant;
+    (since_epoch + passed).as_millis() as u64
+}
+
 /// The time on the server's clock.
+#[cfg(not(test))]
 fn now() -> beckon_web::ws_types::Millis {
     std::time::UNIX_EPOCH
         .elapsed()

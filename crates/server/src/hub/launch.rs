@@ -22,7 +22,8 @@ pub fn new_session_id() -> SessionId {
 impl Hub {
     /// Starts an agent. If a session is already running the conversation that it would resume, that is the reply.
     pub async fn start(&self, session: Session, launch: Launch) -> Result<Session> {
-        let (id, runtime) = (session.session_id.clone(), self.runtime());
+        let id = session.session_id.clone();
+        let runtime = self.0.lock().launcher.clone();
         let Adopted { events, commands } = {
             let mut state = self.0.lock();
             let runs_it = |it: &Session| {
@@ -137,7 +138,8 @@ impl State {
                 .collect(),
             memo: record.memo.clone(),
         };
-        let (Adopted { events, commands }, runtime) = (self.connect(record)?, self.runtime.clone());
+        let (Adopted { events, commands }, runtime) =
+            (self.connect(record)?, self.launcher.clone());
         tokio::spawn(async move { runtime.drive(id, recovery, commands, events).await });
         Ok(())
     }

@@ -5,7 +5,11 @@
 
 mod clients;
 mod events;
+#[cfg(test)]
+#[allow(dead_code, reason = "each test uses only part of it")]
+pub mod fake;
 mod launch;
+mod launcher;
 mod live;
 mod paging;
 mod prompts;
@@ -29,6 +33,7 @@ use beckon_web::ws_types::{
 pub use clients::{ClientId, Connection};
 use futures_util::future::BoxFuture;
 pub use launch::{Adopted, new_session_id};
+pub use launcher::Launcher;
 use parking_lot::Mutex;
 pub use steering::Pause;
 use tokio::sync::{broadcast, oneshot};
@@ -74,7 +79,7 @@ struct State {
     this: Weak<Mutex<State>>,
     settings: Settings,
     db: Db,
-    runtime: Runtime,
+    launcher: Arc<dyn Launcher>,
     desk: Desk<Db, ReplyTo>,
     sessions: BTreeMap<SessionId, Live>,
     clients: Clients,
@@ -90,11 +95,17 @@ struct State {
 impl Hub {
     /// Loads the stored state and takes charge of the agents that are still running.
     pub fn open(settings: Settings, db: Db) -> Result<Self> {
+        let runtime = Runtime::new(&settings.home);
+        Self::open_with(settings, db, Arc::new(runtime))
+    }
+
+    /// The same, with agents that `launcher` runs in place of tmux.
+    pub fn open_with(settings: Settings, db: Db, launcher: Arc<dyn Launcher>) -> Result<Self> {
         let (desk, records) = (Desk::new(db.clone(), now())?, db.listed_sessions()?);
         let hub = Self(Arc::new_cyclic(|this| {
             Mutex::new(State {
                 this: this.clone(),
-                runtime: Runtime::new(&settings.home),
+                launcher,
                 settings,
                 db,
                 desk,
@@ -140,7 +151,7 @@ impl Hub {
     }
 
     pub fn runtime(&self) -> Runtime {
-        self.0.lock().runtime.clone()
+        Runtime::new(&self.0.lock().settings.home)
     }
 }
 

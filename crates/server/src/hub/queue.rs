@@ -43,6 +43,7 @@ pub(super) fn queued(
         attachments,
         state: QueueState::Queued,
         note: None,
+        editing: false,
     }
 }
 

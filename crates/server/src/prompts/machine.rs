@@ -5,24 +5,21 @@ use beckon_web::ws_types::{
     Actor, ActorKind, Answer, AnswerResult, Decision, Effect, InteractivePrompt, Millis, Outcome,
     ResponseId, describe_ending,
 };
-use serde::{Deserialize, Serialize};
 
 const LOST_IN_RESTART: &str = "Beckon restarted before the agent took the answer.";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub prompt: InteractivePrompt,
     pub key: RequestKey,
     pub phase: Phase,
     /// Answers that the agent did not take, and why. A retry gets the same result.
-    #[serde(default)]
     pub failed: Vec<(ResponseId, String)>,
     /// The countdown has run out.
-    #[serde(default)]
     pub overdue: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Phase {
     Open,
     Delivering(Attempt),
@@ -37,7 +34,7 @@ pub enum Phase {
 }
 
 /// A valid answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Attempt {
     pub response_id: ResponseId,
     pub by: Actor,

@@ -1,10 +1,10 @@
 //! The rows of transcripts.
 
 use anyhow::Result;
-use beckon_web::ws_types::{Item, ItemBody, ItemId, SessionId};
-use rusqlite::params;
+use beckon_web::ws_types::{Item, ItemBody, ItemId, NoticeKind, SessionId};
+use rusqlite::{Params, Row, params};
 
-use super::Db;
+use super::{Db, format};
 
 /// One session's rows.
 pub struct Items<'a> {
@@ -38,13 +38,14 @@ impl Items<'_> {
     }
 
     pub fn get(&self, id: &ItemId) -> Result<Option<Item>> {
-        Ok(self
-            .db
-            .select(
-                "SELECT item FROM items WHERE session_id = ? AND id = ?",
-                [self.session, id.as_str()],
-            )?
-            .pop())
+        let found = self.select("AND id = ?", [self.session, id.as_str()]);
+        Ok(found?.pop())
+    }
+
+    /// The session's rows that a clause picks. The first parameter is the session's id.
+    fn select(&self, clause: &str, params: impl Params) -> Result<Vec<Item>> {
+        let sql = format!("SELECT id, seq, item FROM items WHERE session_id = ? {clause}");
+        self.db.rows(&sql, params, read)
     }
 
     pub fn put(&self, items: &[Item], revision: u64) -> Result<()> {
@@ -63,7 +64,7 @@ impl Items<'_> {
                     item.seq,
                     revision as i64,
                     kind,
-                    serde_json::to_string(item)?
+                    format::encode(item)?
                 ])?;
             }
             Ok(())
@@ -81,16 +82,17 @@ impl Items<'_> {
 
     /// Newest first.
     pub fn before(&self, seq: i64, limit: usize) -> Result<Vec<Item>> {
-        let sql =
-            "SELECT item FROM items WHERE session_id = ? AND seq < ? ORDER BY seq DESC LIMIT ?";
-        self.db
-            .select(sql, params![self.session, seq, limit as i64])
+        self.select(
+            "AND seq < ? ORDER BY seq DESC LIMIT ?",
+            params![self.session, seq, limit as i64],
+        )
     }
 
     pub fn changed_since(&self, revision: u64, limit: usize) -> Result<Vec<Item>> {
-        let sql = "SELECT item FROM items WHERE session_id = ? AND revision > ? LIMIT ?";
-        self.db
-            .select(sql, params![self.session, revision as i64, limit as i64])
+        self.select(
+            "AND revision > ? LIMIT ?",
+            params![self.session, revision as i64, limit as i64],
+        )
     }
 
     /// The ids of the conversation's own rows from here on. Decisions and reviews happened, and are not among them.
@@ -101,7 +103,27 @@ impl Items<'_> {
 
     /// The user's messages from here on, oldest first.
     pub fn messages_from(&self, seq: i64) -> Result<Vec<Item>> {
-        let sql = "SELECT item FROM items WHERE session_id = ? AND seq >= ? AND kind = 'user' ORDER BY seq";
-        self.db.select(sql, params![self.session, seq])
+        self.select(
+            "AND seq >= ? AND kind = 'user' ORDER BY seq",
+            params![self.session, seq],
+        )
     }
+}
+
+fn read(row: &Row) -> Result<Item> {
+    let id: String = row.get("id")?;
+    if let Some(item) = format::decode("chat row", &id, row.get_ref("item")?) {
+        return Ok(item);
+    }
+    Ok(Item {
+        id: id.into(),
+        seq: row.get("seq")?,
+        at: 0,
+        parent: None,
+        body: ItemBody::Notice {
+            notice: NoticeKind::Error,
+            text: "This row is unreadable in Beckon's database.".into(),
+        },
+        blocks: Vec::new(),
+    })
 }

@@ -1,14 +1,20 @@
 //! SQLite: the connection and its migrations.
+//!
+//! Sessions, prompts and chat rows are JSON in the types of [`format`]. A row that cannot be read is
+//! logged and left as it is, and a stand-in that says so is shown in its place.
 
+mod format;
 mod items;
 mod prompts;
 mod sessions;
+#[cfg(test)]
+mod tests;
 
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use rusqlite::{Connection, Params, Transaction};
+use rusqlite::{Connection, Params, Row, Transaction};
 use serde::de::DeserializeOwned;
 pub use sessions::{ENDED_LISTED, SessionRecord};
 
@@ -18,6 +24,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/2_access.sql"),
     include_str!("migrations/3_push.sql"),
     include_str!("migrations/4_network.sql"),
+    include_str!("migrations/5_network_label.sql"),
 ];
 
 /// The database's name in the data folder.
@@ -75,6 +82,20 @@ impl Db {
         })
     }
 
+    /// What `read` makes of each row.
+    fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.read(|db| {
+            db.prepare_cached(sql)?
+                .query_and_then(params, read)?
+                .collect()
+        })
+    }
+
     /// One transaction that survives a crash of the server, but perhaps not a power cut.
     pub fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         transact(&mut self.0.lock(), change)
@@ -108,4 +129,20 @@ fn transact<T>(
     let value = change(&transaction)?;
     transaction.commit()?;
     Ok(value)
+}
+
+#[cfg(test)]
+impl Db {
+    /// An empty database with no file.
+    pub fn in_memory() -> Self {
+        Self::migrate(Connection::open_in_memory().unwrap()).unwrap()
+    }
+
+    /// Has every write fail, as on a full disk, or work again.
+    pub fn set_full(&self, full: bool) {
+        self.0
+            .lock()
+            .pragma_update(None, "query_only", full)
+            .unwrap();
+    }
 }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use beckon_agents::RequestKey;
-use beckon_web::ws_types::{Decision, RequestId, SessionId};
-use rusqlite::{Transaction, params};
+use beckon_web::ws_types::{Decision, InteractivePrompt, PromptContent, RequestId, SessionId};
+use rusqlite::{Row, Transaction, params};
 
-use super::Db;
+use super::{Db, format};
 use crate::{
     crash,
     prompts::{Phase, Record, Records},
@@ -15,7 +15,8 @@ impl Records for Db {
     fn save(&mut self, record: &Record) -> Result<()> {
         let closed_at = record.decision().map(|decision| decision.decided_at as i64);
         let write = |db: &Transaction| {
-            let (prompt, json) = (&record.prompt, serde_json::to_string(record)?);
+            let prompt = &record.prompt;
+            let json = format::encode(record)?;
             let sql = "INSERT INTO prompts VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET closed_at = ?4, record = ?5";
             let row = params![
                 prompt.request_id.as_str(),
@@ -41,31 +42,74 @@ impl Records for Db {
     }
 
     fn by_id(&self, id: &RequestId) -> Option<Record> {
-        self.select("SELECT record FROM prompts WHERE id = ?", [id.as_str()])
-            .ok()?
-            .pop()
+        let sql = "SELECT id, record FROM prompts WHERE id = ?";
+        self.rows(sql, [id.as_str()], read).ok()?.pop()?
     }
 
     fn by_key(&self, session: &SessionId, key: &RequestKey) -> Option<Record> {
-        let sql = "SELECT record FROM prompts WHERE session_id = ? AND agent_key = ? ORDER BY rowid DESC LIMIT 1";
-        self.select(sql, [session.as_str(), &key.0]).ok()?.pop()
+        let sql = "SELECT id, record FROM prompts WHERE session_id = ? AND agent_key = ?
+                   ORDER BY rowid DESC LIMIT 1";
+        self.rows(sql, [session.as_str(), &key.0], read)
+            .ok()?
+            .pop()?
     }
 
+    /// An unreadable one moves to the ledger. If its agent still waits, it is asked afresh.
     fn unclosed(&self) -> Result<Vec<Record>> {
-        self.select(
-            "SELECT record FROM prompts WHERE closed_at IS NULL ORDER BY rowid",
-            [],
-        )
+        let sql = "SELECT id, record FROM prompts WHERE closed_at IS NULL ORDER BY rowid";
+        let rows = self.rows(sql, [], |row| Ok((row.get::<_, String>("id")?, read(row)?)))?;
+        let mut records = Vec::new();
+        for (id, record) in rows {
+            match record {
+                Some(record) => records.push(record),
+                None => self.close_unreadable(&id),
+            }
+        }
+        Ok(records)
     }
 }
 
 impl Db {
     /// The newest decisions, oldest first.
     pub fn ledger(&self, session: Option<&SessionId>, limit: usize) -> Result<Vec<Decision>> {
-        let sql = "SELECT record FROM prompts WHERE closed_at IS NOT NULL AND (?1 IS NULL OR session_id = ?1)
+        let sql = "SELECT id, session_id, closed_at, record FROM prompts
+                   WHERE closed_at IS NOT NULL AND (?1 IS NULL OR session_id = ?1)
                    ORDER BY closed_at DESC, rowid DESC LIMIT ?2";
-        let records: Vec<Record> =
-            self.select(sql, params![session.map(SessionId::as_str), limit as i64])?;
-        Ok(records.iter().rev().filter_map(Record::decision).collect())
+        let params = params![session.map(SessionId::as_str), limit as i64];
+        let mut decisions = self.rows(sql, params, read_decision)?;
+        decisions.reverse();
+        Ok(decisions)
     }
+
+    fn close_unreadable(&self, id: &str) {
+        let sql = "UPDATE prompts SET closed_at = ? WHERE id = ?";
+        let closed = self.write(|db| Ok(db.execute(sql, params![crate::now() as i64, id])?));
+        if let Err(error) = closed {
+            tracing::error!("cannot close the unreadable prompt {id}: {error:#}");
+        }
+    }
+}
+
+fn read(row: &Row) -> Result<Option<Record>> {
+    let id: String = row.get("id")?;
+    Ok(format::decode("prompt", &id, row.get_ref("record")?))
+}
+
+fn read_decision(row: &Row) -> Result<Decision> {
+    if let Some(decision) = read(row)?.and_then(|record| record.decision()) {
+        return Ok(decision);
+    }
+    Ok(Decision {
+        prompt: InteractivePrompt {
+            request_id: RequestId(row.get("id")?),
+            session_id: SessionId(row.get("session_id")?),
+            content: PromptContent {
+                title: "Unreadable in Beckon's database".into(),
+                ..PromptContent::default()
+            },
+            ..InteractivePrompt::default()
+        },
+        decided_at: row.get::<_, i64>("closed_at")? as u64,
+        ..Decision::default()
+    })
 }

@@ -2,18 +2,17 @@
 
 use anyhow::Result;
 use beckon_agents::{ConversationRef, Cursor};
-use beckon_web::ws_types::{MessageId, Session, SessionId, Status};
-use rusqlite::{Transaction, params};
-use serde::{Deserialize, Serialize};
+use beckon_web::ws_types::{Capability, Exit, MessageId, Session, SessionId, Status, Trouble};
+use rusqlite::{Row, Transaction, params};
 use serde_json::Value;
 
-use super::Db;
+use super::{Db, format};
 
 /// How many ended sessions are listed.
 pub const ENDED_LISTED: usize = 200;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+/// All that is kept of a session, apart from its chat and its prompts.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SessionRecord {
     pub session: Session,
     /// The adapter's notes.
@@ -24,6 +23,38 @@ pub struct SessionRecord {
     pub pruned_at: u64,
     /// It has been idle at least once.
     pub started: bool,
+    /// It stands in for a row that cannot be read, and never overwrites that row.
+    pub unreadable: bool,
+}
+
+fn read(row: &Row) -> Result<SessionRecord> {
+    let id: String = row.get("id")?;
+    if let Some(record) = format::decode("session", &id, row.get_ref("record")?) {
+        return Ok(record);
+    }
+    let updated_at = row.get::<_, i64>("updated_at")? as u64;
+    let mut session = Session {
+        session_id: id.into(),
+        agent_label: "Unknown agent".into(),
+        title: "Unreadable session".into(),
+        created_at: updated_at,
+        updated_at,
+        capabilities: vec![Capability::Terminal],
+        trouble: Some(Trouble::new(
+            "This session's record is unreadable in Beckon's database.",
+            "Its chat and decisions are kept. To go on, resume its conversation as a new session.",
+        )),
+        ..Session::default()
+    };
+    if row.get("ended")? {
+        session.status = Status::Ended;
+        session.exit = Some(Exit::default());
+    }
+    Ok(SessionRecord {
+        session,
+        unreadable: true,
+        ..SessionRecord::default()
+    })
 }
 
 fn put(db: &Transaction, record: &SessionRecord) -> Result<()> {
@@ -33,30 +64,33 @@ fn put(db: &Transaction, record: &SessionRecord) -> Result<()> {
         updated_at,
         ..
     } = &record.session;
-    let row = params![
-        session_id.as_str(),
-        *status == Status::Ended,
-        *updated_at as i64,
-        serde_json::to_string(record)?
-    ];
-    Ok(db
-        .prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)")?
-        .execute(row)
-        .map(drop)?)
+    let id = session_id.as_str();
+    let ended = *status == Status::Ended;
+    if record.unreadable {
+        db.execute(
+            "UPDATE sessions SET ended = ? WHERE id = ?",
+            params![ended, id],
+        )?;
+        return Ok(());
+    }
+    let row = params![id, ended, *updated_at as i64, format::encode(record)?];
+    db.prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)")?
+        .execute(row)?;
+    Ok(())
 }
 
 impl Db {
     /// Those that have not ended, and the newest that have.
     pub fn listed_sessions(&self) -> Result<Vec<SessionRecord>> {
-        let sql = "SELECT record FROM sessions WHERE NOT ended UNION ALL
-                   SELECT * FROM (SELECT record FROM sessions WHERE ended ORDER BY updated_at DESC LIMIT ?)";
-        self.select(sql, [ENDED_LISTED as i64])
+        let sql = "SELECT * FROM sessions WHERE NOT ended UNION ALL
+                   SELECT * FROM (SELECT * FROM sessions WHERE ended ORDER BY updated_at DESC LIMIT ?)";
+        self.rows(sql, [ENDED_LISTED as i64], read)
     }
 
+    /// Any session, listed or not.
     pub fn session(&self, id: &SessionId) -> Option<SessionRecord> {
-        self.select("SELECT record FROM sessions WHERE id = ?", [id.as_str()])
-            .ok()?
-            .pop()
+        let sql = "SELECT * FROM sessions WHERE id = ?";
+        self.rows(sql, [id.as_str()], read).ok()?.pop()
     }
 
     pub fn save_session(&self, record: &SessionRecord) -> Result<()> {
