@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 pub use session::Session;
 pub use tab::Tab;
 pub use terminal::Terminal;
-pub use world::{AGENTS, World, kit_binary};
+pub use world::{AGENTS, World, kit_binary, new_tmux};
 
 /// Long enough for a machine that is busy with other work.
 pub const PATIENCE: Duration = Duration::from_secs(60);

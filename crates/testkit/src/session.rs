@@ -244,7 +244,7 @@ impl Session {
             .join(&self.agent);
         std::fs::create_dir_all(&folder).unwrap();
         // With nobody attached, Beckon would undo the small size.
-        let mut watcher = std::process::Command::new("tmux");
+        let mut watcher = std::process::Command::new(self.root.join("bin/tmux"));
         watcher
             .arg("-S")
             .arg(self.root.join("data/tmux.sock"))

@@ -117,7 +117,22 @@ impl World {
             _folder: folder,
         };
         world.furnish();
+        world.use_tmux(&which::which("tmux").unwrap());
         world
+    }
+
+    /// Makes this the tmux of Beckon, of the user's terminals and of the test's own commands.
+    pub fn use_tmux(&self, program: &Path) {
+        assert!(
+            program.is_file(),
+            "{program:?} is missing: use scripts/test"
+        );
+        let link = self.path("../bin/tmux");
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        if link.is_symlink() {
+            fs::remove_file(&link).unwrap();
+        }
+        std::os::unix::fs::symlink(program, link).unwrap();
     }
 
     /// A path from the project's folder.
@@ -337,8 +352,16 @@ impl World {
     }
 }
 
+/// tmux 3.6a, which `scripts/setup` installs beside the system's own.
+pub fn new_tmux() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools/tmux-3.6a/bin/tmux")
+}
+
+/// Runs the tmux of the world that a socket is in, since a client must be of its server's version.
 pub(crate) fn tmux(socket: &Path, args: &[&str]) -> String {
-    let output = Command::new("tmux")
+    let mut programs = socket.ancestors().map(|folder| folder.join("bin/tmux"));
+    let program = programs.find(|program| program.exists()).unwrap();
+    let output = Command::new(program)
         .env_remove("TMUX")
         .arg("-u")
         .arg("-S")

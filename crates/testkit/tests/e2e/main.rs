@@ -36,7 +36,9 @@ mod phone;
 mod prompts;
 mod push;
 mod security;
+mod setups;
 mod steering;
+mod supervisor;
 mod tui;
 
 use beckon_testkit::{
