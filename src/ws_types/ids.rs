@@ -48,4 +48,6 @@ ids! {
     ItemId,
     /// One paired browser or token.
     DeviceId,
+    /// One rollback, or one undo.
+    RollbackId,
 }

@@ -25,7 +25,7 @@ pub fn rollback(chat: Chat, item: ItemId, message: &str, open: RwSignal<bool>) -
         })
     });
     loaded(plan, move |plan| {
-        let file = |FileChange { path, action }| {
+        let file = |FileChange { path, action, .. }| {
             group(
                 "line",
                 vec![text("badge", action.label()), text("mono", reveal(&path))],
@@ -51,6 +51,7 @@ pub fn rollback(chat: Chat, item: ItemId, message: &str, open: RwSignal<bool>) -
                 ApplyRollback {
                     session_id: chat.session_id(),
                     item_id: item.get_value(),
+                    ..Default::default()
                 },
                 "Went back",
             );

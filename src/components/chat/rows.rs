@@ -271,7 +271,7 @@ fn small_row(chat: Chat, body: ItemBody) -> AnyView {
                 }),
                 NoticeKind::Rewound => button("button small quiet", "", "Undo for files", move || {
                     chat.connection.run_then(
-                        UndoRollback { session_id: chat.session_id() },
+                        UndoRollback { session_id: chat.session_id(), ..Default::default() },
                         "The files are as they were before going back",
                     );
                 }),

@@ -145,6 +145,7 @@ async fn plan(
             let plan = RollbackPlan {
                 files: current.changes_to(&then),
                 note: current.left_out(&then),
+                ..Default::default()
             };
             Ok((Some((current, then)), plan))
         }
@@ -153,6 +154,7 @@ async fn plan(
             RollbackPlan {
                 files: Vec::new(),
                 note: Some(format!("Files stay as they are: {why}.")),
+                ..Default::default()
             },
         )),
     };
@@ -211,6 +213,7 @@ async fn apply(
     ApplyRollback {
         session_id,
         item_id,
+        ..
     }: ApplyRollback,
 ) -> Result<RollbackPlan> {
     let session = rollback.hub.session(&session_id)?;
@@ -235,7 +238,7 @@ async fn apply(
 async fn undo(
     rollback: Rollback,
     _: Caller,
-    UndoRollback { session_id }: UndoRollback,
+    UndoRollback { session_id, .. }: UndoRollback,
 ) -> Result<RollbackPlan> {
     let session = rollback.hub.session(&session_id)?;
     let _pause = pause_folder(&rollback, &session)?;

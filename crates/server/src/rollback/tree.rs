@@ -57,6 +57,8 @@ impl Tree {
             .map(|(path, action)| FileChange {
                 path: path.clone(),
                 action,
+                owner: Default::default(),
+                session: None,
             })
             .collect()
     }

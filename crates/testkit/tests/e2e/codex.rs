@@ -143,6 +143,7 @@ async fn a_conversation_of_several_pages_and_rewinds_resumes_in_order() {
                 .call(&ApplyRollback {
                     session_id: session.id.clone(),
                     item_id,
+                    ..Default::default()
                 })
                 .await;
         }

@@ -205,6 +205,7 @@ async fn rollback(agent: &str) {
     let apply = ApplyRollback {
         session_id: session_id.clone(),
         item_id: item_id.clone(),
+        ..Default::default()
     };
 
     let prompt = session.ask("write: later.txt").await;
@@ -265,7 +266,12 @@ async fn rollback(agent: &str) {
         })
         .await;
 
-    world.call(&UndoRollback { session_id }).await;
+    world
+        .call(&UndoRollback {
+            session_id,
+            ..Default::default()
+        })
+        .await;
     assert_eq!(
         ["notes.txt", "made.txt", "later.txt"].map(|name| world.has(name)),
         [false, true, true]
@@ -287,6 +293,7 @@ async fn rollback_to_the_start(agent: &str) {
             .call(&ApplyRollback {
                 session_id: session.id.clone(),
                 item_id,
+                ..Default::default()
             })
             .await;
         session.turn(next).await;

@@ -150,12 +150,18 @@ impl App {
         });
         let mut choices: Vec<_> = messages.collect();
         choices.push(choice("Undo the last rollback", "Files only", move |app| {
-            app.call(&UndoRollback { session_id }, |app, _| {
-                app.tell(
-                    Tone::Info,
-                    "The files are as they were before the rollback.",
-                )
-            });
+            app.call(
+                &UndoRollback {
+                    session_id,
+                    ..Default::default()
+                },
+                |app, _| {
+                    app.tell(
+                        Tone::Info,
+                        "The files are as they were before the rollback.",
+                    )
+                },
+            );
         }));
         self.menu = Some(Menu::list("Go back to before which message?", choices));
     }
@@ -175,6 +181,7 @@ impl App {
                             &ApplyRollback {
                                 session_id,
                                 item_id,
+                                ..Default::default()
                             },
                             |app, _| {
                                 app.tell(Tone::Info, "Went back. /rollback can undo it for files.")
