@@ -22,6 +22,9 @@ pub type Env = BTreeMap<String, String>;
 pub trait Agent: Send + Sync {
     fn about(&self) -> About;
 
+    /// What the CLI does with these arguments in a terminal.
+    fn invocation(&self, args: &[String]) -> Invocation;
+
     /// Writes what the agent needs into the session's folder, and says what to run.
     async fn prepare(&self, launch: &Launch) -> Result<Plan>;
 
@@ -58,6 +61,15 @@ pub trait Agent: Send + Sync {
     async fn diagnose(&self, _program: &std::path::Path, _env: &Env) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// What a command line asks of an agent's CLI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Invocation {
+    /// A session in this terminal, which Beckon runs.
+    Interactive,
+    /// Anything else, such as a subcommand or a headless run. It is left to the real CLI.
+    Direct,
 }
 
 #[derive(Clone, Debug)]

@@ -9,6 +9,7 @@ pub mod claude;
 pub mod codex;
 mod driver;
 pub mod gemini;
+pub mod program;
 mod protocol;
 #[cfg(test)]
 pub mod replay;

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use beckon_server::config::{Listen, PublicUrl};
 use clap::{Args, Parser, Subcommand};
@@ -17,19 +17,37 @@ pub struct Cli {
     pub command: Option<Command>,
 }
 
+impl Cli {
+    /// This process's command line. What follows an agent's name never goes through clap, which
+    /// would drop a leading `--`.
+    pub fn read() -> Self {
+        let mut words = std::env::args_os().skip(1);
+        let agent = match words.next().as_ref().and_then(|word| word.to_str()) {
+            Some("claude") => Command::Claude,
+            Some("codex") => Command::Codex,
+            Some("gemini") => Command::Gemini,
+            _ => return Self::parse(),
+        };
+        let args = words.collect();
+        Self {
+            command: Some(agent(AgentArgs { args })),
+        }
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the server in the foreground
     Serve(Serve),
     /// Start an agent and attach to it
     New(New),
-    /// Short for `new claude -- ARGS`
+    /// Run Claude Code as `claude ARGS` would, with its prompts in Beckon
     #[command(disable_help_flag = true)]
     Claude(AgentArgs),
-    /// Short for `new codex -- ARGS`
+    /// Run Codex as `codex ARGS` would, with its prompts in Beckon
     #[command(disable_help_flag = true)]
     Codex(AgentArgs),
-    /// Short for `new gemini -- ARGS`
+    /// Run Gemini CLI as `gemini ARGS` would, with its prompts in Beckon
     #[command(disable_help_flag = true)]
     Gemini(AgentArgs),
     /// Show a session's terminal here
@@ -187,7 +205,7 @@ pub struct New {
 #[derive(Args)]
 pub struct AgentArgs {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    pub args: Vec<String>,
+    pub args: Vec<OsString>,
 }
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! The `beckon` binary: arguments and wiring.
 
 mod access;
+mod alias;
 mod args;
 mod chat;
 mod doctor;
@@ -20,12 +21,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use args::{Cli, Command, New};
+use args::{Cli, Command};
 use beckon_agents::SESSION_VARIABLE;
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| {
+    run(Cli::read()).unwrap_or_else(|error| {
         // Whoever was reading, such as `head`, has seen enough.
         if error
             .downcast_ref::<io::Error>()
@@ -51,6 +52,9 @@ fn home() -> Result<PathBuf> {
 
 fn run(cli: Cli) -> Result<ExitCode> {
     let command = match cli.command {
+        Some(Command::Claude(it)) => alias::session_or_exec("claude", it.args)?,
+        Some(Command::Codex(it)) => alias::session_or_exec("codex", it.args)?,
+        Some(Command::Gemini(it)) => alias::session_or_exec("gemini", it.args)?,
         Some(command) => command,
         None if io::stdin().is_terminal() && io::stdout().is_terminal() => Command::Chat {
             id: None,
@@ -80,17 +84,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
 }
 
 async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
-    let short = |agent: &str, args| New {
-        agent: agent.into(),
-        args,
-        ..New::default()
-    };
     match command {
         Command::Serve(args) => server::serve(home, args).await?,
         Command::New(args) => return sessions::new(home, args).await,
-        Command::Claude(it) => return sessions::new(home, short("claude", it.args)).await,
-        Command::Codex(it) => return sessions::new(home, short("codex", it.args)).await,
-        Command::Gemini(it) => return sessions::new(home, short("gemini", it.args)).await,
         Command::Attach { id } => return sessions::attach(home, &id).await,
         Command::End { id } => sessions::end(home, &id).await?,
         Command::Sessions(format) => sessions::list(home, format).await?,
@@ -119,7 +115,12 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "beckon", &mut script);
             output::line(String::from_utf8(script)?)?;
         }
-        Command::Hook { .. } | Command::ReadOnlyHook | Command::Exec { .. } => {
+        Command::Claude(_)
+        | Command::Codex(_)
+        | Command::Gemini(_)
+        | Command::Hook { .. }
+        | Command::ReadOnlyHook
+        | Command::Exec { .. } => {
             unreachable!("they run before the runtime starts")
         }
     }

@@ -13,14 +13,7 @@ pub fn own_env() -> Env {
 }
 
 pub fn find_program(about: &About, env: &Env, cwd: &Path) -> Result<PathBuf> {
-    which::which_in(about.name, env.get("PATH"), cwd)
-        .ok()
-        .with_context(|| {
-            format!(
-                "{} is not on PATH: install {} with `npm install -g {}`",
-                about.name, about.label, about.npm_package
-            )
-        })
+    beckon_agents::program::find(about, env.get("PATH").map(AsRef::as_ref), cwd, &[])
 }
 
 /// A folder as a user names it, with `~` for home.

@@ -1,5 +1,6 @@
 //! Claude Code: hooks for prompts, its JSONL for the transcript, and the pane for the rest.
 
+mod alias;
 mod driver;
 pub mod headless;
 mod history;
@@ -66,6 +67,10 @@ impl Agent for Claude {
                 .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
         }
+    }
+
+    fn invocation(&self, args: &[String]) -> crate::Invocation {
+        alias::USAGE.invocation(args)
     }
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {

@@ -1,5 +1,6 @@
 //! Codex: a private app-server, which the terminal UI and Beckon both join.
 
+mod alias;
 pub mod ask;
 mod driver;
 mod fallback;
@@ -59,6 +60,10 @@ impl Agent for Codex {
             launch_modes: MODES.map(|(id, label)| mode(id, label)).into(),
             capabilities: vec![Capability::Images, Capability::Rollback],
         }
+    }
+
+    fn invocation(&self, args: &[String]) -> crate::Invocation {
+        alias::USAGE.invocation(args)
     }
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {

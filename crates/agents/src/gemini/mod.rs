@@ -1,5 +1,6 @@
 //! Gemini CLI: the pane says which dialog is up, the chat file gives its whole arguments, and keys answer.
 
+mod alias;
 mod chat;
 mod driver;
 mod follower;
@@ -54,6 +55,10 @@ impl Agent for Gemini {
                 .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
         }
+    }
+
+    fn invocation(&self, args: &[String]) -> crate::Invocation {
+        alias::USAGE.invocation(args)
     }
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {

@@ -13,6 +13,7 @@ pub mod screen;
 mod secrets;
 mod slash;
 mod tail;
+mod usage;
 mod watch;
 
 pub use dialog::{Dialog, Dialogs, Handling, Sight, Stroke};
@@ -24,6 +25,7 @@ use serde_json::Value;
 pub use slash::may_be_command;
 pub use tail::Tail;
 use tokio::time::{Instant, sleep_until};
+pub use usage::Usage;
 pub use watch::Watch;
 
 /// Returns at the deadline, or never if there is none.
