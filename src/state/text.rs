@@ -138,6 +138,15 @@ pub fn status_label(status: Status) -> &'static str {
     }
 }
 
+/// A session's status in a word, which tells an interrupted one from one that was ended.
+pub fn session_status(session: &Session) -> &'static str {
+    if session.interrupted {
+        "Interrupted"
+    } else {
+        status_label(session.status)
+    }
+}
+
 pub fn prompt_label(kind: PromptType) -> &'static str {
     match kind {
         PromptType::Permission => "Permission",

@@ -51,6 +51,12 @@ pub trait Agent: Send + Sync {
         false
     }
 
+    /// Those of a session's arguments that still apply when it is resumed: not a first message, nor
+    /// any that choose a conversation or a folder.
+    fn args_to_resume(&self, args: &[String]) -> Vec<String> {
+        args.to_vec()
+    }
+
     /// The page of rows just above a cursor.
     fn history(&self, conversation: &ConversationRef, cursor: &Cursor) -> Result<HistoryPage>;
 

@@ -43,16 +43,29 @@ pub struct Recovery {
 
 /// Where a session's events go. The server has dealt with each when `send` returns.
 #[derive(Clone)]
-pub struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+pub struct Events(Arc<dyn Fn(Event) -> Result<()> + Send + Sync>);
 
 impl Events {
     /// Events that go to `sink`.
     pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self::fallible(move |event| {
+            sink(event);
+            Ok(())
+        })
+    }
+
+    /// Events that go to a sink that may be unable to deal with one, and that logs why.
+    pub fn fallible(sink: impl Fn(Event) -> Result<()> + Send + Sync + 'static) -> Self {
         Self(Arc::new(sink))
     }
 
-    /// Hands over one event.
+    /// Hands over one event, which is so whether or not the server can record it.
     pub fn send(&self, event: Event) {
-        (self.0)(event);
+        let _ = self.try_send(event);
+    }
+
+    /// Hands over one event, and says whether the server has recorded it.
+    pub fn try_send(&self, event: Event) -> Result<()> {
+        (self.0)(event)
     }
 }

@@ -32,6 +32,7 @@ pub enum Event {
         resolution: Resolution,
     },
     /// The answer to this request is about to be written, and from now on the agent may act on it.
+    /// Unless [`crate::Events::try_send`] says that the server has recorded this, nothing may be written.
     Committing {
         key: RequestKey,
     },

@@ -52,6 +52,8 @@ pub enum Command {
     Gemini(AgentArgs),
     /// Show a session's terminal here
     Attach { id: String },
+    /// Continue an ended session under the same id, and attach to it
+    Resume(Resume),
     /// End a session
     End { id: String },
     /// List the sessions
@@ -194,12 +196,31 @@ pub struct New {
     /// The agent's own id of a conversation to resume
     #[arg(long, value_name = "ID")]
     pub resume: Option<String>,
+    /// Resume it even if it is open outside Beckon
+    #[arg(long, requires = "resume")]
+    pub force: bool,
     /// Hold the network requests of the agent's commands for approval
     #[arg(long)]
     pub hold_network: bool,
     /// Arguments for the agent
     #[arg(last = true)]
     pub args: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Resume {
+    /// The session
+    #[arg(required_unless_present = "all")]
+    pub id: Option<String>,
+    /// Resume every session that was interrupted, as by a reboot, and attach to none
+    #[arg(long, conflicts_with = "id")]
+    pub all: bool,
+    /// Print the session's id, and do not attach
+    #[arg(long)]
+    pub detach: bool,
+    /// Resume even if the conversation is open outside Beckon
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Args)]

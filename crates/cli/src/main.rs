@@ -9,6 +9,7 @@ mod mcp;
 mod output;
 mod profiles;
 mod prompts;
+mod resume;
 mod server;
 mod service;
 mod sessions;
@@ -88,6 +89,7 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         Command::Serve(args) => server::serve(home, args).await?,
         Command::New(args) => return sessions::new(home, args).await,
         Command::Attach { id } => return sessions::attach(home, &id).await,
+        Command::Resume(args) => return resume::run(home, args).await,
         Command::End { id } => sessions::end(home, &id).await?,
         Command::Sessions(format) => sessions::list(home, format).await?,
         Command::Send { id, text } => sessions::send(home, &id, text).await?,

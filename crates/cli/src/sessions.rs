@@ -58,6 +58,7 @@ pub async fn new(home: &Path, args: New) -> Result<ExitCode> {
         env: Some(beckon_server::system::own_env()),
         profile: args.profile,
         resume: args.resume,
+        force: args.force,
         hold_network: args.hold_network,
         size: size.map(|size| (size.ws_col, size.ws_row)),
         ..StartSession::default()

@@ -18,6 +18,7 @@ mod markdown;
 mod prompts;
 mod proxy;
 mod push;
+mod queue;
 mod rollback;
 pub mod store;
 pub mod system;
@@ -72,6 +73,11 @@ impl Server {
     pub async fn run(self) {
         self.listeners.serve(self.app.clone()).await;
     }
+}
+
+/// Has the log name a session on each line, until this is dropped.
+fn session_span(id: &beckon_web::ws_types::SessionId) -> tracing::span::EnteredSpan {
+    tracing::info_span!(parent: None, "session", %id).entered()
 }
 
 /// In tests the server's clock follows tokio's, so that pausing one pauses both.

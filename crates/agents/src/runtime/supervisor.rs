@@ -121,9 +121,15 @@ async fn run_once(driver: &dyn Driver, relay: &Arc<Relay>, inbox: &mut Inbox) ->
     relay.journal.lock().connecting();
     let recovery = relay.journal.lock().recovery().clone();
     let sink = relay.clone();
-    let events = Events::new(move |event| {
-        let heard = sink.journal.lock().record(event, Instant::now());
-        sink.pass_on(heard);
+    let events = Events::fallible(move |event| {
+        if matches!(event, Event::Committing { .. }) {
+            sink.server.try_send(event.clone())?;
+            sink.journal.lock().record(event, Instant::now());
+        } else {
+            let heard = sink.journal.lock().record(event, Instant::now());
+            sink.pass_on(heard);
+        }
+        Ok(())
     });
     let run = AssertUnwindSafe(driver.run(recovery, inbox, events));
     match run.catch_unwind().await {

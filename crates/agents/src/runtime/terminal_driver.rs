@@ -203,8 +203,10 @@ impl TerminalSession {
             Ok(prepared) => prepared,
             Err(error) => return Delivery::Failed(format!("{error:#}")),
         };
-        if prepared.writes() {
-            self.events.send(Event::Committing { key: key.clone() });
+        if prepared.writes()
+            && let Err(error) = self.events.try_send(Event::Committing { key: key.clone() })
+        {
+            return Delivery::Failed(format!("{error:#}"));
         }
         prepared.commit().await.into()
     }

@@ -183,7 +183,10 @@ impl FakeAgent {
         };
         match command.clone() {
             Command::Answer { key, .. } => {
-                let delivery = Delivery::Taken;
+                let delivery = match self.events.try_send(Event::Committing { key: key.clone() }) {
+                    Ok(()) => Delivery::Taken,
+                    Err(error) => Delivery::Failed(format!("{error:#}")),
+                };
                 self.send(Event::Delivery { key, delivery });
             }
             Command::Send(message) => {

@@ -1,12 +1,23 @@
-//! How a session comes to the hub: started here, left by an earlier server, or run by someone else.
+//! How a session gets an agent, and loses it.
+//!
+//! An agent is started here, was left by an earlier server, or is run by someone else. When it exits
+//! the session stays, with its chat, decisions and queue, and a resume gives it a new agent.
 
-use anyhow::Result;
-use beckon_agents::{Command, Entry, Events, Launch, Recovery};
-use beckon_web::ws_types::{ItemBody, QueueState, ServerMessage, Session, SessionId, Status};
+use anyhow::{Result, ensure};
+use beckon_agents::{Activity, Command, Entry, Events, Launch, Recovery};
+use beckon_web::ws_types::{Exit, ItemBody, ServerMessage, Session, SessionId, Status};
 use tokio::sync::mpsc;
 
-use super::{Hub, Live, State, log};
-use crate::{now, prompts::Phase, store::SessionRecord};
+use super::{Hub, Live, State, live::Turn, log};
+use crate::{
+    now,
+    prompts::Input,
+    session_span,
+    store::{ENDED_LISTED, SessionRecord},
+};
+
+/// How a program exits on the signals that a shutdown sends: SIGHUP, SIGKILL and SIGTERM.
+const SHUTDOWN_CODES: [i32; 3] = [128 + 1, 128 + 9, 128 + 15];
 
 /// The two ends of a session that has no terminal. Its owner must send `Exited`.
 pub struct Adopted {
@@ -20,127 +31,272 @@ pub fn new_session_id() -> SessionId {
 }
 
 impl Hub {
-    /// Starts an agent. If a session is already running the conversation that it would resume, that is the reply.
+    /// Starts an agent. If a session is already running the conversation that it would resume, that
+    /// is the reply.
     pub async fn start(&self, session: Session, launch: Launch) -> Result<Session> {
         let id = session.session_id.clone();
-        let runtime = self.0.lock().launcher.clone();
-        let Adopted { events, commands } = {
+        let parent = session.parent.clone();
+        let ends = {
             let mut state = self.0.lock();
-            let runs_it = |it: &Session| {
-                it.status != Status::Ended
-                    && it.conversation_id.is_some()
-                    && it.conversation_id == launch.resume
-            };
-            if let Some(running) = state.list().into_iter().find(runs_it) {
+            if let Some(running) = state.runner_of(launch.resume.as_deref()) {
                 return Ok(running);
             }
             // Stored first, so that a crash cannot leave an agent that no session knows.
-            state.admit(session.clone())?
+            state.admit(session)?
         };
-        if let Err(error) = runtime.start(&launch).await {
-            let mut state = self.0.lock();
-            state.sessions.remove(&id);
-            log(state.db.delete_session(&id));
-            let sessions = state.list();
-            state
-                .clients
-                .broadcast(&ServerMessage::Sessions { sessions });
+        let launcher = self.0.lock().launcher.clone();
+        let started = launcher.start(&launch).await;
+
+        let mut state = self.0.lock();
+        if let Err(error) = started {
+            state.discard(&id);
             return Err(error);
         }
-        if let Some(parent) = &session.parent {
-            let mark = Entry::new(
-                format!("review:{id}"),
-                ItemBody::Review {
-                    session_id: id.clone(),
-                },
-            );
-            log(self.0.lock().put_row(parent, mark));
+        if let Some(parent) = &parent {
+            let session_id = id.clone();
+            let mark = Entry::new(format!("review:{id}"), ItemBody::Review { session_id });
+            log(state.put_row(parent, mark));
         }
-        let started = self.session(&id);
-        tokio::spawn(async move {
-            runtime
-                .drive(id, Recovery::default(), commands, events)
-                .await
-        });
-        started
+        state.drive(&id, Recovery::default(), ends);
+        Ok(state.live(&id)?.record.session.clone())
     }
 
+    /// Gives an ended session a new agent, which takes no message until it is in `mode`. `launch` is
+    /// awaited only if no session runs this conversation already. Otherwise that one is the reply.
+    pub async fn resume(
+        &self,
+        id: &SessionId,
+        mode: Option<String>,
+        launch: impl Future<Output = Result<Launch>>,
+    ) -> Result<Session> {
+        let (ended, ends) = {
+            let mut state = self.0.lock();
+            let ended = state.live(id)?.record.session.clone();
+            if ended.status != Status::Ended {
+                return Ok(ended);
+            }
+            if let Some(running) = state.runner_of(ended.conversation_id.as_deref()) {
+                return Ok(running);
+            }
+            ensure!(ended.can_resume(), "the session {id} cannot be resumed");
+            (ended, state.reopen(id, mode)?)
+        };
+        let launcher = self.0.lock().launcher.clone();
+        let started = async {
+            let launch = launch.await?;
+            self.0.lock().describe_launch(&launch)?;
+            launcher.start(&launch).await
+        };
+        let started = started.await;
+
+        let mut state = self.0.lock();
+        if let Err(error) = started {
+            state.end_again(ended)?;
+            return Err(error);
+        }
+        state.drive(id, Recovery::default(), ends);
+        Ok(state.live(id)?.record.session.clone())
+    }
+
+    /// The session that is running this conversation, if one is.
+    pub fn runner_of(&self, conversation: &str) -> Option<Session> {
+        self.0.lock().runner_of(Some(conversation))
+    }
+
+    /// Lists a session whose agent the caller runs.
     pub fn adopt(&self, session: Session) -> Result<Adopted> {
         self.0.lock().admit(session)
     }
 }
 
 impl State {
-    fn admit(&mut self, session: Session) -> Result<Adopted> {
-        let session = Session {
-            status: Status::Starting,
-            created_at: now(),
-            updated_at: now(),
-            ..session
+    fn runner_of(&self, conversation: Option<&str>) -> Option<Session> {
+        let conversation = conversation?;
+        let mut sessions = self.sessions.values().map(|live| &live.record.session);
+        let runs_it = |it: &&Session| {
+            it.status != Status::Ended && it.conversation_id.as_deref() == Some(conversation)
         };
+        sessions.find(runs_it).cloned()
+    }
+
+    fn admit(&mut self, mut session: Session) -> Result<Adopted> {
+        let id = session.session_id.clone();
+        let _span = session_span(&id);
+        tracing::info!(
+            agent = session.agent,
+            holds_network = session.holds_network,
+            "starting"
+        );
+        session.status = Status::Starting;
+        session.created_at = now();
+        session.updated_at = session.created_at;
         let record = SessionRecord {
             session,
             ..SessionRecord::default()
         };
         self.db.save_session(&record)?;
-        self.connect(record)
+        self.sessions
+            .insert(id.clone(), Live::new(record, &self.db)?);
+        self.connect(&id)
     }
 
-    fn connect(&mut self, record: SessionRecord) -> Result<Adopted> {
-        let (id, (sender, commands)) =
-            (record.session.session_id.clone(), mpsc::unbounded_channel());
-        let mut live = Live::new(record, &self.db)?;
+    /// Forgets a session whose first agent never started.
+    fn discard(&mut self, id: &SessionId) {
+        let _span = session_span(id);
+        tracing::warn!("the agent did not start");
+        self.sessions.remove(id);
+        self.tickets.retain(|_, (session, _)| session != id);
+        log(self.db.delete_session(id));
+        let sessions = self.list();
+        self.clients
+            .broadcast(&ServerMessage::Sessions { sessions });
+    }
+
+    /// Clears what belonged to an ended session's last agent.
+    fn reopen(&mut self, id: &SessionId, mode: Option<String>) -> Result<Adopted> {
+        let _span = session_span(id);
+        tracing::info!(mode, "resuming");
+        let db = self.db.clone();
+        let live = self.live(id)?;
+        let mut queue = live.queue.clone();
+        queue.resume(mode);
+        let mut record = live.record_with(&queue);
+        record.started = false;
+        record.session.status = Status::Starting;
+        record.session.exit = None;
+        record.session.interrupted = false;
+        // Only the new agent can say which mode is in force.
+        record.session.mode = None;
+        // Stored first, so that a crash cannot leave an agent whose session has ended.
+        db.save_session(&record)?;
+        live.record = record;
+        live.queue = queue;
+        live.activity = Activity::Starting;
+        live.ending = false;
+        self.connect(id)
+    }
+
+    /// Has a session say how its new agent is started.
+    fn describe_launch(&mut self, launch: &Launch) -> Result<()> {
+        let session = &mut self.live(&launch.session_id)?.record.session;
+        session.cwd = launch.cwd.display().to_string();
+        session.holds_network = launch.proxy.is_some();
+        session.conversation_id.clone_from(&launch.resume);
+        self.publish(&launch.session_id);
+        Ok(())
+    }
+
+    /// Puts a session back as it was before a resume that failed.
+    fn end_again(&mut self, ended: Session) -> Result<()> {
+        let id = ended.session_id.clone();
+        let _span = session_span(&id);
+        tracing::warn!("the agent did not start");
+        self.tickets.retain(|_, (session, _)| *session != id);
+        let live = self.live(&id)?;
+        live.commands = None;
+        live.queue.resume(ended.pending_mode.clone());
+        live.queue.end();
+        live.record.session = ended;
+        self.publish(&id);
+        Ok(())
+    }
+
+    /// Takes up a stored session, and its agent if that may still run.
+    pub(super) fn recover(&mut self, record: SessionRecord) -> Result<()> {
+        let id = record.session.session_id.clone();
+        let has_ended = record.session.status == Status::Ended;
+        let memo = record.memo.clone();
+        self.sessions
+            .insert(id.clone(), Live::new(record, &self.db)?);
+        if has_ended {
+            self.open_prompts.tell_all(&id, &Input::SessionEnded, now());
+            self.dispatch();
+            return Ok(());
+        }
+        let mut recovery = Recovery {
+            memo,
+            ..Recovery::default()
+        };
+        for open in self.open_prompts.of(&id) {
+            let content = open.prompt.content.clone();
+            recovery.open.push((open.key.clone(), content));
+            if let Some(attempt) = open.in_doubt() {
+                let answer = attempt.answer.clone();
+                recovery.in_doubt.push((open.key.clone(), answer));
+            }
+        }
+        let _span = session_span(&id);
+        tracing::info!(
+            open = recovery.open.len(),
+            in_doubt = recovery.in_doubt.len(),
+            "taking over from an earlier server"
+        );
+        let ends = self.connect(&id)?;
+        self.drive(&id, recovery, ends);
+        Ok(())
+    }
+
+    fn connect(&mut self, id: &SessionId) -> Result<Adopted> {
+        let (sender, commands) = mpsc::unbounded_channel();
+        let live = self.live(id)?;
         live.commands = Some(sender);
-        self.sessions.insert(id.clone(), live);
-        self.settle(&id);
+        let agent = live.record.session.agent.clone();
+        self.publish(id);
         Ok(Adopted {
-            events: self.events(&id),
+            events: self.events(id, agent),
             commands,
         })
     }
 
-    pub(super) fn recover(&mut self, mut record: SessionRecord) -> Result<()> {
-        let id = record.session.session_id.clone();
-        if record.session.status == Status::Ended {
-            self.desk
-                .tell_all(&id, &crate::prompts::Input::SessionEnded, now());
-            self.sessions.insert(id, Live::new(record, &self.db)?);
-            self.dispatch();
-            return Ok(());
+    fn drive(&self, id: &SessionId, recovery: Recovery, ends: Adopted) {
+        let launcher = self.launcher.clone();
+        let id = id.clone();
+        let Adopted { events, commands } = ends;
+        tokio::spawn(async move { launcher.drive(id, recovery, commands, events).await });
+    }
+
+    pub(super) fn on_exit(&mut self, id: &SessionId, mut exit: Exit) -> Result<()> {
+        self.open_prompts.tell_all(id, &Input::SessionEnded, now());
+        self.mirror(id, None);
+        self.tickets.retain(|_, (session, _)| session != id);
+        let live = self.live(id)?;
+        if live.ending || (exit.code == Some(0) && live.record.started) {
+            exit.output.clear();
         }
-        for message in record
-            .session
-            .queue
-            .iter_mut()
-            .filter(|message| message.state == QueueState::Sending)
+        let was_killed = exit.code.is_none_or(|code| SHUTDOWN_CODES.contains(&code));
+        let session = &mut live.record.session;
+        session.status = Status::Ended;
+        session.interrupted = was_killed && !live.ending && session.can_resume();
+        tracing::info!(
+            code = exit.code,
+            interrupted = session.interrupted,
+            "the session has ended"
+        );
+        session.exit = Some(exit);
+        live.record.memo = None;
+        live.commands = None;
+        live.agent_trouble = None;
+        live.slash_commands = None;
+        live.queue.end();
+        let finished = self.finish_streams(id);
+        self.live(id)?.turn = Turn::Over;
+        self.unload_oldest(id);
+        finished
+    }
+
+    /// Keeps the list of ended sessions to its limit.
+    fn unload_oldest(&mut self, just_ended: &SessionId) {
+        let ended: Vec<_> = self
+            .sessions
+            .values()
+            .map(|live| &live.record.session)
+            .filter(|it| it.status == Status::Ended && it.session_id != *just_ended)
+            .collect();
+        if ended.len() >= ENDED_LISTED
+            && let Some(oldest) = ended.iter().min_by_key(|it| it.updated_at)
         {
-            (message.state, message.note) = (
-                QueueState::Unsure,
-                Some("Beckon restarted while it was being sent.".into()),
-            );
+            let id = oldest.session_id.clone();
+            self.sessions.remove(&id);
         }
-        record.session.trouble = None;
-        let recovery = Recovery {
-            open: self
-                .desk
-                .of(&id)
-                .map(|open| (open.key.clone(), open.prompt.content.clone()))
-                .collect(),
-            in_doubt: self
-                .desk
-                .of(&id)
-                .filter_map(|open| match &open.phase {
-                    Phase::Recovering(Some(attempt)) => {
-                        Some((open.key.clone(), attempt.answer.clone()))
-                    }
-                    _ => None,
-                })
-                .collect(),
-            memo: record.memo.clone(),
-        };
-        let (Adopted { events, commands }, runtime) =
-            (self.connect(record)?, self.launcher.clone());
-        tokio::spawn(async move { runtime.drive(id, recovery, commands, events).await });
-        Ok(())
     }
 }

@@ -1,13 +1,18 @@
 //! The one place where sessions, prompts and clients meet.
 //!
-//! Everything is behind one lock, which is never held across an `await`. So each event is stored, and queued for
-//! every client, before the next is looked at.
+//! The hub routes: the rules are in [`crate::prompts`] and [`crate::queue`]. A client's request or an
+//! adapter's event goes to one of those machines, the hub carries out what that asks for, and then it
+//! publishes the session.
+//!
+//! Everything is behind one lock, which is never held across an `await` or while a file is read. So
+//! each event is stored, and queued for every client, before the next is looked at.
 
 mod clients;
 mod events;
 #[cfg(test)]
 #[allow(dead_code, reason = "each test uses only part of it")]
 pub mod fake;
+mod held;
 mod launch;
 mod launcher;
 mod live;
@@ -16,6 +21,7 @@ mod prompts;
 mod queue;
 mod rows;
 mod steering;
+mod turns;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -25,7 +31,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use beckon_agents::{RequestKey, Ticket, runtime::Runtime};
+use beckon_agents::{Ticket, runtime::Runtime};
 use beckon_web::ws_types::{
     Actor, Answer, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId, SlashCommand,
     Status,
@@ -39,7 +45,7 @@ pub use steering::Pause;
 use tokio::sync::{broadcast, oneshot};
 
 use self::{clients::Clients, live::Live, prompts::ReplyTo};
-use crate::{now, prompts::Desk, store::Db};
+use crate::{now, prompts::OpenPrompts, store::Db};
 
 #[derive(Clone)]
 pub struct Hub(Arc<Mutex<State>>);
@@ -80,14 +86,15 @@ struct State {
     settings: Settings,
     db: Db,
     launcher: Arc<dyn Launcher>,
-    desk: Desk<Db, ReplyTo>,
+    open_prompts: OpenPrompts<Db, ReplyTo>,
     sessions: BTreeMap<SessionId, Live>,
     clients: Clients,
     /// Prompts that the server itself waits on.
-    held: HashMap<RequestKey, oneshot::Sender<(Answer, Actor)>>,
+    held: HashMap<RequestId, oneshot::Sender<(Answer, Actor)>>,
     tickets: HashMap<Ticket, (SessionId, oneshot::Sender<Result<(), String>>)>,
     /// The deadline that a timer is set for.
     alarm: Option<Millis>,
+    save_retry_is_due: bool,
     before_send: Option<BeforeSend>,
     news: broadcast::Sender<News>,
 }
@@ -101,19 +108,22 @@ impl Hub {
 
     /// The same, with agents that `launcher` runs in place of tmux.
     pub fn open_with(settings: Settings, db: Db, launcher: Arc<dyn Launcher>) -> Result<Self> {
-        let (desk, records) = (Desk::new(db.clone(), now())?, db.listed_sessions()?);
+        let mut open_prompts = OpenPrompts::new(db.clone(), now())?;
+        open_prompts.render(prompts::render_plan);
+        let records = db.listed_sessions()?;
         let hub = Self(Arc::new_cyclic(|this| {
             Mutex::new(State {
                 this: this.clone(),
                 launcher,
                 settings,
                 db,
-                desk,
+                open_prompts,
                 sessions: BTreeMap::new(),
                 clients: Clients::default(),
                 held: HashMap::new(),
                 tickets: HashMap::new(),
                 alarm: None,
+                save_retry_is_due: false,
                 before_send: None,
                 news: broadcast::Sender::new(1024),
             })

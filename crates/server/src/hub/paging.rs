@@ -1,7 +1,7 @@
 //! Transcripts page by page: what a subscriber has missed, and older rows from the store or the agent's own files.
 
 use anyhow::{Context, Result};
-use beckon_agents::{ConversationRef, Cursor, HistoryPage};
+use beckon_agents::{ConversationRef, Entry, HistoryPage};
 use beckon_web::ws_types::{ServerMessage, SessionId, TranscriptUpdate};
 
 use super::{
@@ -19,16 +19,11 @@ impl State {
         &mut self,
         id: &SessionId,
         conversation: ConversationRef,
-        cursor: Cursor,
+        page: HistoryPage,
     ) -> Result<()> {
-        let live = self.live(id)?;
-        let page =
-            beckon_agents::find(&live.record.session.agent)?.history(&conversation, &cursor)?;
-        if live.transcript.last > 0 {
-            return page
-                .entries
-                .into_iter()
-                .try_for_each(|entry| self.put_row(id, entry));
+        let transcript = &self.live(id)?.transcript;
+        if transcript.last >= transcript.first {
+            return self.catch_up(id, page.entries);
         }
         self.prepend(id, conversation, page)?;
         let newest = ServerMessage::Transcript(TranscriptUpdate {
@@ -37,6 +32,22 @@ impl State {
         });
         self.clients.publish(id, || newest);
         Ok(())
+    }
+
+    /// Adds the rows of a page that come after the last one that the chat has. They began no turn here.
+    fn catch_up(&mut self, id: &SessionId, entries: Vec<Entry>) -> Result<()> {
+        let is_known = |entry: &Entry| matches!(self.db.items(id).get(&entry.id), Ok(Some(_)));
+        let known = entries.iter().rposition(is_known).map_or(0, |it| it + 1);
+        let transcript = &mut self.live(id)?.transcript;
+        let mut items = Vec::new();
+        for entry in entries.into_iter().skip(known) {
+            transcript.last += 1;
+            items.push(placed(entry, transcript.last));
+        }
+        if items.is_empty() {
+            return Ok(());
+        }
+        self.commit(id, items, Vec::new())
     }
 
     fn prepend(

@@ -1,180 +1,280 @@
-//! Messages wait here until the agent is idle, since an Enter that meets a dialog approves it.
+//! Connects each session's [`Queue`] to clients, the store, the agent and the clock.
+//!
+//! A change that a user asks for, and the start of a send, happen only once they are stored.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
-use anyhow::{Context, Result, ensure};
-use beckon_agents::{Activity, Command, Message, SendResult, support::screen::squeeze};
+use anyhow::{Context, Result, bail, ensure};
+use beckon_agents::{Activity, Command, Message, SendResult, support::notice};
 use beckon_web::ws_types::{
-    Capability, MAX_TEXT_BYTES, MessageId, QueueState, QueuedMessage, SendMessage, SessionId,
+    Capability, ItemBody, ItemId, MessageId, NoticeKind, QueuedMessage, SendMessage, SessionId,
+    Status, Trouble, calls::SentBack,
 };
+use sha2::{Digest, Sha256};
 
 use super::{Hub, State, log};
-use crate::home::attachment_path;
+use crate::{
+    home::attachment_path,
+    now,
+    queue::{Queue, Step},
+    session_span,
+    store::MessageChange,
+};
 
-const MAX_QUEUED: usize = 100;
-const MAX_QUEUED_BYTES: usize = 4 << 20;
-const MAX_ATTACHMENTS: usize = 20;
-const RETRY: Duration = Duration::from_millis(700);
-
-fn check_text(text: &str, attachments: usize) -> Result<()> {
-    ensure!(
-        text.len() <= MAX_TEXT_BYTES,
-        "the message is longer than 1 MiB"
-    );
-    ensure!(
-        attachments > 0 || !text.trim().is_empty(),
-        "the message is empty"
-    );
-    ensure!(
-        attachments <= MAX_ATTACHMENTS,
-        "a message takes at most {MAX_ATTACHMENTS} attachments"
-    );
-    Ok(())
-}
-
-pub(super) fn queued(
-    message_id: MessageId,
-    text: String,
-    attachments: Vec<String>,
-) -> QueuedMessage {
-    QueuedMessage {
-        message_id,
-        text,
-        attachments,
-        state: QueueState::Queued,
-        note: None,
-        editing: false,
-    }
-}
+/// Begins the id of a message that a review sent back.
+const SENT_BACK: &str = "back:";
 
 impl Hub {
-    /// Stores a message. The same id again changes nothing.
-    pub fn send(
-        &self,
-        SendMessage {
-            session_id: id,
-            message_id,
-            text,
-            attachments,
-        }: SendMessage,
-    ) -> Result<()> {
-        let mut state = self.0.lock();
+    /// Stores a message. The same id again changes nothing, unless it was refused.
+    pub fn send(&self, message: SendMessage) -> Result<()> {
         ensure!(
-            (1..=100).contains(&message_id.as_str().len()),
+            (1..=100).contains(&message.message_id.as_str().len()),
             "a message needs a messageId of 1 to 100 characters"
         );
-        if state.db.has_message(&message_id)? {
+        let home = self.0.lock().settings.home.clone();
+        let found = message
+            .attachments
+            .iter()
+            .try_for_each(|upload| attachment_path(&home, upload).map(drop));
+        let mut state = self.0.lock();
+        if state.db.has_message(&message.message_id)? {
             return Ok(());
         }
-        check_text(&text, attachments.len())?;
-        attachments
-            .iter()
-            .try_for_each(|upload| attachment_path(&state.settings.home, upload).map(drop))?;
-        let mut record = state.running(&id)?.record.clone();
+        found?;
+        state.accept(message)
+    }
+
+    /// Queues a review's reply for the session that it reviews, unless that was done before.
+    pub fn send_back(&self, review: &SessionId, item: &ItemId) -> Result<SentBack> {
+        let session = self.session(review)?;
+        let parent = session.parent.context("this session is not a review")?;
+        let db = self.0.lock().db.clone();
+        let row = db.items(review).get(item)?;
+        let text = match row.map(|row| row.body) {
+            Some(ItemBody::Assistant { text, streaming }) => {
+                ensure!(!streaming, "that reply is not finished");
+                format!("{} reviewed this and says:\n\n{text}", session.agent_label)
+            }
+            Some(_) => bail!("only a reply can be sent back"),
+            None => bail!("unknown reply {:?}", item.as_str()),
+        };
+        let digest = hex::encode(Sha256::digest(format!("{review}/{item}")));
+        let message_id = MessageId(format!("{SENT_BACK}{digest}"));
+
+        let mut state = self.0.lock();
+        if state.db.has_message(&message_id)? {
+            return Ok(SentBack { already: true });
+        }
         ensure!(
-            record.session.can(Capability::Chat),
-            "this session takes no messages"
+            state.live(&parent)?.record.session.status != Status::Ended,
+            "the session that asked for this review has ended: resume it, and send this back again"
         );
-        let queue = &mut record.session.queue;
-        queue.push(queued(message_id.clone(), text, attachments));
-        ensure!(
-            queue.len() <= MAX_QUEUED
-                && queue
-                    .iter()
-                    .map(|message| message.text.len())
-                    .sum::<usize>()
-                    <= MAX_QUEUED_BYTES,
-            "the queue is full: it holds {MAX_QUEUED} messages or 4 MiB"
-        );
-        state
-            .db
-            .accept_message(&record, &message_id)
-            .context("cannot store the message")?;
-        state.live(&id)?.record = record;
-        state.settle(&id);
+        state.accept(SendMessage {
+            session_id: parent,
+            message_id,
+            text,
+            attachments: Vec::new(),
+        })?;
+        Ok(SentBack { already: false })
+    }
+
+    /// Replaces a waiting message's text, and queues it again.
+    pub fn edit_message(&self, id: &SessionId, message: &MessageId, text: String) -> Result<()> {
+        let mut state = self.0.lock();
+        state.running(id)?;
+        state.change_queue(id, MessageChange::None, |queue| queue.edit(message, text))
+    }
+
+    /// Removes a waiting message. A review's reply can then be sent back again.
+    pub fn withdraw_message(&self, id: &SessionId, message: &MessageId) -> Result<()> {
+        let change = if message.as_str().starts_with(SENT_BACK) {
+            MessageChange::Forget(message)
+        } else {
+            MessageChange::None
+        };
+        let mut state = self.0.lock();
+        state.change_queue(id, change, |queue| queue.withdraw(message))
+    }
+
+    /// Keeps a message from being sent while `editor` has it open.
+    pub fn hold_message(&self, id: &SessionId, message: &MessageId, editor: &str) -> Result<()> {
+        let mut state = self.0.lock();
+        state.live(id)?.queue.hold(message, editor, now())?;
+        state.publish(id);
         Ok(())
     }
 
-    /// Replaces a waiting message's text and queues it again, or with `None` withdraws it.
-    pub fn revise(&self, id: &SessionId, message: &MessageId, text: Option<String>) -> Result<()> {
+    /// Ends `editor`'s hold on a message.
+    pub fn release_message(&self, id: &SessionId, message: &MessageId, editor: &str) -> Result<()> {
         let mut state = self.0.lock();
-        let queue = &mut if text.is_some() {
-            state.running(id)?
-        } else {
-            state.live(id)?
-        }
-        .record
-        .session
-        .queue;
-        let place = queue
-            .iter()
-            .position(|it| it.message_id == *message && it.state != QueueState::Sending);
-        let place = place.context("that message has already gone to the agent")?;
-        match text {
-            Some(text) => {
-                check_text(&text, queue[place].attachments.len())?;
-                queue[place] = queued(message.clone(), text, queue[place].attachments.clone());
-            }
-            None => drop(queue.remove(place)),
-        }
-        state.settle(id);
+        state.live(id)?.queue.release(message, editor);
+        state.publish(id);
         Ok(())
+    }
+
+    /// The mode changes as soon as the agent is idle, and before its next message.
+    pub fn set_mode(&self, id: &SessionId, mode: String) -> Result<()> {
+        let mut state = self.0.lock();
+        let session = &state.running(id)?.record.session;
+        let known: Vec<_> = session.modes.iter().map(|mode| mode.id.as_str()).collect();
+        ensure!(
+            known.contains(&mode.as_str()),
+            "unknown mode {mode:?}: this session has {}",
+            known.join(", ")
+        );
+        let in_force = session.mode.clone();
+        state.change_queue(id, MessageChange::None, |queue| {
+            queue.request_mode(mode, in_force.as_deref());
+            Ok(())
+        })
+    }
+
+    /// Drops the pending mode.
+    pub fn cancel_mode(&self, id: &SessionId) -> Result<()> {
+        let mut state = self.0.lock();
+        state.change_queue(id, MessageChange::None, Queue::cancel_mode)
     }
 }
 
 impl State {
+    fn accept(&mut self, message: SendMessage) -> Result<()> {
+        let id = &message.session_id;
+        let record = &self.running(id)?.record;
+        ensure!(
+            record.session.can(Capability::Chat) && !record.unreadable,
+            "this session takes no messages"
+        );
+        let change = MessageChange::Accept(&message.message_id);
+        self.change_queue(id, change, |queue| {
+            queue.push(
+                message.message_id.clone(),
+                message.text,
+                message.attachments,
+            )
+        })
+    }
+
+    /// Changes a session's queue if the change can be stored, and publishes it.
+    fn change_queue(
+        &mut self,
+        id: &SessionId,
+        message: MessageChange,
+        change: impl FnOnce(&mut Queue) -> Result<()>,
+    ) -> Result<()> {
+        let _span = session_span(id);
+        self.store_queue(id, message, change)?;
+        let queue = &self.live(id)?.queue;
+        tracing::info!(
+            messages = queue.messages().len(),
+            pending_mode = queue.pending_mode(),
+            "a user has changed the queue"
+        );
+        self.publish(id);
+        Ok(())
+    }
+
+    fn store_queue<T>(
+        &mut self,
+        id: &SessionId,
+        message: MessageChange,
+        change: impl FnOnce(&mut Queue) -> Result<T>,
+    ) -> Result<T> {
+        let db = self.db.clone();
+        let live = self.live(id)?;
+        let mut queue = live.queue.clone();
+        let output = change(&mut queue)?;
+        db.save_queue(&live.record_with(&queue), message)
+            .context("cannot store the message queue")?;
+        live.queue = queue;
+        Ok(output)
+    }
+
     /// Hands an idle agent its new mode, or else its next message.
-    pub(super) fn pump(&mut self, id: &SessionId) {
-        let ready = |live: &&mut super::Live| {
-            live.activity == Activity::Idle && live.holds == 0 && live.mirror.is_none()
-        };
-        let Some(live) = self
-            .sessions
-            .get_mut(id)
-            .filter(ready)
-            .filter(|live| live.commands.is_some())
-        else {
+    pub(super) fn advance_queue(&mut self, id: &SessionId) {
+        let Some(live) = self.sessions.get_mut(id) else {
             return;
         };
-        if let Some(mode) = live.record.session.pending_mode.clone() {
-            return self.apply_mode(id, mode);
+        live.queue.tick(now());
+        if !live.queue.is_busy() {
+            live.store_trouble = None;
         }
-        let Some(next) = live
-            .record
-            .session
-            .queue
-            .iter_mut()
-            .find(|it| it.state == QueueState::Queued)
-        else {
+        let is_idle = live.activity == Activity::Idle && live.mirror.is_none();
+        let is_there = live.commands.is_some() && !live.ending;
+        if is_idle && is_there && live.queue.has_step() {
+            log(self.take_step(id));
+        }
+        self.set_queue_alarm(id);
+    }
+
+    fn take_step(&mut self, id: &SessionId) -> Result<()> {
+        match self.store_queue(id, MessageChange::None, |queue| Ok(queue.begin_step())) {
+            Ok(Some(Step::Send(message))) => self.begin_send(id, message)?,
+            Ok(Some(Step::ChangeMode(mode))) => self.begin_mode_change(id, mode),
+            Ok(None) => {}
+            Err(error) => {
+                let live = self.live(id)?;
+                live.queue.back_off(now());
+                live.store_trouble = Some(Trouble::new(
+                    format!("Beckon sends nothing that it cannot record: {error:#}."),
+                    "Make room on the disk that holds Beckon's data folder.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn set_queue_alarm(&mut self, id: &SessionId) {
+        let Some(live) = self.sessions.get_mut(id) else {
             return;
         };
-        next.state = QueueState::Sending;
-        let images = next
-            .attachments
-            .iter()
-            .filter_map(|upload| log(attachment_path(&self.settings.home, upload)));
-        let message = Message {
-            id: next.message_id.clone(),
-            text: next.text.clone(),
-            images: images.collect(),
+        let is_sooner = |time: &u64| live.queue_alarm.is_none_or(|set| *time < set);
+        let Some(time) = live.queue.next_tick().filter(is_sooner) else {
+            return;
         };
-        live.holds += 1;
-        let (id, first) = (
-            id.clone(),
-            self.before_send
-                .as_ref()
-                .map(|action| action(live.record.session.clone())),
-        );
-        // This runs only after the caller has stored the message as `sending` and let go of the lock.
-        self.after(
-            futures_util::future::OptionFuture::from(first),
-            move |state, _| {
-                state
-                    .sessions
-                    .get(&id)
-                    .map(|live| live.command(Command::Send(message)));
-            },
-        );
+        live.queue_alarm = Some(time);
+        let id = id.clone();
+        let delay = Duration::from_millis(time.saturating_sub(now()));
+        self.later(delay, move |state| {
+            if let Some(live) = state.sessions.get_mut(&id) {
+                live.queue_alarm.take_if(|set| *set == time);
+            }
+            state.publish(&id);
+        });
+    }
+
+    fn begin_send(&mut self, id: &SessionId, queued: QueuedMessage) -> Result<()> {
+        tracing::debug!(message = ?queued.message_id.as_str(), "a message is being sent");
+        let session = self.live(id)?.record.session.clone();
+        let before_send = self.before_send.clone();
+        let home = self.settings.home.clone();
+        let message_id = queued.message_id.clone();
+        let prepare = async move {
+            if let Some(before_send) = before_send {
+                before_send(session).await;
+            }
+            message_for_agent(&home, queued)
+        };
+        let id = id.clone();
+        self.after(prepare, move |state, message| {
+            let Some(live) = state.sessions.get(&id) else {
+                return;
+            };
+            // The session has ended meanwhile, and may have been resumed.
+            if live.queue.sending() != Some(&message_id) {
+                return;
+            }
+            match message {
+                Ok(message) => {
+                    live.command(Command::Send(message));
+                }
+                Err(error) => {
+                    let result = SendResult::Failed(format!("{error:#}"));
+                    log(state.on_sent(&id, &message_id, result));
+                    state.publish(&id);
+                }
+            }
+        });
+        Ok(())
     }
 
     pub(super) fn on_sent(
@@ -183,70 +283,44 @@ impl State {
         message: &MessageId,
         result: SendResult,
     ) -> Result<()> {
-        let live = self.live(id)?;
-        let queue = &mut live.record.session.queue;
-        let place = queue
-            .iter()
-            .position(|queued| queued.message_id == *message);
-        let (state, note) = match result {
-            SendResult::Delivered => (None, None),
-            SendResult::NotNow(_) => (Some(QueueState::Queued), None),
-            SendResult::Failed(why) => (Some(QueueState::Failed), Some(why)),
-            SendResult::Unsure(why) => (Some(QueueState::Unsure), Some(why)),
-        };
-        match (place, state) {
-            (Some(place), Some(state)) => (queue[place].state, queue[place].note) = (state, note),
-            (Some(place), None) => drop(queue.remove(place)),
-            (None, _) => {}
+        let _span = session_span(id);
+        let message_id = message.as_str();
+        match result {
+            SendResult::Delivered => tracing::info!(message_id, "a message was delivered"),
+            SendResult::NotNow(_) => tracing::debug!(message_id, "a message must wait"),
+            SendResult::Failed(_) => tracing::info!(message_id, "a message has failed"),
+            SendResult::Unsure(_) => tracing::info!(message_id, "a message is in doubt"),
         }
-        if state == Some(QueueState::Queued) {
-            let id = id.clone();
-            self.later(RETRY, move |state| state.release(&id));
-        } else {
-            live.holds -= 1;
-        }
+        self.live(id)?.queue.finish_send(message, result, now());
         Ok(())
     }
 
-    pub(super) fn release(&mut self, id: &SessionId) {
-        if let Some(live) = self.sessions.get_mut(id) {
-            live.holds = live.holds.saturating_sub(1);
-        }
-        self.settle(id);
-    }
-
-    /// The transcript shows this text, so a message that was in doubt did arrive.
-    pub(super) fn confirm_message(&mut self, id: &SessionId, text: &str) -> Result<()> {
-        let queue = &mut self.live(id)?.record.session.queue;
-        let in_doubt =
-            |it: &QueuedMessage| matches!(it.state, QueueState::Sending | QueueState::Unsure);
-        if let Some(place) = queue
-            .iter()
-            .position(|it| in_doubt(it) && squeeze(&it.text) == squeeze(text))
-        {
-            queue.remove(place);
-        }
-        Ok(())
-    }
-
-    pub(super) fn follow_up(&mut self, id: &SessionId, text: String) -> Result<()> {
-        self.live(id)?.record.session.queue.insert(
-            0,
-            queued(uuid::Uuid::new_v4().to_string().into(), text, Vec::new()),
-        );
-        Ok(())
-    }
-
-    /// The agent has exited. What it never got stays visible.
-    pub(super) fn strand_queue(&mut self, id: &SessionId) -> Result<()> {
-        for message in &mut self.live(id)?.record.session.queue {
-            message.state = if message.state == QueueState::Queued {
-                QueueState::Failed
-            } else {
-                QueueState::Unsure
+    fn begin_mode_change(&mut self, id: &SessionId, mode: String) {
+        tracing::info!(mode, "the mode is being changed");
+        let done = self.order(id, |ticket| Command::SetMode { ticket, mode });
+        let id = id.clone();
+        self.after(done, move |state, result| {
+            let Ok(live) = state.running(&id) else {
+                return;
             };
-            message.note = Some("The session ended first.".into());
-        }
-        Ok(())
+            live.queue.finish_mode_change(result.is_ok());
+            if let Err(error) = result {
+                let text = format!("The mode did not change: {error:#}");
+                let row = notice(uuid::Uuid::new_v4().to_string(), NoticeKind::Error, text);
+                log(state.put_row(&id, row));
+            }
+            state.publish(&id);
+        });
     }
+}
+
+fn message_for_agent(home: &Path, queued: QueuedMessage) -> Result<Message> {
+    let images = queued.attachments.iter();
+    Ok(Message {
+        images: images
+            .map(|upload| attachment_path(home, upload))
+            .collect::<Result<_>>()?,
+        id: queued.message_id,
+        text: queued.text,
+    })
 }

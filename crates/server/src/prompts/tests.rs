@@ -1,17 +1,18 @@
 use beckon_agents::{
-    Command, Delivery, RequestKey, Resolution,
+    Decider, Delivery, RequestKey, Resolution,
     support::prompts::{permission, questions},
 };
 use beckon_web::ws_types::{
     Actor, Answer, AnswerResult, InteractivePrompt, Millis, Outcome, PromptResponse, Question,
 };
 
-use super::{check::check, simulation::Disk, *};
+use super::{check::check, *};
+use crate::store::Db;
 
 const HOUR: Millis = 3_600_000;
 
-fn desk_with_prompt(disk: &Disk, denies_at_deadline: bool) -> Desk<Disk, ()> {
-    let mut desk = Desk::new(disk.clone(), 0).unwrap();
+fn with_prompt(disk: &Db, denies_at_deadline: bool) -> OpenPrompts<Db, ()> {
+    let mut prompts = OpenPrompts::new(disk.clone(), 0).unwrap();
     let content = permission("", "", "ls".into(), None);
     let prompt = InteractivePrompt {
         request_id: "r".into(),
@@ -20,18 +21,18 @@ fn desk_with_prompt(disk: &Disk, denies_at_deadline: bool) -> Desk<Disk, ()> {
         denies_at_deadline,
         ..Default::default()
     };
-    desk.ask(RequestKey("k".into()), prompt, 0);
-    desk.next_output();
-    desk
+    prompts.ask(RequestKey("k".into()), prompt, 0);
+    prompts.next_output();
+    prompts
 }
 
-fn submit(desk: &mut Desk<Disk, ()>, id: &str, option: &str) {
+fn submit(prompts: &mut OpenPrompts<Db, ()>, id: &str, option: &str) {
     let response = PromptResponse {
         request_id: "r".into(),
         response_id: id.into(),
         answer: Answer::option(option),
     };
-    desk.submit(
+    prompts.submit(
         Submission {
             response,
             by: Actor::device(id),
@@ -41,92 +42,95 @@ fn submit(desk: &mut Desk<Disk, ()>, id: &str, option: &str) {
     );
 }
 
-fn tell(desk: &mut Desk<Disk, ()>, input: Input) {
-    desk.tell(&"".into(), &RequestKey("k".into()), input, 0);
+fn tell(prompts: &mut OpenPrompts<Db, ()>, input: Input) {
+    prompts.tell(&"".into(), &RequestKey("k".into()), input, 0);
 }
 
-/// What the desk has asked for since the last call.
-fn outputs(desk: &mut Desk<Disk, ()>) -> Vec<String> {
+/// What has been asked for since the last call.
+fn outputs(prompts: &mut OpenPrompts<Db, ()>) -> Vec<String> {
     let describe = |output| match output {
-        Output::Deliver(_, Command::Answer { answer, .. }) => {
-            format!("deliver {}", answer.selected_option.unwrap())
+        Output::Deliver { attempt, .. } => {
+            format!("deliver {}", attempt.answer.selected_option.unwrap())
         }
         Output::Closed(decision) => format!("closed {:?} {:?}", decision.outcome, decision.by.kind),
         Output::Result((), result) => format!("{} {:?}", result.response_id, result.result),
         Output::Overdue(_) => "remind".into(),
         _ => "show".into(),
     };
-    std::iter::from_fn(|| desk.next_output())
+    std::iter::from_fn(|| prompts.next_output())
         .map(describe)
         .collect()
 }
 
 #[test]
 fn a_prompt_left_for_eight_hours_is_undecided_and_still_answerable() {
-    let mut desk = desk_with_prompt(&Disk::default(), false);
-    (1..=8).for_each(|hours| desk.tick(hours * HOUR));
+    let mut prompts = with_prompt(&Db::in_memory(), false);
+    (1..=8).for_each(|hours| prompts.tick(hours * HOUR));
     assert_eq!(
-        (outputs(&mut desk), desk.next_deadline()),
+        (outputs(&mut prompts), prompts.next_deadline()),
         (vec!["remind".into()], None)
     );
-    submit(&mut desk, "a", "allow");
-    tell(&mut desk, Input::Delivery(Delivery::Taken));
+    submit(&mut prompts, "a", "allow");
+    tell(&mut prompts, Input::Delivery(Delivery::Taken));
     assert_eq!(
-        outputs(&mut desk),
+        outputs(&mut prompts),
         ["deliver allow", "closed Allowed Device", "a Delivered"]
     );
 }
 
 #[test]
 fn a_deadline_that_acts_only_denies() {
-    let mut desk = desk_with_prompt(&Disk::default(), true);
-    desk.tick(HOUR);
-    tell(&mut desk, Input::Delivery(Delivery::Taken));
-    assert_eq!(outputs(&mut desk), ["deliver deny", "closed Expired Timer"]);
+    let mut prompts = with_prompt(&Db::in_memory(), true);
+    prompts.tick(HOUR);
+    tell(&mut prompts, Input::Delivery(Delivery::Taken));
+    assert_eq!(
+        outputs(&mut prompts),
+        ["deliver deny", "closed Expired Timer"]
+    );
 }
 
 #[test]
 fn a_second_answer_gets_its_turn_only_if_the_first_fails() {
-    let mut desk = desk_with_prompt(&Disk::default(), false);
-    submit(&mut desk, "a", "allow");
-    submit(&mut desk, "b", "deny");
-    assert_eq!(outputs(&mut desk), ["deliver allow"]);
-    tell(&mut desk, Input::Delivery(Delivery::Failed("no".into())));
-    assert_eq!(outputs(&mut desk), ["show", "a Failed", "deliver deny"]);
+    let mut prompts = with_prompt(&Db::in_memory(), false);
+    submit(&mut prompts, "a", "allow");
+    submit(&mut prompts, "b", "deny");
+    assert_eq!(outputs(&mut prompts), ["deliver allow"]);
+    tell(&mut prompts, Input::Delivery(Delivery::Failed("no".into())));
+    assert_eq!(outputs(&mut prompts), ["show", "a Failed", "deliver deny"]);
 }
 
 #[test]
 fn an_unknown_outcome_is_corrected_when_the_agent_says() {
-    let mut desk = desk_with_prompt(&Disk::default(), false);
-    tell(&mut desk, Input::Resolved(Resolution::UNKNOWN));
+    let mut prompts = with_prompt(&Db::in_memory(), false);
+    tell(&mut prompts, Input::Resolved(Resolution::UNKNOWN));
     tell(
-        &mut desk,
+        &mut prompts,
         Input::Resolved(Resolution::in_terminal(Outcome::Denied)),
     );
     tell(
-        &mut desk,
+        &mut prompts,
         Input::Resolved(Resolution::in_terminal(Outcome::Allowed)),
     );
     assert_eq!(
-        outputs(&mut desk),
+        outputs(&mut prompts),
         ["closed Unknown Unknown", "closed Denied Terminal"]
     );
 }
 
 #[test]
 fn an_answer_that_cannot_be_stored_is_not_sent() {
-    let disk = Disk::default();
-    let mut desk = desk_with_prompt(&disk, false);
-    disk.0.borrow_mut().full = true;
-    submit(&mut desk, "a", "allow");
+    let disk = Db::in_memory();
+    let mut prompts = with_prompt(&disk, false);
+    disk.set_full(true);
+    submit(&mut prompts, "a", "allow");
     assert!(
-        matches!(desk.next_output(), Some(Output::Result((), it)) if it.result == AnswerResult::Failed && it.message.contains("disk is full"))
+        matches!(prompts.next_output(), Some(Output::Result((), it)) if it.result == AnswerResult::Failed && it.message.contains("cannot record"))
     );
-    assert!(desk.next_output().is_none() && desk.open()[0].phase == Phase::Open);
-    disk.0.borrow_mut().full = false;
-    submit(&mut desk, "a", "allow");
-    submit(&mut desk, "b", "deny");
-    assert_eq!(outputs(&mut desk), ["a Failed", "deliver deny"]);
+    assert!(prompts.next_output().is_none() && prompts.all()[0].phase == Phase::Open);
+    disk.set_full(false);
+    submit(&mut prompts, "a", "allow");
+    submit(&mut prompts, "b", "deny");
+    assert_eq!(outputs(&mut prompts), ["a Failed", "deliver deny"]);
 }
 
 #[test]
@@ -157,4 +161,101 @@ fn an_answer_must_fit_its_prompt() {
         check(&form, Answer::default()),
         Err("“Which?” needs an answer.".into())
     );
+}
+
+fn commit(prompts: &mut OpenPrompts<Db, ()>) -> anyhow::Result<()> {
+    prompts.commit(&"".into(), &RequestKey("k".into()), 0)
+}
+
+/// Prompts on `disk` whose one answer, an Allow with the id `a`, is in doubt.
+fn in_doubt(disk: &Db) -> OpenPrompts<Db, ()> {
+    let mut prompts = with_prompt(disk, true);
+    submit(&mut prompts, "a", "allow");
+    commit(&mut prompts).unwrap();
+    tell(
+        &mut prompts,
+        Input::Delivery(Delivery::InDoubt("No reply.".into())),
+    );
+    assert_eq!(outputs(&mut prompts), ["deliver allow", "show", "a Unsure"]);
+    prompts
+}
+
+#[test]
+fn doubt_outlasts_a_second_answer_a_deadline_and_a_restart() {
+    let disk = Db::in_memory();
+    let before = in_doubt(&disk);
+    let after = OpenPrompts::new(disk.clone(), 0).unwrap();
+    for mut prompts in [before, after] {
+        tell(&mut prompts, Input::AskedAgain);
+        tell(&mut prompts, Input::Synced);
+        prompts.tick(HOUR);
+        submit(&mut prompts, "b", "deny");
+        submit(&mut prompts, "a", "allow");
+        assert_eq!(outputs(&mut prompts), ["b TooLate", "a Unsure"]);
+        let shown = prompts.all()[0].shown();
+        assert_eq!(shown.unconfirmed.unwrap().outcome, Outcome::Allowed);
+        assert_eq!(shown.deadline, None);
+    }
+}
+
+#[test]
+fn doubt_ends_with_what_the_agent_did() {
+    let taken = Resolution {
+        outcome: Outcome::Allowed,
+        by: Decider::Beckon,
+    };
+    for (evidence, ending) in [
+        (vec![Input::Resolved(taken)], "closed Allowed Device"),
+        (
+            vec![Input::Resolved(Resolution::in_terminal(Outcome::Denied))],
+            "closed Denied Terminal",
+        ),
+        (vec![Input::SessionEnded], "closed Unknown Unknown"),
+        (
+            vec![
+                Input::Resolved(Resolution::UNKNOWN),
+                Input::Delivery(Delivery::Taken),
+            ],
+            "closed Allowed Device",
+        ),
+    ] {
+        let mut prompts = in_doubt(&Db::in_memory());
+        for input in evidence {
+            tell(&mut prompts, input);
+        }
+        assert_eq!(outputs(&mut prompts).last().unwrap(), ending);
+    }
+}
+
+#[test]
+fn proof_that_an_answer_was_lost_reopens_the_prompt_but_not_for_a_refused_answer() {
+    let mut prompts = in_doubt(&Db::in_memory());
+    submit(&mut prompts, "b", "allow");
+    tell(
+        &mut prompts,
+        Input::Delivery(Delivery::Failed("Lost.".into())),
+    );
+    submit(&mut prompts, "b", "allow");
+    submit(&mut prompts, "c", "deny");
+    assert_eq!(
+        outputs(&mut prompts),
+        ["b TooLate", "show", "b TooLate", "deliver deny"]
+    );
+}
+
+#[test]
+fn a_crash_reopens_the_prompt_only_before_the_commit_is_stored() {
+    for (is_stored, expected) in [(false, "deliver deny"), (true, "b TooLate")] {
+        let disk = Db::in_memory();
+        let mut prompts = with_prompt(&disk, false);
+        submit(&mut prompts, "a", "allow");
+        disk.set_full(!is_stored);
+        assert_eq!(commit(&mut prompts).is_ok(), is_stored);
+        disk.set_full(false);
+
+        let mut prompts = OpenPrompts::new(disk, 0).unwrap();
+        tell(&mut prompts, Input::AskedAgain);
+        submit(&mut prompts, "b", "deny");
+        assert_eq!(outputs(&mut prompts).last().unwrap(), expected);
+    }
 }

@@ -36,7 +36,7 @@ pub fn create_login(db: &Db, session: &SessionId) -> Result<String> {
     let password = format!("{:032x}", rand::random::<u128>());
     execute(
         db,
-        "INSERT INTO proxy_logins VALUES (?, ?)",
+        "INSERT OR REPLACE INTO proxy_logins VALUES (?, ?)",
         params![session.as_str(), &Sha256::digest(&password)[..]],
     )?;
     Ok(password)

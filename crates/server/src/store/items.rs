@@ -101,6 +101,31 @@ impl Items<'_> {
         self.db.select(sql, params![self.session, seq])
     }
 
+    /// Whether the agent's present conversation has neither a message nor a reply in it.
+    pub fn is_conversation_blank(&self) -> Result<bool> {
+        let mut before = i64::MAX;
+        loop {
+            let rows = self.before(before, 20)?;
+            if rows.is_empty() {
+                return Ok(true);
+            }
+            for row in rows {
+                match row.body {
+                    ItemBody::Notice {
+                        notice: NoticeKind::Cleared,
+                        ..
+                    } => return Ok(true),
+                    ItemBody::User { .. } | ItemBody::Assistant { .. } | ItemBody::Tool(_) => {
+                        return Ok(false);
+                    }
+                    // It may have been anything.
+                    _ if row.at == 0 => return Ok(false),
+                    _ => before = row.seq,
+                }
+            }
+        }
+    }
+
     /// The user's messages from here on, oldest first.
     pub fn messages_from(&self, seq: i64) -> Result<Vec<Item>> {
         self.select(

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use rusqlite::{Connection, Params, Row, Transaction};
 use serde::de::DeserializeOwned;
-pub use sessions::{ENDED_LISTED, SessionRecord};
+pub use sessions::{ENDED_LISTED, MessageChange, SessionRecord};
 
 /// The format of a database is how many of these it has had. Released ones never change.
 const MIGRATIONS: &[&str] = &[

@@ -28,11 +28,14 @@ impl Records for Db {
             Ok(db.prepare_cached(sql)?.execute(row).map(drop)?)
         };
         match record.phase {
-            Phase::Delivering(_) => {
+            Phase::Preparing(_) => {
                 crash::point("before-commit");
                 self.write_durably(write)
                     .inspect(|()| crash::point("after-commit"))
             }
+            Phase::Committing(_) => self
+                .write_durably(write)
+                .inspect(|()| crash::point("before-write")),
             Phase::Closed { .. } => {
                 crash::point("after-delivery");
                 self.write(write).inspect(|()| crash::point("after-close"))

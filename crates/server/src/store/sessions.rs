@@ -27,6 +27,16 @@ pub struct SessionRecord {
     pub unreadable: bool,
 }
 
+/// What a change to a queue does to the ids of the messages that were ever accepted.
+#[derive(Clone, Copy)]
+pub enum MessageChange<'a> {
+    None,
+    /// A retry with this id is not queued again.
+    Accept(&'a MessageId),
+    /// This id can be used again.
+    Forget(&'a MessageId),
+}
+
 fn read(row: &Row) -> Result<SessionRecord> {
     let id: String = row.get("id")?;
     if let Some(record) = format::decode("session", &id, row.get_ref("record")?) {
@@ -113,11 +123,29 @@ impl Db {
         })
     }
 
-    /// Stores a session whose queue has gained this message.
-    pub fn accept_message(&self, record: &SessionRecord, id: &MessageId) -> Result<()> {
+    /// Stores a session whose queue has changed. It is on the disk when this returns.
+    pub fn save_queue(&self, record: &SessionRecord, message: MessageChange) -> Result<()> {
         self.write_durably(|db| {
-            db.execute("INSERT INTO messages VALUES (?)", [id.as_str()])?;
+            match message {
+                MessageChange::None => {}
+                MessageChange::Accept(id) => {
+                    db.execute("INSERT INTO messages VALUES (?)", [id.as_str()])?;
+                }
+                MessageChange::Forget(id) => {
+                    db.execute("DELETE FROM messages WHERE id = ?", [id.as_str()])?;
+                }
+            }
             put(db, record)
         })
+    }
+
+    /// The session that was in this conversation last.
+    pub fn session_of_conversation(&self, agent: &str, id: &str) -> Result<Option<SessionId>> {
+        let sql = "SELECT * FROM sessions WHERE instr(record, ?) ORDER BY updated_at DESC";
+        let candidates = self.rows(sql, [id], read)?;
+        let mut sessions = candidates.into_iter().map(|record| record.session);
+        let found =
+            sessions.find(|it| it.agent == agent && it.conversation_id.as_deref() == Some(id));
+        Ok(found.map(|session| session.session_id))
     }
 }

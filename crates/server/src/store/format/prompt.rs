@@ -21,13 +21,24 @@ stored_struct! {
             "failed" => failed: Vec<(ResponseId, String)>,
             "overdue" => overdue: bool,
         }
+        unstored {
+            refused,
+        }
     }
 }
 
 stored_enum! {
     StoredPhase for Phase {
         "Open" => Open,
-        "Delivering" => Delivering(attempt: Attempt),
+        "Preparing" => Preparing(attempt: Attempt),
+        // The first release did not say whether it had begun to write.
+        "Delivering" => Committing(attempt: Attempt),
+        "InDoubt" => InDoubt {
+            required {
+                "attempt" => attempt: Attempt,
+                "why" => why: String,
+            }
+        },
         "Recovering" => Recovering(attempt: Option<Attempt>),
         "Closed" => Closed {
             required {

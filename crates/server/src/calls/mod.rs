@@ -1,24 +1,26 @@
 //! The calls about sessions, messages and prompts.
 
+mod start;
+
 use std::{path::Path, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
-use beckon_agents::{AGENTS, About, Launch, tmux::DEFAULT_SIZE};
+use anyhow::Result;
+use beckon_agents::{AGENTS, About};
 use beckon_web::ws_types::{
-    Actor, AgentInfo, Capability, Conversation, Decision, InteractivePrompt, PromptResponse,
-    PromptResult, SendMessage, Session, SlashCommand, calls::*,
+    Actor, AgentInfo, Conversation, Decision, InteractivePrompt, PromptResponse, PromptResult,
+    SendMessage, Session, SlashCommand, calls::*,
 };
 use tokio::task::spawn_blocking;
 
 use crate::{
     api::Api,
     config::Config,
-    hub::{Hub, new_session_id},
+    hub::Hub,
     launches::Launches,
     logins::{Caller, Right},
     proxy::Proxy,
     store::Db,
-    system::{find_program, own_env, resolve_folder},
+    system::{find_program, own_env},
 };
 
 const DEFAULT_LIMIT: usize = 100;
@@ -42,15 +44,20 @@ pub fn routes() -> Api<Sessions> {
         .call(Right::View, list_agents)
         .call(Right::Full, list_conversations)
         .call(Right::View, list_sessions)
-        .call(Right::Full, start_session)
+        .call(Right::Full, start::start_session)
+        .call(Right::Full, start::resume_session)
         .call(Right::Full, end_session)
         .call(Right::Full, rename_session)
         .call(Right::Full, interrupt)
         .call(Right::Full, set_mode)
+        .call(Right::Full, cancel_mode)
         .call(Right::Full, list_commands)
         .call(Right::Full, send_message)
         .call(Right::Full, edit_message)
         .call(Right::Full, withdraw_message)
+        .call(Right::Full, hold_message)
+        .call(Right::Full, release_message)
+        .call(Right::Full, send_back)
         .call(Right::View, list_prompts)
         .call(Right::Answer, answer_prompt)
         .call(Right::View, list_decisions)
@@ -76,6 +83,10 @@ async fn set_mode(sessions: Sessions, _: Caller, request: SetMode) -> Result<()>
     sessions.hub.set_mode(&request.session_id, request.mode)
 }
 
+async fn cancel_mode(sessions: Sessions, _: Caller, request: CancelMode) -> Result<()> {
+    sessions.hub.cancel_mode(&request.session_id)
+}
+
 async fn send_message(sessions: Sessions, _: Caller, request: SendMessage) -> Result<()> {
     sessions.hub.send(request)
 }
@@ -83,13 +94,31 @@ async fn send_message(sessions: Sessions, _: Caller, request: SendMessage) -> Re
 async fn edit_message(sessions: Sessions, _: Caller, request: EditMessage) -> Result<()> {
     sessions
         .hub
-        .revise(&request.session_id, &request.message_id, Some(request.text))
+        .edit_message(&request.session_id, &request.message_id, request.text)
 }
 
 async fn withdraw_message(sessions: Sessions, _: Caller, request: WithdrawMessage) -> Result<()> {
     sessions
         .hub
-        .revise(&request.session_id, &request.message_id, None)
+        .withdraw_message(&request.session_id, &request.message_id)
+}
+
+async fn hold_message(sessions: Sessions, _: Caller, request: HoldMessage) -> Result<()> {
+    sessions
+        .hub
+        .hold_message(&request.session_id, &request.message_id, &request.editor)
+}
+
+async fn release_message(sessions: Sessions, _: Caller, request: ReleaseMessage) -> Result<()> {
+    sessions
+        .hub
+        .release_message(&request.session_id, &request.message_id, &request.editor)
+}
+
+async fn send_back(sessions: Sessions, _: Caller, request: SendBack) -> Result<SentBack> {
+    sessions
+        .hub
+        .send_back(&request.session_id, &request.item_id)
 }
 
 async fn list_prompts(
@@ -158,115 +187,4 @@ async fn list_commands(
     }
     let launch = sessions.hub.runtime().launch_of(&request.session_id)?;
     Ok(beckon_agents::find(&launch.agent)?.slash_commands(&launch.env, &launch.cwd))
-}
-
-async fn start_session(sessions: Sessions, _: Caller, request: StartSession) -> Result<Session> {
-    let profile = request
-        .profile
-        .as_deref()
-        .map(|name| sessions.config.profile(name))
-        .transpose()?
-        .unwrap_or_default();
-    let name = profile
-        .agent
-        .filter(|_| request.agent.is_empty())
-        .unwrap_or(request.agent);
-    let (about, cwd, id) = (
-        beckon_agents::find(&name)?.about(),
-        resolve_folder(&request.cwd)?,
-        new_session_id(),
-    );
-    let modes: Vec<_> = about
-        .launch_modes
-        .iter()
-        .map(|mode| mode.id.as_str())
-        .collect();
-    if let Some(mode) = request.mode.as_deref().filter(|mode| !modes.contains(mode)) {
-        anyhow::bail!(
-            "unknown mode {mode:?}: {} starts in {}",
-            about.label,
-            modes.join(", ")
-        );
-    }
-    let is_id = |id: &str| {
-        !id.starts_with('-') && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-    };
-    ensure!(
-        request.resume.as_deref().is_none_or(is_id),
-        "{:?} is not a conversation's id",
-        request.resume.unwrap_or_default()
-    );
-    request
-        .parent
-        .as_ref()
-        .map(|parent| sessions.hub.session(parent))
-        .transpose()?;
-    let env = match (request.env, &request.resume) {
-        (Some(env), _) => env,
-        (None, Some(resume)) => sessions.launches.env_to_resume(&name, resume, own_env()),
-        (None, None) => own_env(),
-    };
-    let session = Session {
-        session_id: id.clone(),
-        agent: name.clone(),
-        agent_label: about.label.into(),
-        cwd: cwd
-            .to_str()
-            .context("the folder's name is not Unicode")?
-            .into(),
-        title: request.title,
-        capabilities: [
-            &[
-                Capability::Chat,
-                Capability::Terminal,
-                Capability::Interrupt,
-            ],
-            &about.capabilities[..],
-        ]
-        .concat(),
-        conversation_id: request.resume.clone(),
-        parent: request.parent,
-        // For an agent with no flag for it. The first mode needs no change.
-        pending_mode: request.mode.clone().filter(|mode| mode != modes[0]),
-        ..Session::default()
-    };
-    let launch = Launch {
-        program: find_program(&about, &env, &cwd)?,
-        beckon: sessions.program.to_path_buf(),
-        dir: sessions.hub.runtime().session_dir(&id),
-        proxy: if request.hold_network {
-            Some(sessions.proxy.url_for(&id).await?)
-        } else {
-            None
-        },
-        session_id: id.clone(),
-        agent: name,
-        cwd,
-        env,
-        args: [profile.args, request.args].concat(),
-        trust: request.trust,
-        mode: request.mode,
-        model: profile.model,
-        gateway: profile.gateway,
-        resume: request.resume,
-        size: request.size.map_or(DEFAULT_SIZE, |(columns, rows)| {
-            (columns.clamp(20, 1000), rows.clamp(10, 1000))
-        }),
-    };
-    sessions.launches.save(&launch)?;
-    let started = sessions.hub.start(session, launch).await;
-    if !started.as_ref().is_ok_and(|it| it.session_id == id) {
-        sessions.launches.remove(&id)?;
-    }
-    let session = started?;
-    if !request.message.trim().is_empty() {
-        let (session_id, message_id) = (session.session_id.clone(), format!("first:{id}").into());
-        sessions.hub.send(SendMessage {
-            session_id,
-            message_id,
-            text: request.message,
-            attachments: Vec::new(),
-        })?;
-    }
-    Ok(session)
 }

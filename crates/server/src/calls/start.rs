@@ -1,0 +1,321 @@
+//! Starting a session, and resuming one.
+//!
+//! A resume continues the session that ran the conversation, with the launch that was kept for it.
+//! Only a conversation that Beckon has never run gets a new session.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use axum::http::StatusCode;
+use beckon_agents::{About, Agent, Launch, tmux::DEFAULT_SIZE};
+use beckon_web::ws_types::{
+    Capability, SendMessage, Session, SessionId, Status,
+    calls::{ResumeSession, StartSession},
+};
+use tokio::task::spawn_blocking;
+
+use super::Sessions;
+use crate::{
+    config::Profile,
+    failure::Failure,
+    hub::new_session_id,
+    logins::Caller,
+    system::{find_program, own_env, resolve_folder},
+};
+
+pub async fn start_session(
+    sessions: Sessions,
+    _: Caller,
+    mut request: StartSession,
+) -> Result<Session> {
+    let profile = match &request.profile {
+        Some(name) => sessions.config.profile(name)?,
+        None => Profile::default(),
+    };
+    if request.agent.is_empty() {
+        request.agent = profile.agent.clone().unwrap_or_default();
+    }
+    let agent = beckon_agents::find(&request.agent)?;
+    check(&request, &agent.about())?;
+    if let Some(parent) = &request.parent {
+        sessions.hub.session(parent)?;
+    }
+
+    let message = std::mem::take(&mut request.message);
+    let earlier = match &request.resume {
+        Some(conversation) => sessions.session_of(&request.agent, conversation)?,
+        None => None,
+    };
+    let session = match earlier {
+        Some(running) if running.status != Status::Ended => running,
+        Some(ended) => sessions.resume_as_asked(ended, request, profile).await?,
+        None => sessions.start(agent, request, profile).await?,
+    };
+    if !message.trim().is_empty() {
+        sessions.hub.send(SendMessage {
+            session_id: session.session_id.clone(),
+            message_id: format!("first:{}", uuid::Uuid::new_v4()).into(),
+            text: message,
+            attachments: Vec::new(),
+        })?;
+    }
+    Ok(session)
+}
+
+pub async fn resume_session(
+    sessions: Sessions,
+    _: Caller,
+    request: ResumeSession,
+) -> Result<Session> {
+    let session = sessions.hub.session(&request.session_id)?;
+    if session.status != Status::Ended {
+        return Ok(session);
+    }
+    ensure!(
+        session.can_resume(),
+        "the session {} cannot be resumed: it took no messages",
+        session.session_id
+    );
+    let mut launch = sessions.launch_to_resume(&session).await?;
+    launch.size = terminal_size(request.size);
+    let holds_network = session.holds_network;
+    sessions.resume(launch, holds_network, request.force).await
+}
+
+impl Sessions {
+    /// The session that runs this conversation, or else the newest that ran it.
+    fn session_of(&self, agent: &str, conversation: &str) -> Result<Option<Session>> {
+        if let Some(running) = self.hub.runner_of(conversation) {
+            return Ok(Some(running));
+        }
+        let newest = self.db.session_of_conversation(agent, conversation)?;
+        let session = newest.map(|id| self.hub.session(&id)).transpose()?;
+        Ok(session.filter(Session::can_resume))
+    }
+
+    async fn start(
+        &self,
+        agent: &'static dyn Agent,
+        request: StartSession,
+        profile: Profile,
+    ) -> Result<Session> {
+        let about = agent.about();
+        let id = new_session_id();
+        let mut launch = self
+            .plain_launch(&id, &request.agent, request.resume.as_deref())
+            .await?;
+        if let Some(env) = &request.env {
+            launch.env.clone_from(env);
+        }
+        apply(&mut launch, &request, profile)?;
+        launch.program = find_program(&about, &launch.env, &launch.cwd)?;
+        if !request.force {
+            refuse_if_live_elsewhere(agent, &launch).await?;
+        }
+        let usual = [
+            Capability::Chat,
+            Capability::Terminal,
+            Capability::Interrupt,
+        ];
+        let cwd = launch.cwd.to_str();
+        let session = Session {
+            session_id: id.clone(),
+            agent: request.agent,
+            agent_label: about.label.into(),
+            cwd: cwd.context("the folder's name is not Unicode")?.into(),
+            title: request.title,
+            capabilities: [&usual, &about.capabilities[..]].concat(),
+            conversation_id: request.resume,
+            parent: request.parent,
+            // For an agent with no flag for it. The first mode needs no change.
+            pending_mode: request.mode.filter(|mode| !is_first_mode(&about, mode)),
+            holds_network: request.hold_network,
+            ..Session::default()
+        };
+        let launch = self.finish_launch(launch, request.hold_network).await?;
+        let started = self.hub.start(session, launch).await;
+        if !started.as_ref().is_ok_and(|it| it.session_id == id) {
+            self.launches.remove(&id)?;
+        }
+        started
+    }
+
+    /// Resumes a session for `sessions/start`. What the request says replaces what was kept.
+    async fn resume_as_asked(
+        &self,
+        session: Session,
+        mut request: StartSession,
+        profile: Profile,
+    ) -> Result<Session> {
+        let about = beckon_agents::find(&session.agent)?.about();
+        let mut launch = self.launch_to_resume(&session).await?;
+        // An app preselects the first mode, so from there it is no choice of the user's.
+        let is_from_app = request.env.is_none();
+        if is_from_app && launch.mode.is_some() {
+            request.mode.take_if(|mode| is_first_mode(&about, mode));
+        }
+        if let Some(env) = &request.env {
+            launch.env.extend(env.clone());
+        }
+        apply(&mut launch, &request, profile)?;
+        let holds_network = session.holds_network || request.hold_network;
+        let resumed = self.resume(launch, holds_network, request.force).await?;
+        if request.title.is_empty() {
+            return Ok(resumed);
+        }
+        self.hub.rename(&resumed.session_id, &request.title)?;
+        self.hub.session(&resumed.session_id)
+    }
+
+    async fn resume(
+        &self,
+        mut launch: Launch,
+        holds_network: bool,
+        force: bool,
+    ) -> Result<Session> {
+        let agent = beckon_agents::find(&launch.agent)?;
+        launch.cwd = resolve_folder(&launch.cwd.to_string_lossy())?;
+        launch.program = find_program(&agent.about(), &launch.env, &launch.cwd)?;
+        if let Some(running) = launch.resume.as_ref().and_then(|it| self.hub.runner_of(it)) {
+            return Ok(running);
+        }
+        if !force {
+            refuse_if_live_elsewhere(agent, &launch).await?;
+        }
+        let id = launch.session_id.clone();
+        let mode = launch.mode.clone();
+        let launch = self.finish_launch(launch, holds_network);
+        self.hub.resume(&id, mode, launch).await
+    }
+
+    /// A launch with no settings of its own, and as yet no program or folder.
+    async fn plain_launch(
+        &self,
+        id: &SessionId,
+        agent: &str,
+        resume: Option<&str>,
+    ) -> Result<Launch> {
+        let mut env = own_env();
+        if let Some(conversation) = resume {
+            let launches = self.launches.clone();
+            let agent = agent.to_owned();
+            let conversation = conversation.to_owned();
+            env =
+                spawn_blocking(move || launches.env_to_resume(&agent, &conversation, env)).await?;
+        }
+        Ok(Launch {
+            session_id: id.clone(),
+            agent: agent.into(),
+            program: Default::default(),
+            beckon: Default::default(),
+            dir: Default::default(),
+            cwd: Default::default(),
+            env,
+            args: Vec::new(),
+            trust: false,
+            mode: None,
+            model: None,
+            gateway: None,
+            resume: resume.map(str::to_owned),
+            proxy: None,
+            size: DEFAULT_SIZE,
+        })
+    }
+
+    /// How an ended session was started, in the folder, conversation and mode that it had reached.
+    async fn launch_to_resume(&self, session: &Session) -> Result<Launch> {
+        let id = &session.session_id;
+        let agent = beckon_agents::find(&session.agent)?;
+        let conversation = session.conversation_id.as_deref();
+        let mut launch = match self.launches.load(id)? {
+            Some(launch) => launch,
+            None => self.plain_launch(id, &session.agent, conversation).await?,
+        };
+        // An agent cannot resume a conversation in which nothing was said, so it begins another.
+        let was_resumed = launch.resume.as_deref() == conversation;
+        let is_blank = !was_resumed && self.db.items(id).is_conversation_blank()?;
+        launch.resume = conversation.filter(|_| !is_blank).map(str::to_owned);
+        launch.args = agent.args_to_resume(&launch.args);
+        if Path::new(&session.cwd).is_dir() || !launch.cwd.is_dir() {
+            launch.cwd = session.cwd.clone().into();
+        }
+        if let Some(mode) = session.pending_mode.as_ref().or(session.mode.as_ref()) {
+            // Any other mode came from the agent's own arguments or settings, which still apply.
+            let can_start_in = agent.about().launch_modes.iter().any(|it| it.id == *mode);
+            launch.mode = can_start_in.then(|| mode.clone());
+        }
+        Ok(launch)
+    }
+
+    /// Adds what belongs to this run of the agent, and keeps the launch.
+    async fn finish_launch(&self, mut launch: Launch, holds_network: bool) -> Result<Launch> {
+        launch.beckon = self.program.to_path_buf();
+        launch.dir = self.hub.runtime().session_dir(&launch.session_id);
+        launch.proxy = None;
+        if holds_network {
+            launch.proxy = Some(self.proxy.url_for(&launch.session_id).await?);
+        }
+        self.launches.save(&launch)?;
+        Ok(launch)
+    }
+}
+
+fn check(request: &StartSession, about: &About) -> Result<()> {
+    if let Some(mode) = &request.mode {
+        let modes: Vec<_> = about.launch_modes.iter().map(|it| it.id.as_str()).collect();
+        ensure!(
+            modes.contains(&mode.as_str()),
+            "unknown mode {mode:?}: {} starts in {}",
+            about.label,
+            modes.join(", ")
+        );
+    }
+    if let Some(id) = &request.resume {
+        let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        ensure!(
+            is_plain && !id.starts_with('-'),
+            "{id:?} is not a conversation's id"
+        );
+    }
+    Ok(())
+}
+
+/// Puts what a request and its profile say into a launch. Where they are silent, it stays as it is.
+fn apply(launch: &mut Launch, request: &StartSession, profile: Profile) -> Result<()> {
+    launch.cwd = resolve_folder(&request.cwd)?;
+    launch.size = terminal_size(request.size);
+    launch.trust |= request.trust;
+    let args = [profile.args, request.args.clone()].concat();
+    if !args.is_empty() {
+        launch.args = args;
+    }
+    launch.mode = request.mode.clone().or(launch.mode.take());
+    launch.model = profile.model.or(launch.model.take());
+    launch.gateway = profile.gateway.or(launch.gateway.take());
+    Ok(())
+}
+
+fn is_first_mode(about: &About, mode: &str) -> bool {
+    about.launch_modes.first().is_some_and(|it| it.id == mode)
+}
+
+fn terminal_size(asked: Option<(u16, u16)>) -> (u16, u16) {
+    let (columns, rows) = asked.unwrap_or(DEFAULT_SIZE);
+    (columns.clamp(20, 1000), rows.clamp(10, 1000))
+}
+
+async fn refuse_if_live_elsewhere(agent: &'static dyn Agent, launch: &Launch) -> Result<()> {
+    let Some(conversation) = launch.resume.clone() else {
+        return Ok(());
+    };
+    let env = launch.env.clone();
+    if !spawn_blocking(move || agent.is_live_elsewhere(&env, &conversation)).await? {
+        return Ok(());
+    }
+    let warning = format!(
+        "this conversation is open in {} outside Beckon. Resuming it here too would fork it, and \
+         messages could be lost: close it there first, or resume anyway (--force)",
+        agent.about().label
+    );
+    Err(Failure::new(StatusCode::CONFLICT, warning).into())
+}
