@@ -16,6 +16,7 @@ pub mod network;
 mod prompt;
 pub mod rollback;
 mod session;
+pub mod slim;
 mod transcript;
 
 pub use action::*;

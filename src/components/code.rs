@@ -22,16 +22,23 @@ const LATE_MS: u32 = 10_000;
 /// Beyond this many lines, a diff is drawn as plain text.
 const MAX_DRAWN_LINES: usize = 3_000;
 
-/// Only a block that changes is drawn again.
-pub fn markdown(blocks: Signal<Vec<Block>>) -> AnyView {
-    let block = move |index: String| {
-        let index: usize = index.parse().unwrap_or_default();
-        let code = Memo::new(move |_| match blocks.read().get(index)? {
-            Block::Code { language, code } => Some((language.clone(), code.clone())),
+/// Rendered markdown that does not change.
+pub fn markdown(blocks: Vec<Block>) -> AnyView {
+    let count = blocks.len();
+    let block_at = Callback::new(move |index: usize| blocks.get(index).cloned());
+    growing_markdown(Memo::new(move |_| count), block_at)
+}
+
+/// Only a block that changes is read and drawn again.
+pub fn growing_markdown(count: Memo<usize>, block_at: Callback<usize, Option<Block>>) -> AnyView {
+    let draw = move |index: String| {
+        let index = index.parse().unwrap_or_default();
+        let code = Memo::new(move |_| match block_at.run(index)? {
+            Block::Code { language, code } => Some((language, code)),
             _ => None,
         });
-        let html = move || match blocks.read().get(index) {
-            Some(Block::Html { html }) => html.clone(),
+        let html = move || match block_at.run(index) {
+            Some(Block::Html { html }) => html,
             _ => String::new(),
         };
         live(move || match code.get() {
@@ -39,7 +46,8 @@ pub fn markdown(blocks: Signal<Vec<Block>>) -> AnyView {
             None => prose(Memo::new(move |_| html())),
         })
     };
-    view! { <div class="markdown">{keyed(move || (0..blocks.read().len()).map(|index| index.to_string()).collect(), block)}</div> }.into_any()
+    let indices = move || (0..count.get()).map(|index| index.to_string()).collect();
+    view! { <div class="markdown">{keyed(indices, draw)}</div> }.into_any()
 }
 
 fn prose(html: Memo<String>) -> AnyView {

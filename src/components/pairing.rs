@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     browser::{self, api},
-    hooks::{Action, take_fragment},
+    hooks::{Action, drop_outbox, take_fragment},
     ws_types::access::Pair,
 };
 
@@ -43,7 +43,8 @@ fn device_name() -> String {
 
 fn pair(action: Action, code: String, name: String) {
     action.run(Pair { code, name }, |login| {
-        api::set_token(Some(login.token))
+        drop_outbox();
+        api::set_token(Some(login.token));
     });
 }
 

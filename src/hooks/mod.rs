@@ -11,10 +11,11 @@ mod use_install;
 mod use_route;
 
 pub use socket::keep_connected;
+pub use stored_outbox::drop_outbox;
 pub use use_arming::{Arming, use_arming};
 pub use use_call::{Action, Reply, use_call};
 pub use use_chat::{Chat, use_chat};
-pub use use_clock::{use_clock, use_visible};
+pub use use_clock::{use_clock, use_retry, use_visible};
 pub use use_connection::{Connection, use_connection};
 pub use use_install::{use_install, use_viewport};
 pub use use_route::{Route, take_fragment, use_route};

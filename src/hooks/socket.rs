@@ -11,14 +11,17 @@ use super::Connection;
 use crate::{
     browser::{self, Listener, Timer, api},
     state::{Link, View},
-    ws_types::{ClientMessage, SUBPROTOCOL, TOKEN_SUBPROTOCOL_PREFIX, access::ListDevices},
+    ws_types::{
+        ClientMessage, SUBPROTOCOL, TOKEN_SUBPROTOCOL_PREFIX, access::GetServer,
+        slim::SLIM_SOCKET_PATH,
+    },
 };
 
 const QUIET_MS: u32 = 20_000;
 /// How long `HELLO` or `PONG` may take.
-const PATIENCE_MS: u32 = 20_000;
+const REPLY_TIMEOUT_MS: u32 = 20_000;
 /// The same on waking. A needless reconnection costs little, as transcripts resume where they were.
-const WAKING_PATIENCE_MS: u32 = 500;
+const WAKING_TIMEOUT_MS: u32 = 500;
 const FIRST_RETRY_MS: u32 = 250;
 const LONGEST_RETRY_MS: u32 = 5_000;
 
@@ -33,18 +36,17 @@ pub fn keep_connected(connection: Connection, token: String) {
     let socket = Socket { connection, state };
     connection.set_transport(move |frame| {
         // A frame that cannot be sent is not lost: the reducer sends it again after the next `HELLO`.
-        state.with_value(|state| {
-            state
-                .open
-                .as_ref()
-                .map(|open| open.socket.send_with_str(frame))
-        });
+        if let Some(open) = &state.read_value().open {
+            let _ = open.socket.send_with_str(frame);
+        }
     });
     browser::listen(&document(), "visibilitychange", move |_| socket.wake());
     for event in ["online", "pageshow", "focus"] {
         browser::listen(&window(), event, move |_| socket.wake());
     }
-    socket.take_over().unwrap_or_else(|| socket.connect());
+    if socket.take_over().is_none() {
+        socket.connect();
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -83,9 +85,9 @@ impl Socket {
         let protocols = js_sys::Array::of2(&SUBPROTOCOL.into(), &JsValue::from(token));
         // Trunk's proxy drops the subprotocol, without which a browser refuses the socket.
         let address = if cfg!(feature = "trunk") {
-            "ws://127.0.0.1:7373/ws".into()
+            format!("ws://127.0.0.1:7373/{SLIM_SOCKET_PATH}")
         } else {
-            browser::url("ws").replacen("http", "ws", 1)
+            browser::url(SLIM_SOCKET_PATH).replacen("http", "ws", 1)
         };
         let Ok(socket) = WebSocket::new_with_str_sequence(&address, &protocols) else {
             return self.lost();
@@ -110,7 +112,7 @@ impl Socket {
             .iter()
             .for_each(|it| self.heard(&it));
         // `HELLO` has waited here, so the time in it is old.
-        self.ping(PATIENCE_MS);
+        self.ping(REPLY_TIMEOUT_MS);
         Some(())
     }
 
@@ -128,7 +130,7 @@ impl Socket {
             started: browser::now(),
             _listeners: listeners,
         });
-        self.unless_heard(PATIENCE_MS, Self::lost);
+        self.unless_heard(REPLY_TIMEOUT_MS, Self::lost);
     }
 
     fn close(self) {
@@ -150,19 +152,21 @@ impl Socket {
         self.connection
             .receive(&data.as_string().unwrap_or_default());
         self.state.write_value().retry_ms = FIRST_RETRY_MS;
-        self.unless_heard(QUIET_MS, |socket| socket.ping(PATIENCE_MS));
+        self.unless_heard(QUIET_MS, |socket| socket.ping(REPLY_TIMEOUT_MS));
     }
 
-    fn ping(self, patience: u32) {
+    fn ping(self, timeout_ms: u32) {
         self.connection
             .change(|view| view.send_now(ClientMessage::Ping));
-        self.unless_heard(patience, Self::connect);
+        self.unless_heard(timeout_ms, Self::connect);
     }
 
     fn lost(self) {
         if !self.is_online() {
             // A browser does not say why a socket was refused. A call does, and ends a revoked login.
-            browser::spawn(async { _ = api::call(&ListDevices {}).await });
+            browser::spawn(async {
+                let _ = api::call(&GetServer {}).await;
+            });
         }
         self.state.write_value().open = None;
         self.connection.change(View::disconnected);
@@ -186,7 +190,7 @@ impl Socket {
             .as_ref()
             .map_or(0, |open| open.started);
         if self.is_online() {
-            self.ping(WAKING_PATIENCE_MS);
+            self.ping(WAKING_TIMEOUT_MS);
         } else if browser::now().abs_diff(started) > 2_000 {
             self.connect();
         }

@@ -1,7 +1,8 @@
 //! Keeps the outbox across reloads.
 //!
-//! Each entry has its own key, so tabs never overwrite each other. A tab that opens takes over whatever is
-//! stored. Two tabs may then send the same entry, which is harmless: the server goes by its id.
+//! Each entry has its own key, so tabs never overwrite each other. A tab that opens takes over
+//! whatever is stored. Two tabs may then send the same entry, which is harmless: the server goes by
+//! its id. What was stored under one login is never sent under another.
 
 use crate::{
     browser::{self, storage},
@@ -10,10 +11,32 @@ use crate::{
 };
 
 pub(super) const PREFIX: &str = "outbox/";
+const DROPPED_KEY: &str = "dropped";
 
 /// The entries that this tab has stored, each with its place in line.
 #[derive(Default)]
 pub(super) struct StoredOutbox(Vec<(Millis, Outgoing)>);
+
+/// Removes every entry, and leaves their number for [`take_dropped`].
+///
+/// It is for a device that has paired again. Its earlier login may have been revoked, and then
+/// nothing that was done under it may happen.
+pub fn drop_outbox() {
+    let ids = storage::keys_under(PREFIX);
+    for id in &ids {
+        storage::remove(&key(id));
+    }
+    if !ids.is_empty() {
+        storage::set(DROPPED_KEY, &ids.len().to_string());
+    }
+}
+
+/// How many entries were dropped, if the user has not been told yet.
+pub(super) fn take_dropped() -> Option<String> {
+    let count = storage::get(DROPPED_KEY)?;
+    storage::remove(DROPPED_KEY);
+    Some(count)
+}
 
 impl StoredOutbox {
     pub(super) fn load() -> Self {
@@ -21,10 +44,8 @@ impl StoredOutbox {
         for id in storage::keys_under(PREFIX) {
             let json = storage::get(&key(&id)).unwrap_or_default();
             if let Ok(entry) = serde_json::from_str::<(Millis, Outgoing)>(&json) {
-                entries.insert(
-                    entries.partition_point(|(place, _)| *place <= entry.0),
-                    entry,
-                );
+                let index = entries.partition_point(|(place, _)| *place <= entry.0);
+                entries.insert(index, entry);
             }
         }
         Self(entries)
@@ -43,23 +64,26 @@ impl StoredOutbox {
                 .iter()
                 .position(|(_, known)| known.id() == entry.id())
                 .map(|at| before.remove(at));
-            let next_place = browser::now().max(self.0.last().map_or(0, |(place, _)| place + 1));
-            let stored = (
-                known.as_ref().map_or(next_place, |(place, _)| *place),
-                entry.clone(),
-            );
+            let place = match &known {
+                Some((place, _)) => *place,
+                None => self.next_place(),
+            };
+            let stored = (place, entry.clone());
             if known.as_ref() != Some(&stored) {
-                complete &= storage::set(
-                    &key(entry.id()),
-                    &serde_json::to_string(&stored).unwrap_or_default(),
-                );
+                let json = serde_json::to_string(&stored).unwrap_or_default();
+                complete &= storage::set(&key(entry.id()), &json);
             }
             self.0.push(stored);
         }
-        for (_, settled) in before {
-            storage::remove(&key(settled.id()));
+        for (_, acknowledged) in before {
+            storage::remove(&key(acknowledged.id()));
         }
         complete
+    }
+
+    fn next_place(&self) -> Millis {
+        let after_last = self.0.last().map_or(0, |(place, _)| place + 1);
+        browser::now().max(after_last)
     }
 }
 

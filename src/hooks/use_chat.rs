@@ -9,7 +9,7 @@ use crate::{
     browser,
     state::{PendingMessage, Transcript},
     ws_types::{
-        Answer, InteractivePrompt, Item, ItemId, MessageId, RequestId, SendMessage, Session,
+        Answer, Block, InteractivePrompt, Item, ItemId, MessageId, RequestId, SendMessage, Session,
         SessionId,
     },
 };
@@ -82,12 +82,34 @@ impl Chat {
             .peek(|view| read(view.transcript(&id).unwrap_or(&Transcript::default())))
     }
 
-    /// One row, tracking only that row.
+    /// One row, tracking only that row. Its growth while it streams shows in [`Chat::block`].
     pub fn row(self, row: &ItemId) -> Option<Arc<Item>> {
         let id = self.id.read_value();
         self.connection.track_transcript(&id, Some(row));
         self.connection
             .peek(|view| view.transcript(&id)?.row(row).cloned())
+    }
+
+    /// One block of a row, tracking only that block.
+    pub fn block(self, row: &ItemId, index: usize) -> Option<Block> {
+        let id = self.id.read_value();
+        self.connection.track_block(&id, row, Some(index));
+        self.connection
+            .peek(|view| view.transcript(&id)?.row(row)?.blocks.get(index).cloned())
+    }
+
+    /// How many blocks a row has.
+    pub fn block_count(self, row: &ItemId) -> usize {
+        let id = self.id.read_value();
+        self.connection.track_block(&id, row, None);
+        self.connection
+            .peek(|view| Some(view.transcript(&id)?.row(row)?.blocks.len()))
+            .unwrap_or(0)
+    }
+
+    /// Fetches the whole of a row that came cut, unless it is on its way.
+    pub fn fetch_row(self, row: &ItemId) {
+        self.connection.fetch_row(&self.id.read_value(), row);
     }
 
     /// The ids of a sub-agent's rows, tracking only those.

@@ -14,6 +14,12 @@ pub fn use_clock(period: u32) -> ReadSignal<Millis> {
     now
 }
 
+/// Makes an attempt now, and again every two seconds while the caller is mounted.
+pub fn use_retry(attempt: impl Fn() + 'static) {
+    attempt();
+    Timer::every(2_000, attempt).until_cleanup();
+}
+
 /// Whether the tab is visible.
 pub fn use_visible() -> ReadSignal<bool> {
     let (visible, set_visible) = signal(!document().hidden());

@@ -51,6 +51,12 @@ fn transcript_key(session_id: &SessionId, row: Option<&ItemId>) -> String {
     [session_id.as_str(), "\n", row.map_or("", ItemId::as_str)].concat()
 }
 
+/// Names one block of a streaming row, or with no index the number of its blocks.
+fn block_key(session_id: &SessionId, row: &ItemId, index: Option<usize>) -> String {
+    let index = index.map(|index| index.to_string()).unwrap_or_default();
+    [&transcript_key(session_id, Some(row)), "\n", &index].concat()
+}
+
 impl Connection {
     /// Makes a connection, with the outbox that earlier visits left, and provides it to the caller's children.
     pub fn provide() -> Self {
@@ -79,6 +85,11 @@ impl Connection {
                 this.change(|view| view.discard_message(&id.into()));
             }
         });
+        if let Some(count) = stored_outbox::take_dropped() {
+            let words =
+                "Unsent answers and messages from before this device paired again were dropped";
+            this.notify(Tone::Problem, format!("{words}: {count}."));
+        }
         provide_context(this);
         this
     }
@@ -110,6 +121,12 @@ impl Connection {
                 Change::Outbox => self.store_outbox(),
                 Change::Rows(session_id) => self.wake(&transcript_key(&session_id, None)),
                 Change::Row(session_id, row) => self.wake(&transcript_key(&session_id, Some(&row))),
+                Change::Blocks(session_id, row, changed) => {
+                    self.wake(&block_key(&session_id, &row, None));
+                    for index in changed {
+                        self.wake(&block_key(&session_id, &row, Some(index)));
+                    }
+                }
                 Change::Reminder(request_id) => self.reminded.set(Some(request_id)),
                 Change::ClosedElsewhere(closed) => {
                     if self
@@ -152,7 +169,16 @@ impl Connection {
     }
 
     pub(super) fn track_transcript(self, session_id: &SessionId, row: Option<&ItemId>) {
-        let key = transcript_key(session_id, row);
+        self.track(transcript_key(session_id, row));
+    }
+
+    /// Tracks a row, and also what streaming does to one of its blocks or to their number.
+    pub(super) fn track_block(self, session_id: &SessionId, row: &ItemId, index: Option<usize>) {
+        self.track_transcript(session_id, Some(row));
+        self.track(block_key(session_id, row, index));
+    }
+
+    fn track(self, key: String) {
         let trigger = self
             .inner
             .write_value()
@@ -250,6 +276,28 @@ impl Connection {
             answer,
         };
         self.change(|view| view.respond(response));
+    }
+
+    /// Fetches a prompt that its frame left out, unless it is on its way.
+    pub fn fetch_prompt(self, id: &RequestId) {
+        let Some(request) = self.view.write_value().fetch_prompt(id) else {
+            return;
+        };
+        browser::spawn(async move {
+            let whole = api::call(&request).await.ok();
+            self.change(|view| view.prompt_fetched(&request.request_id, whole));
+        });
+    }
+
+    /// The same for a row.
+    pub(super) fn fetch_row(self, session_id: &SessionId, row: &ItemId) {
+        let Some(fetch) = self.view.write_value().fetch_row(session_id, row) else {
+            return;
+        };
+        browser::spawn(async move {
+            let whole = api::call(&fetch.request).await.ok();
+            self.change(|view| view.row_fetched(fetch, whole));
+        });
     }
 
     /// Tells the server that the user can see this prompt, so that it sends no push.

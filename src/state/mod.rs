@@ -8,16 +8,19 @@
 //! under the same id after every `HELLO`, until the server says what became of it.
 
 pub mod diff;
+pub mod disclosure;
 mod notice;
+pub mod omitted;
 mod outbox;
 mod receive;
+pub mod segments;
 #[cfg(test)]
 mod tests;
 pub mod text;
 mod transcript;
 pub mod window;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 pub use notice::{Notice, Tone};
 pub use outbox::{Outgoing, PendingAnswer, PendingMessage};
@@ -25,7 +28,7 @@ pub use transcript::Transcript;
 
 use crate::ws_types::{
     ClientMessage, InteractivePrompt, ItemId, Millis, PromptDismissed, PromptResult, RequestId,
-    Session, SessionId,
+    Session, SessionId, slim::GetItem,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,6 +63,8 @@ pub enum Change {
     Rows(SessionId),
     /// This row's content changed.
     Row(SessionId, ItemId),
+    /// This streaming row has more text, and only these of its blocks changed, came or went.
+    Blocks(SessionId, ItemId, Range<usize>),
     /// The verdict on an answer from this client. Reported once.
     Answered(PromptResult),
     /// A prompt that this client had not answered was closed.
@@ -78,6 +83,8 @@ pub struct View {
     prompts: Vec<Arc<InteractivePrompt>>,
     outbox: Vec<Outgoing>,
     transcripts: Vec<Transcript>,
+    fetching_prompts: Vec<RequestId>,
+    fetching_rows: Vec<GetItem>,
     notices: Vec<Notice>,
     notices_made: u32,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Change, Link, Outgoing, Tone, Transcript, Update, View};
+use super::{Change, Link, Outgoing, Tone, Transcript, Update, View, omitted::with_content};
 use crate::ws_types::{
     InteractivePrompt, Millis, PromptDismissed, RequestId, ServerMessage, Session,
 };
@@ -52,6 +52,10 @@ impl View {
                 .transcript_mut(&delta.session_id)
                 .map(|transcript| transcript.extend(delta))
                 .unwrap_or_default(),
+            ServerMessage::ItemGrowth(growth) => self
+                .transcript_mut(&growth.session_id)
+                .map(|transcript| transcript.grow(growth))
+                .unwrap_or_default(),
             ServerMessage::Error { message } => self.notify(Tone::Problem, message),
             ServerMessage::Unknown => self.notify(
                 Tone::Info,
@@ -98,6 +102,9 @@ impl View {
             .iter_mut()
             .find(|known| known.request_id == prompt.request_id)
         {
+            Some(known) if prompt.omitted.is_some() && known.omitted.is_none() => {
+                *known = Arc::new(with_content(&prompt, InteractivePrompt::clone(known)));
+            }
             Some(known) => *known = prompt,
             None => {
                 let place = self

@@ -1,6 +1,7 @@
 //! Words that every client shows the same way.
 
-use crate::ws_types::{Millis, NoticeKind, PromptContent, PromptType, Session, Status};
+use super::disclosure::{disclose, is_named_by_call};
+use crate::ws_types::{Action, Millis, NoticeKind, PromptContent, PromptType, Session, Status};
 
 /// Whether a character draws nothing, passes for a plain space, or changes how its neighbours are drawn.
 /// Such characters can make a command read differently from how it runs.
@@ -54,9 +55,9 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     }
 }
 
-/// The shell command that a prompt asks to run.
+/// The command line that a prompt shows. Alone, it is not all that must be seen.
 pub fn command(prompt: &PromptContent) -> Option<&str> {
-    prompt.tool_input.as_ref()?.get("command")?.as_str()
+    disclose(prompt, "").command
 }
 
 /// A prompt's description, unless it only repeats the path that its folder or its diff shows.
@@ -82,25 +83,35 @@ pub fn relative<'a>(path: &'a str, folder: &str) -> &'a str {
         .unwrap_or(path)
 }
 
-/// One short line that tells a prompt from its neighbours.
+/// One short line that tells a prompt from its neighbours. It is no ground for Allow.
 pub fn subject(prompt: &PromptContent) -> String {
-    let folder = prompt
-        .folder
-        .as_ref()
-        .map(|folder| folder.requested.as_str());
-    let question = prompt
-        .questions
-        .first()
-        .map(|question| question.title.as_str());
-    let description = Some(prompt.description.as_str()).filter(|text| !text.is_empty());
-    reveal(&excerpt(
-        command(prompt)
-            .or(folder)
-            .or(question)
-            .or(description)
-            .unwrap_or(&prompt.title),
-        80,
-    ))
+    let folder = match &prompt.action {
+        Some(Action::Shell { cwd: Some(cwd), .. }) => cwd,
+        _ => "",
+    };
+    subject_in(prompt, folder, 80)
+}
+
+/// The same in `limit` characters, naming a command's folder unless it is `folder`.
+pub fn subject_in(prompt: &PromptContent, folder: &str, limit: usize) -> String {
+    let summary = disclose(prompt, folder).summary();
+    let choices = [
+        is_named_by_call(prompt).then_some(&summary),
+        prompt.folder.as_ref().map(|folder| &folder.requested),
+        prompt.questions.first().map(|question| &question.title),
+        Some(&prompt.description),
+        Some(&summary),
+    ];
+    let chosen = choices.into_iter().flatten().find(|text| !text.is_empty());
+    reveal(&excerpt(chosen.unwrap_or(&prompt.title), limit))
+}
+
+/// A number of bytes for people: `12 kB`, `5.1 MB`.
+pub fn size(bytes: usize) -> String {
+    match bytes.div_ceil(1000) {
+        kilobytes @ ..1000 => format!("{kilobytes} kB"),
+        kilobytes => format!("{}.{} MB", kilobytes / 1000, kilobytes % 1000 / 100),
+    }
 }
 
 /// The last part of a path.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Change, Link, Update, View};
 use crate::ws_types::{
-    ClientMessage, Item, ItemBody, ItemDelta, ItemId, SessionId, TranscriptUpdate,
+    ClientMessage, Item, ItemBody, ItemDelta, ItemId, SessionId, TranscriptUpdate, slim::ItemGrowth,
 };
 
 /// The newest rows of one session, and as many older pages as were asked for.
@@ -53,45 +53,46 @@ impl Transcript {
         self.loading_older = false;
     }
 
-    pub(super) fn apply(&mut self, page: TranscriptUpdate) -> Update {
-        // Left over from an earlier subscription: taking its revision would skip the first page on resuming.
+    pub(super) fn row_mut(&mut self, id: &ItemId) -> Option<&mut Arc<Item>> {
+        self.position(id).map(|place| &mut self.rows[place])
+    }
+
+    pub(super) fn apply(&mut self, mut page: TranscriptUpdate) -> Update {
+        // Left over from an earlier subscription: taking its revision would skip the first page on
+        // resuming.
         if !self.is_loaded() && !page.reset {
             return Update::default();
         }
-        let mut update = Update::default();
-        let mut reshaped = page.reset || page.has_older.is_some() || !page.removed.is_empty();
+        for item in &mut page.items {
+            self.keep_followed_text(item);
+        }
+        let is_page = page.reset || page.has_older.is_some();
         // Without this floor, a change to a row far above would leave a hole that paging never fills.
-        let floor = self
-            .rows
-            .first()
-            .filter(|_| self.has_older && page.has_older.is_none())
-            .map(|row| row.seq);
-        let floor = floor.filter(|_| !page.reset).unwrap_or(i64::MIN);
+        let floor = match self.rows.first() {
+            Some(row) if self.has_older && !is_page => row.seq,
+            _ => i64::MIN,
+        };
         if page.reset {
             self.rows.clear();
         }
         if !page.removed.is_empty() {
             self.rows.retain(|row| !page.removed.contains(&row.id));
         }
+        let mut update = Update::default();
+        let mut reshaped = is_page || !page.removed.is_empty();
         let oldest = self.rows.first().map_or(i64::MAX, |row| row.seq);
         for item in page.items {
             // A row from above all that are held cannot be one of them, which spares a long search.
             let is_older = page.has_older.is_some() && item.seq < oldest;
-            let old = (!is_older)
-                .then(|| self.position(&item.id))
-                .flatten()
-                .map(|place| self.rows.remove(place));
+            let old = if is_older { None } else { self.take(&item.id) };
             if old.is_none() && item.seq < floor {
                 continue;
             }
             reshaped |= old.is_none_or(|old| old.seq != item.seq || old.parent != item.parent);
-            update
-                .changes
-                .push(Change::Row(self.session_id.clone(), item.id.clone()));
-            self.rows.insert(
-                self.rows.partition_point(|row| row.seq <= item.seq),
-                Arc::new(item),
-            );
+            let change = Change::Row(self.session_id.clone(), item.id.clone());
+            update.changes.push(change);
+            let place = self.rows.partition_point(|row| row.seq <= item.seq);
+            self.rows.insert(place, Arc::new(item));
         }
         self.revision = if page.reset {
             Some(page.revision)
@@ -106,6 +107,41 @@ impl Transcript {
             update.changes.push(Change::Rows(self.session_id.clone()));
         }
         update
+    }
+
+    fn take(&mut self, id: &ItemId) -> Option<Arc<Item>> {
+        self.position(id).map(|place| self.rows.remove(place))
+    }
+
+    /// A long reply comes cut when it finishes. What was read of it stays until it is fetched.
+    fn keep_followed_text(&self, item: &mut Item) {
+        if item.omitted.is_some()
+            && let ItemBody::Assistant {
+                text,
+                streaming: false,
+            } = &mut item.body
+            && let Ok(place) = self.rows.binary_search_by_key(&item.seq, |row| row.seq)
+            && let ItemBody::Assistant { text: held, .. } = &self.rows[place].body
+            && held.len() > text.len()
+        {
+            text.clone_from(held);
+            item.blocks.clone_from(&self.rows[place].blocks);
+        }
+    }
+
+    pub(super) fn grow(&mut self, growth: ItemGrowth) -> Update {
+        let id = growth.item_id.clone();
+        let Some(row) = self.row_mut(&id).filter(|row| row.is_streaming()) else {
+            return Update::default();
+        };
+        let row = Arc::make_mut(row);
+        if let ItemBody::Assistant { text, .. } = &mut row.body {
+            text.push_str(&growth.text);
+        }
+        let count_before = row.blocks.len();
+        let first = growth.apply(&mut row.blocks);
+        let changed = first..count_before.max(row.blocks.len());
+        Update::of(Change::Blocks(self.session_id.clone(), id, changed))
     }
 
     pub(super) fn extend(&mut self, delta: ItemDelta) -> Update {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Block, InteractivePrompt, Item, ItemId, MessageId, Millis, PromptDismissed, PromptResponse,
-    PromptResult, RequestId, Session, SessionId, is_default,
+    PromptResult, RequestId, Session, SessionId, is_default, slim::ItemGrowth,
 };
 
 /// A connection opens with `HELLO`, `SESSIONS` and the open prompts, oldest first. Changes follow.
@@ -48,6 +48,8 @@ pub enum ServerMessage {
     },
     Transcript(TranscriptUpdate),
     ItemDelta(ItemDelta),
+    /// Sent only with slim frames.
+    ItemGrowth(ItemGrowth),
     Pong {
         now: Millis,
     },

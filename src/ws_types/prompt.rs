@@ -32,6 +32,10 @@ pub struct InteractivePrompt {
     /// A plan's description, rendered from markdown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocks: Vec<Block>,
+    /// In a slim frame, the size of a prompt that was left out. It can only be denied until it
+    /// has been fetched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<usize>,
 }
 
 /// An answer that the agent may yet act on.

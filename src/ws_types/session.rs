@@ -161,6 +161,9 @@ pub struct QueuedMessage {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,
     pub state: QueueState,
+    /// In a slim frame, the size of a text of which only the start is here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<usize>,
     /// Why it is `failed` or `unsure`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

@@ -19,6 +19,23 @@ pub struct Item {
     /// An assistant's text, rendered from markdown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocks: Vec<Block>,
+    /// In a slim frame, the size of a row that was cut. A streaming row keeps its end, and any
+    /// other its start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<usize>,
+}
+
+impl Item {
+    /// Whether it is a reply that is still being written.
+    pub fn is_streaming(&self) -> bool {
+        matches!(
+            self.body,
+            ItemBody::Assistant {
+                streaming: true,
+                ..
+            }
+        )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -148,4 +165,22 @@ pub enum Block {
     },
     #[serde(other)]
     Unknown,
+}
+
+impl Block {
+    /// Its markup or its code.
+    pub fn content(&self) -> &str {
+        match self {
+            Self::Html { html: content } | Self::Code { code: content, .. } => content,
+            Self::Unknown => "",
+        }
+    }
+
+    /// Its markup or its code, to change.
+    pub fn content_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Html { html: content } | Self::Code { code: content, .. } => Some(content),
+            Self::Unknown => None,
+        }
+    }
 }

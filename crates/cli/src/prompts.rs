@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use beckon_client::new_id;
 use beckon_web::{
-    state::text::{command, subject},
+    state::{disclosure::disclose, text::subject},
     ws_types::{
         Answer, AnswerResult, InteractivePrompt, PromptOption, PromptResponse, ServerMessage,
         calls::{ListDecisions, ListPrompts},
@@ -35,14 +35,8 @@ pub async fn list(home: &Path, format: Format) -> Result<()> {
         .try_for_each(|prompt| output::line(describe(prompt)))
 }
 
-fn describe(
-    InteractivePrompt {
-        request_id,
-        session_id,
-        content,
-        ..
-    }: &InteractivePrompt,
-) -> String {
+fn describe(prompt: &InteractivePrompt) -> String {
+    let content = &prompt.content;
     let option = |it: &PromptOption| {
         format!(
             "--option {}: {}. {}",
@@ -51,22 +45,8 @@ fn describe(
             it.detail.as_deref().unwrap_or_default()
         )
     };
-    let input = content.tool_input.as_ref().map(ToString::to_string);
-    let whole = command(content)
-        .or(content.diff.as_deref())
-        .or(input.as_deref())
-        .or(content.screen.as_ref().map(|it| &*it.text));
-    let mut lines: Vec<_> = [content.description.as_str()]
-        .into_iter()
-        .chain(whole)
-        .map(str::to_owned)
-        .collect();
-    lines.extend(
-        content
-            .warnings
-            .iter()
-            .map(|warning| format!("Warning: {warning}")),
-    );
+    let mut lines = vec![content.description.clone(), disclose(content, "").to_text()];
+    lines.extend(content.screen.iter().map(|screen| screen.text.clone()));
     for question in &content.questions {
         let values: Vec<_> = question
             .options
@@ -80,15 +60,18 @@ fn describe(
             values.join(", ")
         ));
     }
-    lines.extend(content.options.iter().map(option));
+    if prompt.unconfirmed.is_none() {
+        lines.extend(content.options.iter().map(option));
+    }
+    lines.extend(prompt.note.clone());
     let body: String = lines
         .iter()
         .flat_map(|text| text.lines())
         .map(|line| format!("    {}\n", line.trim_end()))
         .collect();
     format!(
-        "{request_id}  {} (session {session_id})\n{body}",
-        content.title
+        "{}  {} (session {})\n{body}",
+        prompt.request_id, content.title, prompt.session_id
     )
 }
 

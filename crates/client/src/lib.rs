@@ -7,7 +7,7 @@ mod socket;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use beckon_web::ws_types::{ApiError, Call, SOCKET_NAME};
+use beckon_web::ws_types::{ApiError, Call, SOCKET_NAME, slim::SLIM_SOCKET_PATH};
 use reqwest::{ClientBuilder, Method, RequestBuilder, Response, StatusCode, redirect};
 use url::Url;
 
@@ -89,6 +89,11 @@ impl Client {
     /// Opens `/ws`.
     pub async fn connect(&self) -> Result<Socket> {
         Socket::open(self, "ws").await
+    }
+
+    /// Opens `/ws` with slim frames, whose large bodies are fetched by calls.
+    pub async fn connect_slim(&self) -> Result<Socket> {
+        Socket::open(self, SLIM_SOCKET_PATH).await
     }
 
     /// A request with this client's login, for a path under the app's root. [`Client::send`] sends it.

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::Result;
+use beckon_agents::runtime::Runtime;
 use beckon_web::ws_types::access::Pairing;
 use url::Url;
 
@@ -16,7 +17,7 @@ use crate::{
     broker::Broker,
     calls::Sessions,
     config::Config,
-    hub::{Hub, Settings},
+    hub::{Hub, Launcher, Settings},
     launches::{self, Launches},
     logins::{Access, Logins},
     proxy::{OwnPorts, Proxy},
@@ -50,6 +51,17 @@ impl App {
     /// Opens the store of a data folder that this process has claimed, and takes charge of its
     /// sessions.
     pub fn open(home: &Path, config: Config, public_url: Url, web: WebApp) -> Result<Self> {
+        Self::open_with(home, config, public_url, web, Arc::new(Runtime::new(home)))
+    }
+
+    /// The same, with agents that `launcher` runs in place of tmux.
+    pub(crate) fn open_with(
+        home: &Path,
+        config: Config,
+        public_url: Url,
+        web: WebApp,
+        launcher: Arc<dyn Launcher>,
+    ) -> Result<Self> {
         let config = Arc::new(config);
         let public_url = Arc::new(public_url);
         let db = Db::open(home)?;
@@ -59,7 +71,7 @@ impl App {
             deny_at_deadline: config.deny_at_deadline,
             build: web.build.clone(),
         };
-        let hub = Hub::open(settings, db.clone())?;
+        let hub = Hub::open_with(settings, db.clone(), launcher)?;
         let logins = Logins::new(db.clone());
         let ports = OwnPorts::default();
         let proxy = Proxy::new(hub.clone(), db.clone(), public_url.clone(), ports.clone());

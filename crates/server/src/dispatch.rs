@@ -147,3 +147,69 @@ impl Dispatcher {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use beckon_agents::support::prompts::permission;
+    use beckon_web::ws_types::{
+        Answer, PromptResponse, SendMessage,
+        calls::{ListPrompts, RenameSession},
+    };
+    use serde_json::json;
+
+    use super::*;
+    use crate::{slim::Frames, test_server::TestServer};
+
+    fn caller(right: Right) -> Caller {
+        Caller {
+            right,
+            ..Caller::local()
+        }
+    }
+
+    #[tokio::test]
+    async fn a_request_above_its_callers_right_does_nothing() {
+        let server = TestServer::new();
+        let mut agent = server.agent().await;
+        agent.ask("key", permission("", "Bash", json!({}), None));
+        let viewer = caller(Right::View);
+        let open = server.call_as(&viewer, &ListPrompts {}).await.unwrap();
+        let response = PromptResponse {
+            request_id: open[0].request_id.clone(),
+            answer: Answer::option("allow"),
+            ..PromptResponse::default()
+        };
+        let message = SendMessage {
+            session_id: agent.id.clone(),
+            message_id: "m".into(),
+            text: "Hello".into(),
+            attachments: Vec::new(),
+        };
+        let rename = RenameSession {
+            session_id: agent.id.clone(),
+            title: "Mine".into(),
+        };
+
+        let answerer = caller(Right::Answer);
+        assert!(server.call_as(&viewer, &response).await.is_err());
+        assert!(server.call_as(&answerer, &rename).await.is_err());
+        let tab = server.connect(Frames::Whole).await;
+        let frames = [
+            (&viewer, ClientMessage::PromptResponse(response)),
+            (&answerer, ClientMessage::SendMessage(message)),
+        ];
+        for (caller, frame) in frames {
+            let request = Request::Frame {
+                client: tab.connection.id,
+                text: &serde_json::to_string(&frame).unwrap(),
+            };
+            assert!(server.dispatcher.dispatch(caller, request).await.is_err());
+        }
+
+        let session = server.app.hub.session(&agent.id).unwrap();
+        assert!(session.title.is_empty() && session.queue.is_empty());
+        assert!(agent.commands.try_recv().is_err());
+        let owner = caller(Right::Full);
+        server.call_as(&owner, &rename).await.unwrap();
+    }
+}

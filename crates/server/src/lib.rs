@@ -20,8 +20,11 @@ mod proxy;
 mod push;
 mod queue;
 mod rollback;
+mod slim;
 pub mod store;
 pub mod system;
+#[cfg(test)]
+mod test_server;
 pub mod web_app;
 
 use std::{fs::File, path::Path};

@@ -5,7 +5,7 @@
 
 use beckon_web::{
     state::text::{is_disruptive, spell},
-    ws_types::Block,
+    ws_types::{Block, Item, ItemBody},
 };
 use linkify::{LinkFinder, LinkKind};
 use pulldown_cmark::{
@@ -16,6 +16,14 @@ use url::Url;
 
 /// Elements nested deeper are flattened to their text.
 const MAX_DEPTH: usize = 32;
+
+/// A row with its blocks, if it is a reply.
+pub fn rendered(mut item: Item) -> Item {
+    if let ItemBody::Assistant { text, .. } = &item.body {
+        item.blocks = render_markdown(text);
+    }
+    item
+}
 
 /// One block for each top-level element, so that a streaming reply changes only its last blocks.
 pub fn render_markdown(text: &str) -> Vec<Block> {

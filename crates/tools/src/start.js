@@ -5,7 +5,8 @@ try {
   const root = new URL(document.baseURI);
   const token = localStorage.getItem(`beckon:${root.pathname}token`);
   if (token) {
-    const socket = new WebSocket(`${root.href.replace("http", "ws")}ws`, ["beckon", `beckon.token.${token}`]);
+    const address = `${root.href.replace("http", "ws")}ws?frames=slim`;
+    const socket = new WebSocket(address, ["beckon", `beckon.token.${token}`]);
     /** @type {string[]} */
     const frames = [];
     socket.onmessage = (event) => frames.push(event.data);

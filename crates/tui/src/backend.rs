@@ -1,11 +1,11 @@
 //! All that the terminal client needs from outside.
 
-use std::{process::Command, time::Duration};
+use std::{process::Command, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use beckon_client::Client;
-use beckon_web::ws_types::{ClientMessage, ServerMessage, SessionId};
+use beckon_web::ws_types::{Call, ClientMessage, ServerMessage, SessionId};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
@@ -37,6 +37,19 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Present when the server is on this machine.
     fn host(&self) -> Option<&dyn Host>;
+}
+
+/// Makes a typed call.
+pub fn request<C: Call<Reply: Send> + 'static>(
+    backend: &Arc<dyn Backend>,
+    call: &C,
+) -> impl Future<Output = Result<C::Reply>> + Send + use<C> {
+    let backend = backend.clone();
+    let request = serde_json::to_value(call);
+    async move {
+        let reply = backend.call(C::NAME, request?).await?;
+        Ok(serde_json::from_value(reply)?)
+    }
 }
 
 /// What needs the server's own machine.
@@ -74,7 +87,7 @@ impl Server {
         incoming: &mpsc::UnboundedSender<Incoming>,
         retry: &mut Duration,
     ) -> beckon_client::Result<()> {
-        let mut socket = self.client.connect().await?;
+        let mut socket = self.client.connect_slim().await?;
         // The reducer sends again, after `HELLO`, whatever still matters.
         while outgoing.try_recv().is_ok() {}
         *retry = FIRST_RETRY;

@@ -7,7 +7,9 @@ pub enum Command {
     Help,
     Plan,
     Files,
+    Queue,
     Sessions,
+    Resume,
     Attach,
     Provider,
     Rollback,
@@ -19,6 +21,7 @@ enum Needs {
     Nothing,
     Session,
     PlanMode,
+    Resumable,
     Rollback,
     LocalServer,
 }
@@ -30,7 +33,7 @@ pub struct Entry {
     needs: Needs,
 }
 
-const TABLE: [Entry; 8] = [
+const TABLE: [Entry; 10] = [
     Entry {
         command: Command::Help,
         name: "/help",
@@ -74,10 +77,22 @@ const TABLE: [Entry; 8] = [
         needs: Needs::Rollback,
     },
     Entry {
+        command: Command::Resume,
+        name: "/resume",
+        about: "Go on with this ended session",
+        needs: Needs::Resumable,
+    },
+    Entry {
         command: Command::Quit,
         name: "/quit",
         about: "Leave. The agents keep running",
         needs: Needs::Nothing,
+    },
+    Entry {
+        command: Command::Queue,
+        name: "/queue",
+        about: "Edit or withdraw a message that the agent has not taken",
+        needs: Needs::Session,
     },
 ];
 
@@ -96,6 +111,7 @@ impl Context<'_> {
             Needs::PlanMode => self
                 .session
                 .is_some_and(|it| it.modes.iter().any(|mode| mode.kind == ModeKind::Plan)),
+            Needs::Resumable => self.session.is_some_and(Session::can_resume),
             Needs::Rollback => self.session.is_some_and(|it| it.can(Capability::Rollback)),
             Needs::LocalServer => self.is_local,
         }

@@ -81,7 +81,7 @@ pub async fn run(backend: impl Backend, session: Option<SessionId>) -> Result<()
                 Some(then) = replied.recv() => then(&mut app),
                 () = tokio::time::sleep(TICK), if app.overlay.is_some() => {}
             }
-            app.settle();
+            app.refresh();
         };
         drop((screen, keys));
         match exit {

@@ -5,6 +5,7 @@ mod completion;
 mod composer;
 mod dictation;
 mod header;
+mod omitted;
 mod queue;
 mod rollback;
 mod rows;

@@ -3,15 +3,17 @@
 use leptos::prelude::*;
 
 use crate::{
+    browser::{self, api},
     components::{
         controls::{form, group, icon_button, live, modal, nothing, text},
         icon::icons,
     },
     hooks::{Action, Chat},
-    state::{PendingMessage, text::excerpt},
+    state::{PendingMessage, Tone, text::excerpt},
     ws_types::{
         MessageId, QueueState, QueuedMessage,
         calls::{EditMessage, WithdrawMessage},
+        slim::GetMessage,
     },
 };
 
@@ -42,11 +44,16 @@ pub fn queue(chat: Chat) -> AnyView {
             .map(|session| session.queue.clone())
             .unwrap_or_default()
     });
+    let open_editor = move |whole: String| {
+        draft.try_set(whole);
+        editing.try_set(true);
+    };
     let stored = move |QueuedMessage {
                            message_id,
                            text: message,
                            state,
                            note,
+                           omitted,
                            ..
                        }| {
         let badge = match state {
@@ -60,8 +67,19 @@ pub fn queue(chat: Chat) -> AnyView {
         let (id, whole) = (message_id.clone(), message.clone());
         let edit = move || {
             edited.set_value(id.clone());
-            draft.set(whole.clone());
-            editing.set(true);
+            if omitted.is_none() {
+                return open_editor(whole.clone());
+            }
+            let request = GetMessage {
+                session_id: chat.session_id(),
+                message_id: id.clone(),
+            };
+            browser::spawn(async move {
+                match api::call(&request).await {
+                    Ok(message) => open_editor(message.text),
+                    Err(why) => chat.connection.notify(Tone::Problem, why),
+                }
+            });
         };
         let withdraw = move || {
             chat.connection.run(WithdrawMessage {

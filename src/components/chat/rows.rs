@@ -2,11 +2,14 @@
 
 use leptos::prelude::*;
 
-use super::rollback::rollback;
+use super::{
+    omitted::{Row, rest, start},
+    rollback::rollback,
+};
 use crate::{
     browser,
     components::{
-        code::{diff, markdown, verbatim},
+        code::{diff, growing_markdown, verbatim},
         controls::{button, group, keyed, live, modal, nothing, text, when},
         icon::{icon, icons},
         review::start_review,
@@ -17,7 +20,7 @@ use crate::{
         text::{agent_label, excerpt, notice_text, reveal, subject},
     },
     ws_types::{
-        Capability, Decision, ItemBody, ItemId, NoticeKind, Outcome, SendMessage, SessionId,
+        Capability, Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SendMessage, SessionId,
         Status, Task, TaskState, ToolCall, ToolState, describe_ending, rollback::UndoRollback,
     },
 };
@@ -25,6 +28,7 @@ use crate::{
 /// A diff this short is shown without a tap.
 const SHORT_DIFF_LINES: usize = 24;
 
+/// One row, which keeps up with its changes.
 pub fn row(chat: Chat, id: ItemId) -> AnyView {
     let id = StoredValue::new(id);
     let item = Memo::new(move |_| chat.row(&id.read_value()));
@@ -32,73 +36,91 @@ pub fn row(chat: Chat, id: ItemId) -> AnyView {
         item.get()
             .map_or(ItemBody::Unknown, |item| item.body.clone())
     };
-    let (class, content) = match untrack(body) {
-        ItemBody::User { text, images } => ("row user", user(chat, id.get_value(), text, images)),
-        ItemBody::Assistant { .. } => {
-            let blocks = Memo::new(move |_| {
-                item.get()
-                    .map(|item| item.blocks.clone())
-                    .unwrap_or_default()
-            });
-            let finished = Memo::new(move |_| match &item.get()?.body {
+    match untrack(body) {
+        ItemBody::User { .. } => {
+            let message = move || match body() {
+                ItemBody::User { text, images } => {
+                    user(chat, id.get_value(), text, images, rest(chat, item, false))
+                }
+                _ => nothing(),
+            };
+            group("row user", vec![live(message)])
+        }
+        ItemBody::Assistant { .. } => group("row assistant", reply(chat, id, item)),
+        ItemBody::Tool(_) => group("row", tool(chat, id, item)),
+        ItemBody::Thinking { .. } => {
+            let thought = move || match body() {
+                ItemBody::Thinking { text: words } => text("thought", words),
+                _ => nothing(),
+            };
+            let content = move || vec![live(thought), rest(chat, item, true)].into_any();
+            let open = RwSignal::new(false);
+            group(
+                "row",
+                vec![disclosure("thinking", open, text("", "Thinking"), content)],
+            )
+        }
+        _ => {
+            let small = live(move || small_row(chat, body()));
+            group("row", vec![small, rest(chat, item, false)])
+        }
+    }
+}
+
+fn reply(chat: Chat, id: StoredValue<ItemId>, item: Row) -> Vec<AnyView> {
+    let count = Memo::new(move |_| chat.block_count(&id.read_value()));
+    let block_at = Callback::new(move |index| chat.block(&id.read_value(), index));
+    // Only a whole reply can be passed on.
+    let finished =
+        Memo::new(
+            move |_| match &item.get().filter(|item| item.omitted.is_none())?.body {
                 ItemBody::Assistant {
                     text,
                     streaming: false,
                 } => Some(text.clone()),
                 _ => None,
-            });
-            (
-                "row assistant",
-                vec![
-                    markdown(blocks.into()),
-                    live(move || {
-                        finished
-                            .get()
-                            .map_or_else(nothing, |it| reply_actions(chat, it))
-                    }),
-                ]
-                .into_any(),
-            )
-        }
-        ItemBody::Tool(call) => {
-            let open = RwSignal::new(is_short_edit(&call));
-            let call = Memo::new(move |_| {
-                if let ItemBody::Tool(call) = body() {
-                    call
-                } else {
-                    ToolCall::default()
-                }
-            });
-            Effect::new(move || {
-                if is_short_edit(&call.read()) {
-                    open.set(true);
-                }
-            });
-            let children = move || chat.children_of(&id.read_value());
-            let nested = group(
-                "rows nested",
-                vec![keyed(children, move |id| row(chat, id.into()))],
-            );
-            let card = disclosure(
-                "card",
-                open,
-                live(move || tool_summary(&call.read())),
-                move || live(move || tool_detail(chat, &call.read())),
-            );
-            ("row", vec![card, nested].into_any())
-        }
-        ItemBody::Thinking { text: thought } => (
-            "row",
-            disclosure(
-                "thinking",
-                RwSignal::new(false),
-                text("", "Thinking"),
-                move || text("thought", thought.clone()),
-            ),
-        ),
-        _ => ("row", live(move || small_row(chat, body()))),
+            },
+        );
+    let actions = move || match finished.get() {
+        Some(whole) => reply_actions(chat, whole),
+        None => nothing(),
     };
-    group(class, vec![content])
+    vec![
+        start(item),
+        growing_markdown(count, block_at),
+        rest(chat, item, false),
+        live(actions),
+    ]
+}
+
+fn tool(chat: Chat, id: StoredValue<ItemId>, item: Row) -> Vec<AnyView> {
+    let call = Memo::new(move |_| match item.get().as_deref() {
+        Some(Item {
+            body: ItemBody::Tool(call),
+            ..
+        }) => call.clone(),
+        _ => ToolCall::default(),
+    });
+    let opens_by_itself = move || {
+        item.get().is_some_and(|item| item.omitted.is_none()) && is_short_edit(&call.read())
+    };
+    let open = RwSignal::new(untrack(opens_by_itself));
+    Effect::new(move || {
+        if opens_by_itself() {
+            open.set(true);
+        }
+    });
+    let summary = live(move || tool_summary(&call.read()));
+    let detail = move || {
+        let shown = live(move || tool_detail(chat, &call.read()));
+        vec![shown, rest(chat, item, true)].into_any()
+    };
+    let children = move || chat.children_of(&id.read_value());
+    let nested = keyed(children, move |id| row(chat, id.into()));
+    vec![
+        disclosure("card", open, summary, detail),
+        group("rows nested", vec![nested]),
+    ]
 }
 
 /// Its content is made only while it is open.
@@ -124,7 +146,7 @@ fn disclosure(
     build(class, open, summary, when(move || open.get(), content))
 }
 
-fn user(chat: Chat, id: ItemId, message: String, images: u32) -> AnyView {
+fn user(chat: Chat, id: ItemId, message: String, images: u32, rest: AnyView) -> AnyView {
     let going_back = RwSignal::new(false);
     let can_go_back = Memo::new(move |_| {
         chat.session
@@ -151,7 +173,7 @@ fn user(chat: Chat, id: ItemId, message: String, images: u32) -> AnyView {
         "bubble",
         images
             .into_iter()
-            .chain([text("", message.clone())])
+            .chain([text("", message.clone()), rest])
             .collect(),
     );
     let sheet = modal("Go back to before this message", going_back, move || {
@@ -248,12 +270,22 @@ fn tool_detail(chat: Chat, call: &ToolCall) -> AnyView {
             ]
             .into_any();
         }
-        (_, Some(input)) => input["command"]
-            .as_str()
-            .map_or_else(|| format!("{input:#}"), Into::into),
+        (_, Some(input)) => arguments(input),
         _ => call.summary.clone(),
     };
     vec![verbatim(&input), verbatim(&call.output)].into_any()
+}
+
+/// A command line as it is, with every other argument below it. Anything else as JSON.
+fn arguments(input: &serde_json::Value) -> String {
+    let (Some(command), Some(all)) = (input["command"].as_str(), input.as_object()) else {
+        return format!("{input:#}");
+    };
+    let mut shown = command.to_owned();
+    for (name, value) in all.iter().filter(|(name, _)| *name != "command") {
+        shown += &format!("\n# {name}: {value}");
+    }
+    shown
 }
 
 fn small_row(chat: Chat, body: ItemBody) -> AnyView {

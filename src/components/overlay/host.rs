@@ -109,6 +109,7 @@ pub fn prompt_host(
             [
                 it.request_id.as_str(),
                 it.note.as_deref().unwrap_or_default(),
+                if it.omitted.is_some() { " cut" } else { "" },
             ]
             .concat()
         })

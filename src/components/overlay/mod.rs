@@ -1,6 +1,7 @@
 //! The one overlay, for every kind of prompt from every agent.
 
 mod answers;
+mod body;
 mod host;
 mod keypad;
 mod questions;
@@ -11,15 +12,13 @@ use leptos::prelude::*;
 
 use super::{
     BottomSheet,
-    code::{diff, markdown, verbatim},
-    controls::{group, icon_button, live, nothing, problem, text},
+    controls::{icon_button, live, nothing, problem, text},
     icon::{icon, icons},
-    revealed::revealed,
 };
 use crate::{
-    hooks::{Connection, use_arming, use_clock},
-    state::text::{command, countdown, description, prompt_label},
-    ws_types::{Answer, InteractivePrompt, PromptContent, PromptType},
+    hooks::{Connection, use_arming, use_clock, use_retry},
+    state::text::{countdown, prompt_label, size},
+    ws_types::{Answer, InteractivePrompt, PromptType},
 };
 
 pub use host::{origin, prompt_host};
@@ -77,66 +76,31 @@ fn ask(prompt: &InteractivePrompt, on_respond: Callback<Answer>) -> AnyView {
             .as_ref()
             .map(|note| problem(format!("The last answer was not taken: {note}"))),
     );
-    body.push(match &prompt.blocks[..] {
-        [] => description(content).map_or_else(nothing, |it| {
-            view! { <p class="description">{revealed(it)}</p> }.into_any()
-        }),
-        blocks => markdown(blocks.to_vec().into()),
-    });
-    body.extend(
-        content
-            .warnings
-            .iter()
-            .map(|warning| group("callout", vec![icon(icons::ALERT), text("", warning)])),
-    );
-    body.extend(content.folder.as_ref().map(|folder| {
-        view! { <dl class="facts"><dt>"Requested"</dt><dd>{revealed(&folder.requested)}</dd><dt>"Allowed root"</dt><dd>{revealed(&folder.root)}</dd></dl> }.into_any()
-    }));
-    body.push(tool_card(content));
+    let connection = use_context::<Connection>();
+    let session =
+        connection.and_then(|it| it.peek(|view| view.session(&prompt.session_id).cloned()));
+    body.extend(body::body(
+        prompt,
+        session.as_ref().map_or("", |it| &it.cwd),
+    ));
+    if let Some(bytes) = prompt.omitted {
+        let words = format!(
+            "Loading all {} of it. Until then it can only be denied.",
+            size(bytes)
+        );
+        body.push(
+            view! { <p class="callout" role="status"><span class="spinner" />{words}</p> }
+                .into_any(),
+        );
+        if let Some(connection) = connection {
+            let id = prompt.request_id.clone();
+            use_retry(move || connection.fetch_prompt(&id));
+        }
+    }
     body.push(questions::questions(&content.questions, arming, respond));
     view! {
         <div class="sheet-body" tabindex="0" role="group" aria-label="Details">{body}</div>
         {answers::answers(prompt, arming, respond)}
-    }
-    .into_any()
-}
-
-fn tool_card(content: &PromptContent) -> AnyView {
-    let rest = |input: &serde_json::Value| {
-        let fields = input
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| !matches!(name.as_str(), "command" | "description"));
-        let line = |(name, value): (&String, &serde_json::Value)| {
-            format!(
-                "{name}: {}",
-                value.as_str().map_or_else(|| value.to_string(), Into::into)
-            )
-        };
-        fields.map(line).collect::<Vec<_>>().join("\n")
-    };
-    let (whole, shown) = match (command(content), &content.diff, &content.tool_input) {
-        (Some(command), _, Some(input)) => (
-            command,
-            vec![
-                verbatim(command),
-                text("extras", crate::state::text::reveal(&rest(input))),
-            ],
-        ),
-        (_, Some(change), _) => (change.as_str(), vec![diff(change, "")]),
-        (.., Some(input)) => ("", vec![verbatim(&format!("{input:#}"))]),
-        _ => return nothing(),
-    };
-    let size = Some(whole.lines().count())
-        .filter(|lines| *lines > 8)
-        .map(|lines| text("muted", format!("{lines} lines")));
-    let open = content.folder.is_none() && content.questions.is_empty() || content.diff.is_some();
-    view! {
-        <details class="card" open=open>
-            <summary>{icon(icons::NEXT)}{text("strong", content.tool_name.clone().unwrap_or_default())}{size}</summary>
-            {shown}
-        </details>
     }
     .into_any()
 }

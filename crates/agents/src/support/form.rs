@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use beckon_web::{
-    state::text::{command, reveal},
+    state::{disclosure::disclose, text::reveal},
     ws_types::{
         Answer, Effect, PromptContent, PromptOption, PromptType, Question, QuestionAnswer,
         TextInput,
@@ -101,14 +101,7 @@ pub fn result(schema: &Value, answer: &Answer) -> Result<Value> {
 
 /// The parameters of an elicitation that asks what a prompt asks. A permission is accepted or declined whole.
 pub fn elicitation(content: &PromptContent) -> Value {
-    let input = content
-        .tool_input
-        .as_ref()
-        .map(|input| format!("{input:#}"));
-    let detail = command(content)
-        .or(content.diff.as_deref())
-        .or(input.as_deref())
-        .unwrap_or_default();
+    let detail = disclose(content, "").to_text();
     let message = format!(
         "A delegated worker asks: {}\n{detail}\n{}",
         content.title, content.description

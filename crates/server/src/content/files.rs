@@ -4,21 +4,20 @@ use std::{
     fs::{self, File},
     io::Read,
     path::Path,
-    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
-use beckon_agents::support::{files::entries, unified_diff};
+use beckon_agents::support::files::entries;
 use beckon_web::ws_types::content::{FileText, Folders};
 
 use crate::system::{resolve_folder, walk};
 
 const MAX_FILE_BYTES: usize = 100_000;
-const MAX_DIFF_BYTES: usize = 400_000;
 /// How many entries one completion looks at.
 const MAX_SEARCHED: usize = 50_000;
 const MAX_COMPLETIONS: usize = 20;
 
+/// The folders in one, hidden ones aside.
 pub fn folders(path: &str) -> Result<Folders> {
     let folder = resolve_folder(if path.is_empty() { "~" } else { path })?;
     let names = entries(&folder)
@@ -55,6 +54,7 @@ pub fn complete(root: &Path, query: &str) -> Vec<String> {
     found
 }
 
+/// A file below `root`.
 pub fn read(root: &Path, path: &str) -> Result<FileText> {
     let file = root
         .join(path)
@@ -66,7 +66,8 @@ pub fn read(root: &Path, path: &str) -> Result<FileText> {
     text_of(File::open(file)?, MAX_FILE_BYTES)
 }
 
-fn text_of(source: impl Read, limit: usize) -> Result<FileText> {
+/// At most `limit` bytes as text.
+pub fn text_of(source: impl Read, limit: usize) -> Result<FileText> {
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     let (cut, binary) = (bytes.len() > limit, bytes.contains(&0));
@@ -76,61 +77,6 @@ fn text_of(source: impl Read, limit: usize) -> Result<FileText> {
         cut,
         binary,
     })
-}
-
-/// Runs git without touching its index, or running any program that the repository names.
-fn git(root: &Path, args: &str) -> Result<FileText> {
-    let mut command = Command::new("git");
-    command
-        .args([
-            "--no-optional-locks",
-            "-c",
-            "core.fsmonitor=false",
-            "-c",
-            "core.quotePath=false",
-        ])
-        .args(args.split(' '));
-    let command = command
-        .current_dir(root)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut child = command.spawn().context("cannot run git")?;
-    let output = text_of(
-        child.stdout.take().expect("stdout is piped"),
-        MAX_DIFF_BYTES,
-    )?;
-    ensure!(
-        child.wait()?.success() || output.cut,
-        "this folder is not a git repository"
-    );
-    Ok(output)
-}
-
-pub fn working_diff(root: &Path) -> Result<FileText> {
-    let untracked = git(root, "ls-files --others --exclude-standard")?;
-    // Before the first commit there is no HEAD, and only the index can have changes.
-    let base = if git(root, "rev-parse --verify HEAD").is_ok() {
-        "HEAD"
-    } else {
-        "--cached"
-    };
-    let mut diff = git(
-        root,
-        &format!("diff --no-ext-diff --no-textconv --no-color --relative {base}"),
-    )?;
-    for path in untracked.text.lines() {
-        diff.cut |= diff.text.len() > MAX_DIFF_BYTES;
-        if let Some(file) = (!diff.cut)
-            .then(|| read(root, path).ok())
-            .flatten()
-            .filter(|file| !file.binary)
-        {
-            diff.text += &unified_diff(path, None, &file.text);
-            diff.cut |= file.cut;
-        }
-    }
-    Ok(diff)
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
-//! What a chat needs beside its rows: highlighting, files and uploads.
+//! What a chat needs beside its rows: highlighting, files, uploads and large bodies.
 
 mod files;
+mod git;
 mod highlight;
+mod omitted;
 mod uploads;
 
 use std::path::PathBuf;
@@ -20,10 +22,13 @@ use crate::{
     logins::{Caller, Right},
 };
 
-/// The calls for files and highlighting.
+/// The calls for files, highlighting and large bodies.
 pub fn routes() -> Api<Hub> {
     Api::new()
         .call(Right::View, highlight)
+        .call(Right::View, omitted::prompt)
+        .call(Right::View, omitted::item)
+        .call(Right::View, omitted::message)
         .call(Right::Full, list_folders)
         .call(Right::Full, complete_file)
         .call(Right::Full, read_file)
@@ -50,7 +55,7 @@ async fn read_file(hub: Hub, _: Caller, request: ReadFile) -> Result<FileText> {
 
 async fn working_diff(hub: Hub, _: Caller, request: WorkingDiff) -> Result<FileText> {
     let root = folder_of(&hub, &request.session_id)?;
-    spawn_blocking(move || files::working_diff(&root)).await?
+    spawn_blocking(move || git::working_diff(&root)).await?
 }
 
 fn folder_of(hub: &Hub, session: &SessionId) -> Result<PathBuf> {

@@ -10,7 +10,7 @@ use axum::{
 use beckon_web::ws_types::TOKEN_SUBPROTOCOL_PREFIX;
 
 use super::{listen::Peer, origin::Site};
-use crate::{app::App, failure::Failure, logins::Caller};
+use crate::{app::App, config::Config, failure::Failure, logins::Caller};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
     img-src 'self' blob: data:; connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'self'; \
@@ -52,13 +52,6 @@ pub async fn admit(
 fn check_peer(app: &App, peer: &Peer, headers: &HeaderMap) -> Result<(), Failure> {
     match peer {
         Peer::Local => Ok(()),
-        Peer::Surplus => Err(Failure::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!(
-                "too many connections: the limit is {} (max_connections)",
-                app.config.max_connections
-            ),
-        )),
         Peer::Network { reached_at, .. } => Site {
             public_url: &app.public_url,
             allowed_hosts: &app.config.allowed_hosts,
@@ -67,6 +60,13 @@ fn check_peer(app: &App, peer: &Peer, headers: &HeaderMap) -> Result<(), Failure
         .check(headers)
         .map_err(|reason| Failure::new(StatusCode::FORBIDDEN, reason)),
     }
+}
+
+/// The refusal of a connection for which there is no place.
+pub fn too_many(config: &Config) -> Failure {
+    let limit = config.max_connections;
+    let message = format!("too many connections: the limit is {limit} (max_connections)");
+    Failure::new(StatusCode::SERVICE_UNAVAILABLE, message)
 }
 
 /// Takes the public path off a request, unless the proxy in front already has.
@@ -103,11 +103,14 @@ pub async fn require_login(
     };
     let caller = match peer {
         Peer::Local => Caller::local(),
-        Peer::Network { .. } | Peer::Surplus => {
+        Peer::Network { ticket, .. } => {
             let token = token_in(request.headers()).ok_or_else(|| refuse("this needs a login"))?;
-            app.logins
-                .identify(token)?
-                .ok_or_else(|| refuse("this login is unknown or was revoked"))?
+            let caller = app.logins.identify(token)?;
+            let caller = caller.ok_or_else(|| refuse("this login is unknown or was revoked"))?;
+            if !ticket.log_in() {
+                return Err(too_many(&app.config));
+            }
+            caller
         }
     };
     request.extensions_mut().insert(caller);

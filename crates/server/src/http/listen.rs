@@ -20,23 +20,20 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream, UnixListener},
-    sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
 };
 use tokio_rustls::TlsAcceptor;
 use tower_layer::Layer;
 use url::Url;
 
+use super::places::{Places, Ticket};
 use crate::{
     app::App,
     config::{Config, DEFAULT_LISTEN, Tls},
 };
 
 /// How long a connection may take over its TLS handshake, or over a request's headers.
-const PATIENCE: Duration = Duration::from_secs(30);
-
-/// How many connections past the limit are told why they are refused. Any more are just closed.
-const REFUSALS_AT_ONCE: usize = 32;
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
 
@@ -47,17 +44,11 @@ pub enum Peer {
     Local,
     Network {
         reached_at: IpAddr,
-        _slot: Arc<OwnedSemaphorePermit>,
+        ticket: Arc<Ticket>,
     },
-    /// The network, past the connection limit.
-    Surplus,
 }
 
-enum Place {
-    Served(OwnedSemaphorePermit),
-    Refused(OwnedSemaphorePermit),
-}
-
+/// A server's listening sockets.
 pub struct Listeners {
     network: TcpListener,
     bound: SocketAddr,
@@ -120,9 +111,9 @@ impl Listeners {
         )
     }
 
+    /// Serves until the future is dropped.
     pub async fn serve(&self, app: App) {
-        let slots = Arc::new(Semaphore::new(app.config.max_connections.get().into()));
-        let refusals = Arc::new(Semaphore::new(REFUSALS_AT_ONCE));
+        let places = Places::new(app.config.max_connections.get().into());
         let router = super::router(app);
         loop {
             let accepted = tokio::select! {
@@ -131,13 +122,10 @@ impl Listeners {
                 }),
                 network = self.network.accept() => network.map(|(stream, _)| {
                     // Here, so that places go to connections in the order in which they came.
-                    let place = match slots.clone().try_acquire_owned() {
-                        Ok(slot) => Ok(Place::Served(slot)),
-                        Err(_) => refusals.clone().try_acquire_owned().map(Place::Refused),
-                    };
-                    if let Ok(place) = place {
-                        tokio::spawn(serve_network(stream, self.tls.clone(), place, router.clone()));
-                    }
+                    let ticket = places.admit();
+                    let evicted = ticket.evicted.clone();
+                    let serve = serve_network(stream, self.tls.clone(), ticket, router.clone());
+                    tokio::spawn(evicted.run_until_cancelled_owned(serve));
                 }),
             };
             if let Err(error) = accepted {
@@ -158,22 +146,23 @@ impl Drop for Listeners {
 async fn serve_network(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    place: Place,
+    ticket: Ticket,
     router: Router,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let (peer, _refusal) = match place {
-        Place::Served(slot) => (
-            Peer::Network {
-                reached_at: stream.local_addr()?.ip(),
-                _slot: Arc::new(slot),
-            },
-            None,
-        ),
-        Place::Refused(turn) => (Peer::Surplus, Some(turn)),
+    let peer = Peer::Network {
+        reached_at: stream.local_addr()?.ip(),
+        ticket: Arc::new(ticket),
     };
     match tls {
-        Some(tls) => serve_http(timeout(PATIENCE, tls.accept(stream)).await??, peer, router).await,
+        Some(tls) => {
+            serve_http(
+                timeout(HEAD_TIMEOUT, tls.accept(stream)).await??,
+                peer,
+                router,
+            )
+            .await
+        }
         None => serve_http(stream, peer, router).await,
     }
     Ok(())
@@ -186,9 +175,8 @@ async fn serve_http(
 ) {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(PATIENCE)
+        .header_read_timeout(HEAD_TIMEOUT)
         .max_buf_size(MAX_HEADER_BYTES)
-        .keep_alive(!matches!(peer, Peer::Surplus))
         .serve_connection(
             TokioIo::new(stream),
             TowerToHyperService::new(Extension(peer).layer(router)),

@@ -8,14 +8,17 @@ mod body;
 mod guard;
 mod listen;
 mod origin;
+mod places;
 mod socket;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
 use axum::{
     Extension, Json, Router,
     body::Body,
-    extract::{State, WebSocketUpgrade},
+    extract::{Query, State, WebSocketUpgrade},
     http::{StatusCode, header},
     middleware,
     response::{IntoResponse, Response},
@@ -36,6 +39,7 @@ use crate::{
     dispatch::{self, Dispatcher, Request},
     failure::Failure,
     logins::{Caller, Right},
+    slim::Frames,
 };
 
 pub use self::listen::Listeners;
@@ -73,7 +77,7 @@ fn router(app: App) -> Router {
         .route_layer(Extension(Dispatcher::new(app.clone())))
         .route_layer(login_check)
         .route(&format!("/api/{}", Pair::NAME), post(pair))
-        .route("/health", get(async || "ok\n"))
+        .route("/health", get(health))
         .fallback(assets::serve)
         .with_state(app.clone());
     // An outer router, because the public path has to come off before a route is chosen.
@@ -116,11 +120,29 @@ async fn pair(State(app): State<App>, body: Body) -> Result<Json<Login>, Failure
     Ok(Json(app.logins.pair(&request.code, &request.name)?))
 }
 
+/// Fails at the connection limit, so that a monitor sees it.
+async fn health(
+    State(app): State<App>,
+    Extension(peer): Extension<Peer>,
+) -> Result<&'static str, Failure> {
+    match peer {
+        Peer::Network { ticket, .. } if ticket.is_surplus() => Err(guard::too_many(&app.config)),
+        _ => Ok("ok\n"),
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct SocketOptions {
+    #[serde(default)]
+    frames: Frames,
+}
+
 async fn open_socket(
     State(app): State<App>,
     Extension(dispatcher): Extension<Dispatcher>,
     Extension(caller): Extension<Caller>,
     Extension(peer): Extension<Peer>,
+    Query(options): Query<SocketOptions>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Failure> {
     caller.require(Right::View)?;
@@ -134,7 +156,7 @@ async fn open_socket(
         tokio::select! {
             biased;
             () = app.logins.revoked(caller.device.clone()) => {}
-            () = socket::serve(&app.hub, &dispatcher, &caller, socket) => {}
+            () = socket::serve(&app.hub, &dispatcher, &caller, options.frames, socket) => {}
         }
         // The socket counts against the connection limit until here.
         drop(peer);

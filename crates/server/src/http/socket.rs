@@ -17,6 +17,7 @@ use crate::{
     dispatch::{Dispatcher, Request},
     hub::{ClientId, Connection, Hub},
     logins::Caller,
+    slim::Frames,
 };
 
 /// Proxies close a socket that says nothing.
@@ -29,21 +30,27 @@ const PER_SECOND: f64 = 100.0;
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Sink = SplitSink<WebSocket, Message>;
-type Frames = SplitStream<WebSocket>;
+type Incoming = SplitStream<WebSocket>;
 
 /// Serves a logged-in socket until it closes. Dropping the future closes it.
-pub async fn serve(hub: &Hub, dispatcher: &Dispatcher, caller: &Caller, socket: WebSocket) {
-    let (mut sink, mut frames) = socket.split();
-    let mut connection = hub.connect();
+pub async fn serve(
+    hub: &Hub,
+    dispatcher: &Dispatcher,
+    caller: &Caller,
+    frames: Frames,
+    socket: WebSocket,
+) {
+    let (mut sink, mut incoming) = socket.split();
+    let mut connection = hub.connect(frames);
     let client = connection.id;
     let dropped = connection.dropped.clone();
     let refusal = tokio::select! {
-        read = read(hub, dispatcher, caller, client, &mut frames) => read.err(),
+        read = read(hub, dispatcher, caller, client, &mut incoming) => read.err(),
         () = write(&mut connection, &mut sink) => None,
         () = dropped.cancelled() => None,
     };
     if let Some(reason) = refusal {
-        let _ = timeout(REFUSAL_TIMEOUT, refuse(sink, frames, reason)).await;
+        let _ = timeout(REFUSAL_TIMEOUT, refuse(sink, incoming, reason)).await;
     }
 }
 
@@ -53,10 +60,10 @@ async fn read(
     dispatcher: &Dispatcher,
     caller: &Caller,
     client: ClientId,
-    frames: &mut Frames,
+    incoming: &mut Incoming,
 ) -> Result<(), String> {
     let mut rate_limit = RateLimit::new(Instant::now());
-    while let Some(frame) = frames.next().await {
+    while let Some(frame) = incoming.next().await {
         let frame = frame.map_err(|error| format!("The frame was refused: {error}."))?;
         // Closing, unlike skipping, makes the client send again whatever matters.
         if !rate_limit.try_take(Instant::now()) {
@@ -95,7 +102,7 @@ async fn write(connection: &mut Connection, sink: &mut Sink) {
 }
 
 /// Says why, and closes.
-async fn refuse(mut sink: Sink, mut frames: Frames, message: String) {
+async fn refuse(mut sink: Sink, mut incoming: Incoming, message: String) {
     let frame =
         serde_json::to_string(&ServerMessage::Error { message }).expect("wire types serialise");
     let say = async {
@@ -104,7 +111,7 @@ async fn refuse(mut sink: Sink, mut frames: Frames, message: String) {
     };
     // A client that is blocked in writing reads nothing, and closing on unread data resets the
     // connection.
-    let discard = async { while let Some(Ok(_)) = frames.next().await {} };
+    let discard = async { while let Some(Ok(_)) = incoming.next().await {} };
     tokio::join!(say, discard);
 }
 

@@ -1,4 +1,6 @@
 //! Connected clients: what each is subscribed to, and the frames queued for it.
+//!
+//! A frame is made and encoded at most once for each kind of client, whole or slim.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -14,21 +16,27 @@ use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Hub;
-use crate::now;
+use crate::{
+    now,
+    slim::{self, Frames},
+};
 
 /// A client this far behind is dropped. It catches up from `HELLO` when it connects again.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
 
+/// Names one connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClientId(u64);
 
 struct Client {
-    frames: mpsc::UnboundedSender<Utf8Bytes>,
+    frames: Frames,
+    sender: mpsc::UnboundedSender<Utf8Bytes>,
     backlog: Arc<AtomicUsize>,
     subscriptions: HashSet<SessionId>,
     _connected: DropGuard,
 }
 
+/// Every connected client.
 #[derive(Default)]
 pub struct Clients {
     all: BTreeMap<ClientId, Client>,
@@ -40,17 +48,17 @@ pub struct Connection {
     pub id: ClientId,
     /// Cancelled when the client has fallen too far behind.
     pub dropped: CancellationToken,
-    frames: mpsc::UnboundedReceiver<Utf8Bytes>,
+    receiver: mpsc::UnboundedReceiver<Utf8Bytes>,
     backlog: Arc<AtomicUsize>,
     hub: Hub,
 }
 
 impl Connection {
+    /// The next frame, or `None` once the client has been dropped.
     pub async fn next(&mut self) -> Option<Utf8Bytes> {
-        self.frames
-            .recv()
-            .await
-            .inspect(|frame| _ = self.backlog.fetch_sub(frame.len(), Ordering::Relaxed))
+        let frame = self.receiver.recv().await?;
+        self.backlog.fetch_sub(weight(&frame), Ordering::Relaxed);
+        Some(frame)
     }
 }
 
@@ -60,122 +68,133 @@ impl Drop for Connection {
     }
 }
 
-fn encode(message: &ServerMessage) -> Utf8Bytes {
-    serde_json::to_string(message)
-        .expect("wire types serialise")
-        .into()
+/// What a frame adds to the backlog. One huge frame does not show that a client is slow.
+fn weight(frame: &Utf8Bytes) -> usize {
+    frame.len().min(MAX_BACKLOG_BYTES / 4)
+}
+
+fn encode(message: &ServerMessage, frames: Frames) -> Utf8Bytes {
+    let json = match frames {
+        Frames::Whole => serde_json::to_string(message),
+        Frames::Slim => serde_json::to_string(&slim::frame(message.clone())),
+    };
+    json.expect("wire types serialise").into()
 }
 
 impl Client {
     /// Returns whether it is keeping up.
     fn queue(&self, frame: &Utf8Bytes) -> bool {
-        self.backlog.fetch_add(frame.len(), Ordering::Relaxed) < MAX_BACKLOG_BYTES
-            && self.frames.send(frame.clone()).is_ok()
+        self.backlog.load(Ordering::Relaxed) < MAX_BACKLOG_BYTES && self.push(frame)
+    }
+
+    fn push(&self, frame: &Utf8Bytes) -> bool {
+        self.backlog.fetch_add(weight(frame), Ordering::Relaxed);
+        self.sender.send(frame.clone()).is_ok()
     }
 }
 
 impl Clients {
+    /// Which frames a client gets.
+    pub fn frames_of(&self, id: ClientId) -> Frames {
+        self.all.get(&id).map_or(Frames::Slim, |it| it.frames)
+    }
+
+    /// Sends to one client.
     pub fn send(&mut self, id: ClientId, message: &ServerMessage) {
-        if self
-            .all
-            .get(&id)
-            .is_some_and(|client| !client.queue(&encode(message)))
+        if let Some(client) = self.all.get(&id)
+            && !client.queue(&encode(message, client.frames))
         {
             self.all.remove(&id);
         }
     }
 
+    /// Sends to every client.
     pub fn broadcast(&mut self, message: &ServerMessage) {
-        let frame = encode(message);
-        self.all.retain(|_, client| client.queue(&frame));
+        self.send_where(|_| true, |frames| encode(message, frames));
     }
 
-    /// Sends to a session's subscribers. With none, the message is never made.
-    pub fn publish(&mut self, session: &SessionId, message: impl FnOnce() -> ServerMessage) {
-        if self
-            .all
-            .values()
-            .any(|client| client.subscriptions.contains(session))
-        {
-            let frame = encode(&message());
+    /// Sends to a session's subscribers. A message is made only for the kinds that are among them.
+    pub fn publish(
+        &mut self,
+        session: &SessionId,
+        mut message: impl FnMut(Frames) -> ServerMessage,
+    ) {
+        self.send_where(
+            |client| client.subscriptions.contains(session),
+            |frames| encode(&message(frames), frames),
+        );
+    }
+
+    fn send_where(
+        &mut self,
+        wants: impl Fn(&Client) -> bool,
+        mut make: impl FnMut(Frames) -> Utf8Bytes,
+    ) {
+        for frames in [Frames::Slim, Frames::Whole] {
+            let mut frame = None;
             self.all.retain(|_, client| {
-                !client.subscriptions.contains(session) || client.queue(&frame)
+                let gets_it = client.frames == frames && wants(client);
+                !gets_it || client.queue(frame.get_or_insert_with(|| make(frames)))
             });
         }
     }
 
+    /// From now on, the client gets what is published for this session.
     pub fn subscribe(&mut self, id: ClientId, session: &SessionId) {
-        self.all
-            .get_mut(&id)
-            .map(|client| client.subscriptions.insert(session.clone()));
+        if let Some(client) = self.all.get_mut(&id) {
+            client.subscriptions.insert(session.clone());
+        }
     }
 }
 
 impl Hub {
     /// A new client, with `HELLO`, the sessions and the open prompts already queued.
-    pub fn connect(&self) -> Connection {
+    pub fn connect(&self, frames: Frames) -> Connection {
         let mut state = self.0.lock();
+        let (sender, receiver) = mpsc::unbounded_channel();
+        state.clients.made += 1;
+        let connection = Connection {
+            id: ClientId(state.clients.made),
+            dropped: CancellationToken::new(),
+            receiver,
+            backlog: Arc::default(),
+            hub: self.clone(),
+        };
+        let client = Client {
+            frames,
+            sender,
+            backlog: connection.backlog.clone(),
+            subscriptions: HashSet::new(),
+            _connected: connection.dropped.clone().drop_guard(),
+        };
+        // However large the greeting is, the client has not had the chance to fall behind.
+        let greet = |message| client.push(&encode(&message, frames));
         let prompts = state.prompts();
-        let open_prompts = prompts
-            .iter()
-            .map(|prompt| prompt.request_id.clone())
-            .collect();
-        let hello = ServerMessage::Hello {
+        greet(ServerMessage::Hello {
             protocol: PROTOCOL,
             now: now(),
-            open_prompts,
+            open_prompts: prompts.iter().map(|it| it.request_id.clone()).collect(),
             build: state.settings.build.clone(),
-        };
-        let prompts = prompts
-            .into_iter()
-            .map(|prompt| ServerMessage::InteractivePrompt(Box::new(prompt)));
-        let ((sender, frames), backlog, dropped) = (
-            mpsc::unbounded_channel(),
-            Arc::<AtomicUsize>::default(),
-            CancellationToken::new(),
-        );
-        // However large the greeting is, the client has not had the chance to fall behind.
-        for frame in [
-            hello,
-            ServerMessage::Sessions {
-                sessions: state.list(),
-            },
-        ]
-        .into_iter()
-        .chain(prompts)
-        .map(|it| encode(&it))
-        {
-            backlog.fetch_add(frame.len(), Ordering::Relaxed);
-            let _ = sender.send(frame);
+        });
+        greet(ServerMessage::Sessions {
+            sessions: state.list(),
+        });
+        for prompt in prompts {
+            greet(ServerMessage::InteractivePrompt(Box::new(prompt)));
         }
-        state.clients.made += 1;
-        let id = ClientId(state.clients.made);
-        let client = Client {
-            frames: sender,
-            backlog: backlog.clone(),
-            subscriptions: HashSet::new(),
-            _connected: dropped.clone().drop_guard(),
-        };
-        state.clients.all.insert(id, client);
-        Connection {
-            id,
-            dropped,
-            frames,
-            backlog,
-            hub: self.clone(),
-        }
+        state.clients.all.insert(connection.id, client);
+        connection
     }
 
+    /// Sends to one client.
     pub fn tell(&self, client: ClientId, message: &ServerMessage) {
         self.0.lock().clients.send(client, message);
     }
 
+    /// Stops sending a session's rows to a client.
     pub fn unsubscribe(&self, client: ClientId, session: &SessionId) {
-        self.0
-            .lock()
-            .clients
-            .all
-            .get_mut(&client)
-            .map(|client| client.subscriptions.remove(session));
+        if let Some(client) = self.0.lock().clients.all.get_mut(&client) {
+            client.subscriptions.remove(session);
+        }
     }
 }

@@ -21,6 +21,7 @@ mod prompts;
 mod queue;
 mod rows;
 mod steering;
+mod stream;
 mod turns;
 
 use std::{

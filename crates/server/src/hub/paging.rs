@@ -2,16 +2,16 @@
 
 use anyhow::{Context, Result};
 use beckon_agents::{ConversationRef, Entry, HistoryPage};
-use beckon_web::ws_types::{ServerMessage, SessionId, TranscriptUpdate};
+use beckon_web::ws_types::{Item, ItemId, ServerMessage, SessionId, TranscriptUpdate};
 
-use super::{
-    ClientId, Hub, State, log,
-    rows::{placed, rendered},
-};
+use super::{ClientId, Hub, State, log, rows::placed};
+use crate::slim::{Frames, json_size};
 
 const PAGE_ROWS: usize = 50;
 /// A client that has missed more rows than this gets the newest page instead.
 const MAX_MISSED: usize = 200;
+/// A slim page ends with the row that takes it past this.
+const SLIM_PAGE_BYTES: usize = 64 << 10;
 
 impl State {
     /// A session that starts by resuming gets its history page by page. One that moves there gets the last page.
@@ -26,11 +26,14 @@ impl State {
             return self.catch_up(id, page.entries);
         }
         self.prepend(id, conversation, page)?;
-        let newest = ServerMessage::Transcript(TranscriptUpdate {
-            reset: true,
-            ..self.page(id, i64::MAX)?
+        let slim = self.newest_page(id, Frames::Slim)?;
+        let whole = self.newest_page(id, Frames::Whole)?;
+        self.clients.publish(id, |frames| {
+            ServerMessage::Transcript(match frames {
+                Frames::Slim => slim.clone(),
+                Frames::Whole => whole.clone(),
+            })
         });
-        self.clients.publish(id, || newest);
         Ok(())
     }
 
@@ -69,19 +72,77 @@ impl State {
         self.db.items(id).put(&items, 0)
     }
 
-    fn page(&mut self, id: &SessionId, before: i64) -> Result<TranscriptUpdate> {
-        let mut items = self.db.items(id).before(before, PAGE_ROWS + 1)?;
+    /// Stored rows as a client gets them. With slim frames, only as many as fill a page.
+    fn for_client(
+        &mut self,
+        id: &SessionId,
+        stored: Vec<Item>,
+        frames: Frames,
+    ) -> Result<Vec<Item>> {
+        self.flush(id);
+        let transcript = &self.live(id)?.transcript;
+        let mut items = Vec::new();
+        let mut bytes = 0;
+        for item in stored {
+            if bytes > SLIM_PAGE_BYTES {
+                break;
+            }
+            let item = transcript.for_client(item, frames);
+            if frames == Frames::Slim {
+                bytes += json_size(&item);
+            }
+            items.push(item);
+        }
+        Ok(items)
+    }
+
+    fn page(&mut self, id: &SessionId, before: i64, frames: Frames) -> Result<TranscriptUpdate> {
+        let mut stored = self.db.items(id).before(before, PAGE_ROWS + 1)?;
+        let found = stored.len();
+        stored.truncate(PAGE_ROWS);
+        let mut items = self.for_client(id, stored, frames)?;
+        items.reverse();
         let live = self.live(id)?;
-        let has_older = Some(items.len() > PAGE_ROWS || live.record.older.is_some());
-        items.truncate(PAGE_ROWS);
-        let items = items.into_iter().rev().map(rendered).collect();
         Ok(TranscriptUpdate {
             session_id: id.clone(),
             revision: live.transcript.revision,
+            has_older: Some(found > items.len() || live.record.older.is_some()),
             items,
-            has_older,
             ..Default::default()
         })
+    }
+
+    fn newest_page(&mut self, id: &SessionId, frames: Frames) -> Result<TranscriptUpdate> {
+        Ok(TranscriptUpdate {
+            reset: true,
+            ..self.page(id, i64::MAX, frames)?
+        })
+    }
+
+    /// What has changed since a revision, unless that is unknown or too much.
+    fn missed(
+        &mut self,
+        id: &SessionId,
+        seen: u64,
+        frames: Frames,
+    ) -> Result<Option<TranscriptUpdate>> {
+        let live = self.live(id)?;
+        let revision = live.transcript.revision;
+        if seen == 0 || !(live.record.pruned_at..=revision).contains(&seen) {
+            return Ok(None);
+        }
+        let stored = self.db.items(id).changed_since(seen, MAX_MISSED)?;
+        let found = stored.len();
+        if found == MAX_MISSED {
+            return Ok(None);
+        }
+        let items = self.for_client(id, stored, frames)?;
+        Ok((items.len() == found).then(|| TranscriptUpdate {
+            session_id: id.clone(),
+            revision,
+            items,
+            ..Default::default()
+        }))
     }
 }
 
@@ -89,30 +150,16 @@ impl Hub {
     /// Sends what has changed since `revision`, or the newest page, and from then on every change.
     pub fn subscribe(&self, client: ClientId, id: &SessionId, revision: Option<u64>) -> Result<()> {
         let mut state = self.0.lock();
-        let streamed = state.streamed(id)?;
-        if !streamed.is_empty() {
-            log(state.commit(id, streamed, Vec::new()));
-        }
-        let live = state.live(id)?;
-        let (current, pruned_at) = (live.transcript.revision, live.record.pruned_at);
-        let missed = revision.filter(|seen| (pruned_at..=current).contains(seen));
-        let missed = missed
-            .map(|seen| state.db.items(id).changed_since(seen, MAX_MISSED))
-            .transpose()?;
-        let update = match missed.filter(|items| items.len() < MAX_MISSED && revision != Some(0)) {
-            Some(items) => {
-                let items = items.into_iter().map(rendered).collect();
-                TranscriptUpdate {
-                    session_id: id.clone(),
-                    revision: current,
-                    items,
-                    ..Default::default()
-                }
-            }
-            None => TranscriptUpdate {
-                reset: true,
-                ..state.page(id, i64::MAX)?
-            },
+        state.live(id)?;
+        let frames = state.clients.frames_of(client);
+        let is_stored = log(state.store_streams(id)).is_some();
+        let missed = match revision {
+            Some(seen) if is_stored => state.missed(id, seen, frames)?,
+            _ => None,
+        };
+        let update = match missed {
+            Some(update) => update,
+            None => state.newest_page(id, frames)?,
         };
         state.clients.subscribe(client, id);
         state
@@ -121,6 +168,15 @@ impl Hub {
         Ok(())
     }
 
+    /// One row as it now is, not rendered.
+    pub fn row(&self, id: &SessionId, row: &ItemId) -> Result<Option<Item>> {
+        let mut state = self.0.lock();
+        let stored = state.db.items(id).get(row)?;
+        let transcript = &state.live(id)?.transcript;
+        Ok(stored.map(|stored| transcript.current(stored)))
+    }
+
+    /// Sends the page above `before`, reading the agent's own files when the store runs out.
     pub async fn load_older(&self, client: ClientId, id: &SessionId, before: i64) -> Result<()> {
         let (older, agent) = {
             let mut state = self.0.lock();
@@ -150,7 +206,8 @@ impl Hub {
             }
         }
         let mut state = self.0.lock();
-        let page = state.page(id, before)?;
+        let frames = state.clients.frames_of(client);
+        let page = state.page(id, before, frames)?;
         state.clients.send(client, &ServerMessage::Transcript(page));
         Ok(())
     }

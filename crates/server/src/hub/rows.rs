@@ -1,4 +1,7 @@
 //! Transcripts: each row is stored with a place and a revision, and sent to whoever is subscribed.
+//!
+//! A streaming row is stored as it begins, grows in memory as a [`Stream`], and is stored again when
+//! it has finished or when someone subscribes.
 
 use std::time::Duration;
 
@@ -6,15 +9,14 @@ use anyhow::Result;
 use beckon_agents::{Entry, support::notice};
 use beckon_web::{
     state::text::excerpt,
-    ws_types::{
-        Item, ItemBody, ItemDelta, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate,
-    },
+    ws_types::{Item, ItemBody, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate},
 };
 
-use super::State;
+use super::{State, stream::Stream};
 use crate::{
-    markdown::render_markdown,
+    markdown::rendered,
     now,
+    slim::{self, Frames},
     store::{Db, SessionRecord},
 };
 
@@ -23,21 +25,16 @@ const MAX_TOOL_BYTES: usize = 32 << 10;
 /// Streamed text is gathered for this long before it is sent.
 const GATHER: Duration = Duration::from_millis(40);
 
+/// What the hub knows of a session's rows without reading the store.
 pub struct Transcript {
     pub(super) first: i64,
     pub(super) last: i64,
     pub(super) revision: u64,
-    /// Rows that are still growing. The store has them only as they began.
     streams: Vec<Stream>,
 }
 
-struct Stream {
-    /// As subscribers have it.
-    item: Item,
-    unsent: String,
-}
-
 impl Transcript {
+    /// Finds where a session's stored rows begin and end.
     pub fn load(db: &Db, record: &SessionRecord) -> Result<Self> {
         let (first, last, revision) = db.items(&record.session.session_id).bounds()?;
         Ok(Self {
@@ -47,99 +44,105 @@ impl Transcript {
             streams: Vec::new(),
         })
     }
-}
 
-pub(super) fn rendered(mut item: Item) -> Item {
-    if let ItemBody::Assistant { text, .. } = &item.body {
-        item.blocks = render_markdown(text);
+    fn stream(&self, row: &ItemId) -> Option<&Stream> {
+        self.streams.iter().find(|stream| stream.id() == row)
     }
-    item
+
+    /// A stored row as it now is.
+    pub(super) fn current(&self, stored: Item) -> Item {
+        self.stream(&stored.id).map_or(stored, |it| it.row(true))
+    }
+
+    /// A stored row as a client gets it. The streams must have been flushed.
+    pub(super) fn for_client(&self, stored: Item, frames: Frames) -> Item {
+        let is_growing = self.stream(&stored.id).is_some();
+        let item = self.current(stored);
+        match frames {
+            Frames::Whole => rendered(item),
+            Frames::Slim => slim::row(item, is_growing),
+        }
+    }
 }
 
-pub(super) fn placed(
-    Entry {
-        id,
-        at,
-        parent,
-        mut body,
-    }: Entry,
-    seq: i64,
-) -> Item {
-    if let ItemBody::Tool(call) = &mut body {
-        for text in [&mut call.output, &mut call.summary]
-            .into_iter()
-            .chain(&mut call.diff)
-            .filter(|it| it.len() > MAX_TOOL_BYTES)
-        {
-            let cut = text.len() - text.floor_char_boundary(MAX_TOOL_BYTES);
-            text.truncate(text.len() - cut);
-            *text += &format!("\n… {cut} more bytes");
+/// An adapter's entry as the row that is stored at `seq`.
+pub(super) fn placed(mut entry: Entry, seq: i64) -> Item {
+    if let ItemBody::Tool(call) = &mut entry.body {
+        cap(&mut call.output);
+        cap(&mut call.summary);
+        if let Some(diff) = &mut call.diff {
+            cap(diff);
         }
         call.input
-            .take_if(|input| input.to_string().len() > MAX_TOOL_BYTES);
+            .take_if(|input| slim::json_size(input) > MAX_TOOL_BYTES);
     }
     Item {
-        id,
+        id: entry.id,
         seq,
-        at: at.unwrap_or_else(now),
-        parent,
-        body,
+        at: entry.at.unwrap_or_else(now),
+        parent: entry.parent,
+        body: entry.body,
         blocks: Vec::new(),
+        omitted: None,
+    }
+}
+
+fn cap(text: &mut String) {
+    let kept = text.floor_char_boundary(MAX_TOOL_BYTES);
+    let left_out = text.len() - kept;
+    if left_out > 0 {
+        text.truncate(kept);
+        *text += &format!("\n… {left_out} more bytes");
+    }
+}
+
+/// The start of a finished reply, for the list of sessions.
+fn last_message(entry: &Entry) -> Option<String> {
+    match &entry.body {
+        ItemBody::Assistant {
+            text,
+            streaming: false,
+        } if entry.parent.is_none() => {
+            let words = text.trim_start_matches(['#', '*', '`', '-', ' ', '\n']);
+            Some(excerpt(words, 120))
+        }
+        _ => None,
     }
 }
 
 impl State {
-    pub(super) fn put_row(&mut self, id: &SessionId, entry: Entry) -> Result<()> {
+    /// Adds a row, or replaces the one with its id.
+    pub(super) fn put_row(&mut self, id: &SessionId, mut entry: Entry) -> Result<()> {
         let known = self.db.items(id).get(&entry.id)?;
         if known.is_none() {
             self.on_new_row(id, &entry)?;
         }
         let live = self.live(id)?;
-        if let (
-            ItemBody::Assistant {
-                text,
-                streaming: false,
-            },
-            None,
-        ) = (&entry.body, &entry.parent)
-        {
-            live.record.session.last_message = excerpt(
-                text.trim_start_matches(['#', '*', '`', '-', ' ', '\n']),
-                120,
-            );
+        if let Some(words) = last_message(&entry) {
+            live.record.session.last_message = words;
         }
         let transcript = &mut live.transcript;
-        transcript.last += i64::from(known.is_none());
-        let seq = known.as_ref().map_or(transcript.last, |known| known.seq);
-        let item = placed(
-            Entry {
-                at: known.as_ref().map(|known| known.at).or(entry.at),
-                ..entry
-            },
-            seq,
-        );
-        transcript
-            .streams
-            .retain(|stream| stream.item.id != item.id);
-        if matches!(
-            item.body,
-            ItemBody::Assistant {
-                streaming: true,
-                ..
+        let seq = match &known {
+            Some(known) => {
+                entry.at = Some(known.at);
+                known.seq
             }
-        ) {
-            transcript.streams.push(Stream {
-                item: rendered(item.clone()),
-                unsent: String::new(),
-            });
+            None => {
+                transcript.last += 1;
+                transcript.last
+            }
+        };
+        let item = placed(entry, seq);
+        transcript.streams.retain(|stream| *stream.id() != item.id);
+        transcript.streams.extend(Stream::begin(&item));
+        // Subscribers may have more of a streaming row than the store has.
+        if known.as_ref() == Some(&item) && !item.is_streaming() {
+            return Ok(());
         }
-        if known.as_ref() == Some(&item) {
-            Ok(())
-        } else {
-            self.commit(id, vec![item], Vec::new())
-        }
+        self.commit(id, vec![item], Vec::new())
     }
 
+    /// Stores changes under a new revision, and sends them.
     pub(super) fn commit(
         &mut self,
         id: &SessionId,
@@ -151,50 +154,41 @@ impl State {
         let revision = live.transcript.revision;
         if !removed.is_empty() {
             live.record.pruned_at = revision;
-            live.transcript
-                .streams
-                .retain(|stream| !removed.contains(&stream.item.id));
+            let streams = &mut live.transcript.streams;
+            streams.retain(|stream| !removed.contains(stream.id()));
             self.db.items(id).remove(&removed)?;
         }
         let stored = self.db.items(id).put(&items, revision);
-        self.clients.publish(id, || {
-            let items = items.into_iter().map(rendered).collect();
+        let transcript = &self.sessions[id].transcript;
+        self.clients.publish(id, |frames| {
+            let for_client = |item: &Item| transcript.for_client(item.clone(), frames);
             ServerMessage::Transcript(TranscriptUpdate {
                 session_id: id.clone(),
                 revision,
-                items,
-                removed,
-                ..Default::default()
+                items: items.iter().map(for_client).collect(),
+                removed: removed.clone(),
+                ..TranscriptUpdate::default()
             })
         });
         stored
     }
 
+    /// Adds text to a streaming row, or begins one.
     pub(super) fn append(&mut self, id: &SessionId, row: ItemId, text: &str) -> Result<()> {
-        let Some(stream) = self
-            .live(id)?
-            .transcript
-            .streams
-            .iter_mut()
-            .find(|stream| stream.item.id == row)
-        else {
+        let streams = &mut self.live(id)?.transcript.streams;
+        let Some(stream) = streams.iter_mut().find(|stream| *stream.id() == row) else {
             // Text for a row that has been finished comes too late.
             if self.db.items(id).get(&row)?.is_some() {
                 return Ok(());
             }
-            return self.put_row(
-                id,
-                Entry::new(
-                    row,
-                    ItemBody::Assistant {
-                        text: text.into(),
-                        streaming: true,
-                    },
-                ),
-            );
+            let body = ItemBody::Assistant {
+                text: text.into(),
+                streaming: true,
+            };
+            return self.put_row(id, Entry::new(row, body));
         };
-        let was_due = !stream.unsent.is_empty();
-        stream.unsent.push_str(text);
+        let was_due = stream.has_unsent();
+        stream.push(text);
         if !was_due {
             let id = id.clone();
             self.later(GATHER, move |state| state.flush(&id));
@@ -202,88 +196,55 @@ impl State {
         Ok(())
     }
 
-    fn flush(&mut self, id: &SessionId) {
-        let streams = self
-            .sessions
-            .get_mut(id)
-            .into_iter()
-            .flat_map(|live| &mut live.transcript.streams);
-        for Stream { item, unsent } in streams.filter(|stream| !stream.unsent.is_empty()) {
-            let (ItemBody::Assistant { text: whole, .. }, text) =
-                (&mut item.body, std::mem::take(unsent))
-            else {
-                continue;
-            };
-            whole.push_str(&text);
-            let before = std::mem::take(&mut item.blocks);
-            self.clients.publish(id, || {
-                item.blocks = render_markdown(whole);
-                let keep_blocks = before
-                    .iter()
-                    .zip(&item.blocks)
-                    .take_while(|(old, new)| old == new)
-                    .count();
-                let (session_id, item_id, blocks) = (
-                    id.clone(),
-                    item.id.clone(),
-                    item.blocks[keep_blocks..].to_vec(),
-                );
-                ServerMessage::ItemDelta(ItemDelta {
-                    session_id,
-                    item_id,
-                    text,
-                    keep_blocks,
-                    blocks,
-                })
-            });
+    /// Sends the text that the streams have gathered.
+    pub(super) fn flush(&mut self, id: &SessionId) {
+        let Some(live) = self.sessions.get_mut(id) else {
+            return;
+        };
+        for stream in &mut live.transcript.streams {
+            stream.flush(id, live.transcript.revision, &mut self.clients);
         }
     }
 
-    /// The growing rows as they now are.
-    pub(super) fn streamed(&mut self, id: &SessionId) -> Result<Vec<Item>> {
-        self.flush(id);
-        Ok(self
-            .live(id)?
-            .transcript
-            .streams
-            .iter()
-            .map(|stream| Item {
-                blocks: Vec::new(),
-                ..stream.item.clone()
-            })
-            .collect())
+    /// Stores the growing rows under a new revision, for a client that missed their growth.
+    pub(super) fn store_streams(&mut self, id: &SessionId) -> Result<()> {
+        let transcript = &mut self.live(id)?.transcript;
+        let rows: Vec<_> = transcript.streams.iter().map(|it| it.row(true)).collect();
+        if rows.is_empty() {
+            return Ok(());
+        }
+        transcript.revision += 1;
+        let revision = transcript.revision;
+        self.db.items(id).put(&rows, revision)
     }
 
+    /// Ends every streaming row with the text that it has.
     pub(super) fn finish_streams(&mut self, id: &SessionId) -> Result<()> {
-        for Item { id: row, body, .. } in self.streamed(id)? {
-            if let ItemBody::Assistant { text, .. } = body {
-                self.put_row(
-                    id,
-                    Entry::new(
-                        row,
-                        ItemBody::Assistant {
-                            text,
-                            streaming: false,
-                        },
-                    ),
-                )?;
-            }
+        self.flush(id);
+        let streams = &self.live(id)?.transcript.streams;
+        let rows: Vec<_> = streams.iter().map(|stream| stream.row(false)).collect();
+        for row in rows {
+            self.put_row(id, Entry::new(row.id, row.body))?;
         }
         Ok(())
     }
 
+    /// Gives a row another id, in the same place.
     pub(super) fn rename_row(&mut self, id: &SessionId, from: &ItemId, to: ItemId) -> Result<()> {
-        let streamed = self.streamed(id)?.into_iter().find(|item| item.id == *from);
-        let Some(item) = streamed.or(self.db.items(id).get(from)?) else {
+        self.flush(id);
+        let Some(stored) = self.db.items(id).get(from)? else {
             return Ok(());
         };
+        let item = self.live(id)?.transcript.current(stored);
         self.commit(id, vec![Item { id: to, ..item }], vec![from.clone()])
     }
 
+    /// Removes rows by their ids.
     pub(super) fn remove_rows(&mut self, id: &SessionId, rows: Vec<ItemId>) -> Result<()> {
         self.commit(id, Vec::new(), rows)
     }
 
+    /// Removes the conversation's rows from this one on.
     pub(super) fn truncate(&mut self, id: &SessionId, from: &ItemId) -> Result<()> {
         let Some(first) = self.db.items(id).get(from)? else {
             return Ok(());

@@ -4,7 +4,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use beckon_agents::support::prompts::permission;
 use beckon_web::ws_types::{
-    Actor, ActorKind, Answer, Effect, PromptContent, PromptOption, Question, Session, SessionId,
+    Action, Actor, ActorKind, Answer, Effect, PromptContent, PromptOption, Question, Session,
+    SessionId,
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -119,6 +120,10 @@ fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptConte
         input,
         Some(format!("{host}:{port} in this project")),
     );
+    content.action = Some(Action::Network {
+        host: host.clone(),
+        url: None,
+    });
     content.description = match lines {
         [] => return None,
         [only] => format!("{host}:{port}\n{only}"),

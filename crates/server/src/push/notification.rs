@@ -1,7 +1,10 @@
 //! What a notification says, and which buttons it may have.
 
 use beckon_web::{
-    state::text::{command, excerpt, folder_name, is_hidden, subject},
+    state::{
+        disclosure::whole_line,
+        text::{excerpt, folder_name, subject_in},
+    },
     ws_types::{Effect, PromptContent, PromptOption, PromptType, RequestId},
 };
 use serde::Serialize;
@@ -9,7 +12,9 @@ use serde::Serialize;
 use super::Notifier;
 use crate::hub::News;
 
-/// A longer command may be cut on a lock screen, so it cannot be allowed from there.
+/// How much of a request a notification says.
+const BODY_CHARS: usize = 160;
+/// A longer request may be cut on a lock screen, so it cannot be allowed from there.
 const FITS_CHARS: usize = 40;
 /// A push holds about 4 kB, so only this many open prompts are named in it.
 const MAX_LISTED: usize = 50;
@@ -65,13 +70,15 @@ impl Notification {
                 session.agent_label,
                 excerpt(folder_name(&session.cwd), 60)
             ),
-            body: prompt.map_or(session.last_message, |prompt| subject(&prompt.content)),
+            body: prompt.map_or(session.last_message, |prompt| {
+                subject_in(&prompt.content, &session.cwd, BODY_CHARS)
+            }),
             url: format!("{}s/{}{fragment}", notifier.public_url, session.session_id),
             tag: request_id
                 .as_ref()
                 .map_or(session.session_id.0, |id| id.0.clone()),
             actions: prompt
-                .map(|prompt| actions(&prompt.content))
+                .map(|prompt| actions(&prompt.content, &session.cwd))
                 .unwrap_or_default(),
             request_id,
             count: open.len(),
@@ -80,11 +87,8 @@ impl Notification {
     }
 }
 
-fn actions(content: &PromptContent) -> Vec<Action> {
-    let shown_whole = |text: &str| {
-        text.chars().count() <= FITS_CHARS && !text.contains(|c| c == '\n' || is_hidden(c))
-    };
-    let fits = command(content).is_some_and(shown_whole) && content.warnings.is_empty();
+fn actions(content: &PromptContent, folder: &str) -> Vec<Action> {
+    let fits = whole_line(content, folder, FITS_CHARS).is_some();
     let offered = |option: &&PromptOption| {
         option.effect == Effect::Deny || (option.effect == Effect::Allow && fits)
     };
@@ -111,7 +115,7 @@ mod tests {
     #[test]
     fn allow_is_offered_only_when_the_whole_command_is_shown() {
         let titles = |input| -> Vec<_> {
-            actions(&permission("", "", input, Some("all".into())))
+            actions(&permission("", "", input, Some("all".into())), "")
                 .into_iter()
                 .map(|it| it.title)
                 .collect()

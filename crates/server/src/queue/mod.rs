@@ -368,6 +368,7 @@ fn queued(message_id: MessageId, text: String, attachments: Vec<String>) -> Queu
         state: QueueState::Queued,
         note: None,
         editing: false,
+        omitted: None,
     }
 }
 

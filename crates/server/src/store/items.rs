@@ -150,5 +150,6 @@ fn read(row: &Row) -> Result<Item> {
             text: "This row is unreadable in Beckon's database.".into(),
         },
         blocks: Vec::new(),
+        omitted: None,
     })
 }

@@ -204,6 +204,8 @@ impl App {
             Command::Sessions => self.pick_session(),
             Command::Provider => self.pick_profile(),
             Command::Rollback => self.pick_rollback(),
+            Command::Queue => self.pick_queued(),
+            Command::Resume => self.resume_current(),
             Command::Quit => self.exit = Some(Exit::Quit),
             Command::Attach => self
                 .attach(argument)

@@ -3,7 +3,7 @@
 use beckon_web::{
     state::{
         Tone,
-        text::{agent_label, ago, excerpt, folder_name, session_title, status_label},
+        text::{ago, excerpt, folder_name, session_title},
     },
     ws_types::{
         AgentInfo, ItemBody, ItemId, SessionId, Status,
@@ -18,6 +18,7 @@ use super::{
     compose::mention,
     keys::HELP,
     menu::{Menu, choice},
+    resume::describe,
 };
 use crate::now;
 
@@ -61,15 +62,8 @@ impl App {
                 .rev()
                 .filter(|session| session.status != Status::Ended)
                 .map(|session| {
-                    let (id, about) = (
-                        session.session_id.clone(),
-                        [
-                            agent_label(session),
-                            folder_name(&session.cwd),
-                            status_label(session.status),
-                        ],
-                    );
-                    choice(session_title(session), about.join(" · "), |app| {
+                    let id = session.session_id.clone();
+                    choice(session_title(session), describe(session), |app| {
                         app.open(id)
                     })
                 });
@@ -79,7 +73,9 @@ impl App {
                     app.ask_folder(request)
                 })
             });
-            let mut choices: Vec<_> = running.chain(new).collect();
+            let mut choices: Vec<_> = running.collect();
+            choices.extend(app.interrupted_choices());
+            choices.extend(new);
             choices.push(choice("Resume a past conversation", "", |app| {
                 app.pick_conversation(agents)
             }));
@@ -98,12 +94,8 @@ impl App {
         self.menu = Some(Menu::question(
             "In which folder?",
             &folder,
-            move |app, cwd| app.start(&StartSession { cwd, ..request }),
+            move |app, cwd| app.start(StartSession { cwd, ..request }),
         ));
-    }
-
-    fn start(&mut self, request: &StartSession) {
-        self.call(request, |app, session| app.open(session.session_id));
     }
 
     fn pick_conversation(&mut self, agents: Vec<AgentInfo>) {
@@ -122,7 +114,7 @@ impl App {
                         title: it.title.clone(),
                         ..starting(&agents, &it.agent)
                     };
-                    choice(it.title, about, move |app| app.start(&request))
+                    choice(it.title, about, move |app| app.start(request))
                 });
                 app.menu = Some(Menu::list("Resume", choices.collect()));
             },

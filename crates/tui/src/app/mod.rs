@@ -4,15 +4,22 @@ mod compose;
 mod keys;
 pub mod menu;
 mod menus;
+mod omitted;
 pub mod overlay;
 mod profiles;
+pub mod queue;
+mod resume;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use beckon_web::{
     state::{Change, Tone, Update, View},
-    ws_types::{Call, ClientMessage, RequestId, Session, SessionId, describe_ending},
+    ws_types::{
+        Call, ClientMessage, InteractivePrompt, RequestId, Session, SessionId, describe_ending,
+    },
 };
 use tokio::sync::mpsc;
 
@@ -21,7 +28,10 @@ use self::{
     menu::Menu,
     overlay::Overlay,
 };
-use crate::{Backend, Incoming, commands::Context, editor::Editor, now};
+use crate::{
+    Backend, Incoming, backend::request, commands::Context, editor::Editor, now,
+    render::StreamingReply,
+};
 
 /// What to do with a reply, back in the main loop.
 pub type Then = Box<dyn FnOnce(&mut App) + Send>;
@@ -53,6 +63,7 @@ pub struct App {
     pub page: usize,
     /// Whether tools and thinking are shown whole.
     pub verbose: bool,
+    pub streaming: StreamingReply,
     pub exit: Option<Exit>,
     history: History,
     /// Prompts that the user has put aside.
@@ -81,6 +92,7 @@ impl App {
             scroll: None,
             page: 0,
             verbose: false,
+            streaming: StreamingReply::default(),
             exit: None,
             history: Default::default(),
             hidden: Vec::new(),
@@ -89,7 +101,9 @@ impl App {
             frames,
             replies,
         };
-        session.into_iter().for_each(|id| app.open(id));
+        if let Some(id) = session {
+            app.open(id);
+        }
         app
     }
 
@@ -105,6 +119,9 @@ impl App {
     }
 
     fn open(&mut self, id: SessionId) {
+        if self.current.as_ref() == Some(&id) {
+            return;
+        }
         if let Some(before) = self.current.replace(id.clone()) {
             self.change(|view| view.unsubscribe(&before));
         }
@@ -114,8 +131,9 @@ impl App {
 
     pub fn change(&mut self, change: impl FnOnce(&mut View) -> Update) {
         let Update { send, changes } = change(&mut self.view);
-        send.into_iter()
-            .for_each(|frame| _ = self.frames.send(frame));
+        for frame in send {
+            let _ = self.frames.send(frame);
+        }
         for change in changes {
             match change {
                 Change::ClosedElsewhere(closed)
@@ -136,56 +154,82 @@ impl App {
         self.change(|view| view.notify(tone, text.into()));
     }
 
-    pub fn receive(&mut self, news: Incoming) {
-        match news {
+    pub fn receive(&mut self, incoming: Incoming) {
+        match incoming {
             Incoming::Frame(frame) => self.change(|view| view.receive(frame, now())),
             Incoming::Lost => self.change(View::disconnected),
             Incoming::Refused(why) => self.exit = Some(Exit::Refused(why)),
         }
     }
 
-    /// Brings the overlay into line with the inbox. The one that is up stays until its prompt closes.
-    pub fn settle(&mut self) {
-        if self.view.sessions_loaded() && !std::mem::replace(&mut self.greeted, true) {
+    /// The prompts that wait for this user. One whose answer is unconfirmed takes no other.
+    pub fn answerable(&self) -> impl Iterator<Item = &Arc<InteractivePrompt>> {
+        self.view.inbox().filter(|it| it.unconfirmed.is_none())
+    }
+
+    /// Brings the overlay into line with the inbox.
+    pub fn refresh(&mut self) {
+        if self.view.sessions_loaded() && !self.greeted {
+            self.greeted = true;
             self.pick_session();
         }
-        let quiet = |prompt: &beckon_web::ws_types::InteractivePrompt| {
-            prompt
-                .content
-                .screen
-                .as_ref()
-                .is_some_and(|screen| screen.quiet)
-                && Some(&prompt.session_id) != self.current.as_ref()
+        let Some(prompt) = self.prompt_to_show().cloned() else {
+            self.overlay = None;
+            return;
         };
-        let mut due = self
-            .view
-            .inbox()
-            .filter(|prompt| !self.hidden.contains(&prompt.request_id) && !quiet(prompt))
-            .peekable();
-        let first = due.peek().copied();
-        let same = self
-            .overlay
-            .as_ref()
-            .and_then(|shown| due.find(|prompt| prompt.request_id == shown.prompt.request_id));
-        match (same.or(first).cloned(), &mut self.overlay) {
-            (Some(prompt), Some(shown)) if prompt == shown.prompt => {}
-            (prompt, overlay) => *overlay = prompt.map(|prompt| Overlay::new(prompt, now())),
+        self.fetch_prompt(&prompt.request_id);
+        match &mut self.overlay {
+            Some(shown) if Arc::ptr_eq(&shown.prompt, &prompt) || shown.prompt == prompt => {
+                shown.prompt = prompt;
+            }
+            _ => {
+                let session = self.view.session(&prompt.session_id);
+                let mut overlay = Overlay::new(prompt, now());
+                overlay.folder = session.map(|it| it.cwd.clone()).unwrap_or_default();
+                self.overlay = Some(overlay);
+            }
         }
     }
 
-    /// Runs `then` with the outcome of `work`. A failure becomes a notice.
-    fn after<T: Send + 'static>(
+    /// The one that is up stays until it closes. After it comes the oldest.
+    fn prompt_to_show(&self) -> Option<&Arc<InteractivePrompt>> {
+        let is_due = |prompt: &&Arc<InteractivePrompt>| {
+            let is_quiet = prompt.content.screen.as_ref().is_some_and(|it| it.quiet);
+            let is_here = Some(&prompt.session_id) == self.current.as_ref();
+            !self.hidden.contains(&prompt.request_id) && (is_here || !is_quiet)
+        };
+        let due = || self.answerable().filter(is_due);
+        let shown = self.overlay.as_ref().map(|it| &it.prompt.request_id);
+        let same = due().find(|prompt| Some(&prompt.request_id) == shown);
+        same.or_else(|| due().next())
+    }
+
+    fn report(&mut self, error: &Error) {
+        self.tell(Tone::Problem, format!("{error:#}"));
+    }
+
+    /// Runs `then` in the main loop, with the outcome of `work`.
+    fn when_done<T: Send + 'static>(
         &self,
-        work: impl Future<Output = Result<T>> + Send + 'static,
+        work: impl Future<Output = T> + Send + 'static,
         then: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
         let replies = self.replies.clone();
         tokio::spawn(async move {
             let outcome = work.await;
-            let _ = replies.send(Box::new(move |app| match outcome {
-                Ok(value) => then(app, value),
-                Err(error) => app.tell(Tone::Problem, format!("{error:#}")),
-            }));
+            let _ = replies.send(Box::new(move |app| then(app, outcome)));
+        });
+    }
+
+    /// The same, but a failure becomes a notice.
+    fn after<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+        then: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        self.when_done(work, |app, outcome| match outcome {
+            Ok(value) => then(app, value),
+            Err(error) => app.report(&error),
         });
     }
 
@@ -193,12 +237,7 @@ impl App {
         &self,
         call: &C,
     ) -> impl Future<Output = Result<C::Reply>> + Send + use<C> {
-        let (backend, request) = (self.backend.clone(), serde_json::to_value(call));
-        async move {
-            Ok(serde_json::from_value(
-                backend.call(C::NAME, request?).await?,
-            )?)
-        }
+        request(&self.backend, call)
     }
 
     fn call<C: Call<Reply: Send> + 'static>(
@@ -207,5 +246,14 @@ impl App {
         then: impl FnOnce(&mut Self, C::Reply) + Send + 'static,
     ) {
         self.after(self.request(call), then);
+    }
+
+    /// A call whose failure the caller deals with.
+    fn try_call<C: Call<Reply: Send> + 'static>(
+        &self,
+        call: &C,
+        then: impl FnOnce(&mut Self, Result<C::Reply>) + Send + 'static,
+    ) {
+        self.when_done(self.request(call), then);
     }
 }

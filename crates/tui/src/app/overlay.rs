@@ -1,6 +1,6 @@
 //! What keys do to a prompt.
 
-use std::sync::Arc;
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use beckon_web::ws_types::{
     Answer, Effect, InteractivePrompt, Key, Millis, PromptOption, Question, TextInput,
@@ -8,13 +8,15 @@ use beckon_web::ws_types::{
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::keys::is_control;
-use crate::editor::Editor;
+use crate::{editor::Editor, render::Lines};
 
 /// Keys answer nothing for this long after it opens, or after the last of a run of typed-ahead letters.
 const GUARD_MS: Millis = 500;
 
 pub struct Overlay {
     pub prompt: Arc<InteractivePrompt>,
+    /// Its session's folder.
+    pub folder: String,
     /// Over the options, and then the row for text.
     pub cursor: usize,
     /// Which of several questions is shown.
@@ -24,6 +26,8 @@ pub struct Overlay {
     pub text: Option<Editor>,
     /// How far the whole request is scrolled, while it is open.
     pub whole: Option<usize>,
+    /// The request as it was last laid out, and at which width. A large one takes long.
+    pub laid_out: RefCell<Option<(usize, Rc<Lines>)>>,
     armed_at: Millis,
 }
 
@@ -42,11 +46,13 @@ impl Overlay {
     pub fn new(prompt: Arc<InteractivePrompt>, now: Millis) -> Self {
         Self {
             prompt,
+            folder: String::new(),
             cursor: 0,
             question: 0,
             answer: Answer::default(),
             text: None,
             whole: None,
+            laid_out: RefCell::default(),
             armed_at: now + GUARD_MS,
         }
     }

@@ -1,7 +1,10 @@
 //! The rows of a chat as lines. What a terminal cannot show becomes a notice.
 
 use beckon_web::{
-    state::text::{notice_text, reveal, subject},
+    state::{
+        omitted::has_more,
+        text::{notice_text, reveal, size, subject},
+    },
     ws_types::{
         Item, ItemBody, NoticeKind, Outcome, TaskState, ToolCall, ToolState, describe_ending,
     },
@@ -32,7 +35,7 @@ pub fn row(item: &Item, verbose: bool, width: usize, theme: &Theme) -> Lines {
     let nesting = Span::raw(if item.parent.is_some() { "    " } else { "" });
     let width = width.saturating_sub(nesting.width());
     let notice = |text: &str| paragraph(Span::styled("· ", theme.muted), text, theme.muted, width);
-    let lines = match &item.body {
+    let mut lines = match &item.body {
         ItemBody::User { text, images } => {
             let images = (*images > 0).then(|| {
                 notice(&format!(
@@ -99,6 +102,19 @@ pub fn row(item: &Item, verbose: bool, width: usize, theme: &Theme) -> Lines {
         }
         ItemBody::Unknown => notice(notice_text(NoticeKind::Info, "")),
     };
+    let is_folded = !verbose && matches!(item.body, ItemBody::Thinking { .. });
+    if let Some(bytes) = item.omitted.filter(|_| has_more(item) && !is_folded) {
+        let hint = if verbose { "loading" } else { "Ctrl+O" };
+        lines.extend(notice(&format!(
+            "This is the start of {} ({hint})",
+            size(bytes)
+        )));
+    } else if item.omitted.is_some() && item.is_streaming() {
+        lines.splice(
+            ..0,
+            notice("The start of this reply loads when it has finished."),
+        );
+    }
     let gap = (!matches!(item.body, ItemBody::Decision(_))).then(Line::default);
     gap.into_iter().chain(indent(lines, &nesting)).collect()
 }

@@ -1,10 +1,18 @@
 //! A prompt as lines.
 
+use std::rc::Rc;
+
 use beckon_web::{
-    state::text::{command, description, reveal},
+    state::{
+        disclosure::{Fact, disclose},
+        text::{description, reveal, size},
+    },
     ws_types::{InteractivePrompt, PromptType},
 };
-use ratatui::text::{Line, Span};
+use ratatui::{
+    style::Style,
+    text::{Line, Span},
+};
 
 use super::{
     Theme,
@@ -14,96 +22,102 @@ use super::{
 };
 use crate::app::overlay::Overlay;
 
-/// All that is asked, with nothing cut.
-pub fn request(
-    InteractivePrompt { content, note, .. }: &InteractivePrompt,
-    width: usize,
-    theme: &Theme,
-) -> Lines {
-    let plain = |label: &'static str, text: &str, style| {
-        paragraph(
-            Span::styled(label, theme.muted),
-            &reveal(text),
-            style,
+/// Facts' values begin in this column, or later.
+const LABEL_COLUMNS: usize = 12;
+
+/// All that is asked, with nothing cut. `folder` is the session's.
+pub fn request(prompt: &InteractivePrompt, folder: &str, width: usize, theme: &Theme) -> Lines {
+    let content = &prompt.content;
+    let shown = disclose(content, folder);
+    let plain = |text: &str, style| paragraph(Span::default(), &reveal(text), style, width);
+    let mut lines = Lines::new();
+    if let Some(note) = &prompt.note {
+        lines = plain(&format!("The last answer was not taken: {note}"), theme.bad);
+    }
+    if let Some(bytes) = prompt.omitted {
+        let words = format!(
+            "Loading all {} of it. Until then it can only be denied.",
+            size(bytes)
+        );
+        lines.extend(plain(&words, theme.warning));
+    }
+    for warning in &shown.warnings {
+        let mark = Span::styled("! ", theme.muted);
+        lines.extend(paragraph(mark, &reveal(warning), theme.warning, width));
+    }
+    if let Some(name) = &shown.tool {
+        let tool = Fact {
+            label: "Tool",
+            value: name.clone(),
+        };
+        lines.extend(fact(&tool, width, theme));
+    }
+    for each in &shown.facts {
+        lines.extend(fact(each, width, theme));
+    }
+    if content.prompt_type == PromptType::Plan {
+        lines.extend(markdown(&content.description, width, theme));
+    } else if let Some(words) = description(content) {
+        lines.extend(plain(words, Style::new()));
+    }
+    if let Some(command) = shown.command {
+        lines.extend(code(&reveal(command), width, theme));
+    }
+    if let Some(change) = shown.diff {
+        lines.extend(diff(change, width, theme));
+    }
+    if let Some(input) = shown.arguments {
+        lines.extend(code(&reveal(&format!("{input:#}")), width, theme));
+    }
+    for line in content.screen.iter().flat_map(|screen| screen.text.lines()) {
+        lines.push(clip(vec![span(line, Style::new())], width));
+    }
+    lines
+}
+
+fn fact(Fact { label, value }: &Fact, width: usize, theme: &Theme) -> Lines {
+    let label = reveal(label);
+    let value = reveal(value);
+    // The name of an argument is the agent's to choose, and may leave no room beside it.
+    if label.len() > LABEL_COLUMNS {
+        return paragraph(
+            Span::default(),
+            &format!("{label}  {value}"),
+            theme.strong,
             width,
-        )
-    };
-    let mut lines: Lines = note
-        .iter()
-        .flat_map(|note| {
-            plain(
-                "",
-                &format!("The last answer was not taken: {note}"),
-                theme.bad,
-            )
-        })
-        .collect();
-    lines.extend(
-        content
-            .warnings
-            .iter()
-            .flat_map(|warning| plain("! ", warning, theme.warning)),
-    );
-    if let Some(folder) = &content.folder {
-        lines.extend(
-            [
-                plain("Requested     ", &folder.requested, theme.strong),
-                plain("Allowed root  ", &folder.root, Default::default()),
-            ]
-            .concat(),
         );
     }
-    lines.extend(match content.prompt_type {
-        PromptType::Plan => markdown(&content.description, width, theme),
-        _ => description(content)
-            .map(|text| plain("", text, Default::default()))
-            .unwrap_or_default(),
-    });
-    lines.extend(
-        match (
-            command(content),
-            &content.diff,
-            &content.tool_input,
-            &content.screen,
-        ) {
-            (Some(command), ..) => code(&reveal(command), width, theme),
-            (_, Some(change), ..) => diff(change, width, theme),
-            (_, _, Some(input), _) if content.folder.is_none() => code(
-                &reveal(&format!(
-                    "{} {input:#}",
-                    content.tool_name.as_deref().unwrap_or_default()
-                )),
-                width,
-                theme,
-            ),
-            (.., Some(screen)) => screen
-                .text
-                .lines()
-                .map(|line| clip(vec![span(line, Default::default())], width))
-                .collect(),
-            _ => Vec::new(),
-        },
-    );
-    lines
+    let label = span(&format!("{label:LABEL_COLUMNS$}  "), theme.muted);
+    paragraph(label, &value, theme.strong, width)
+}
+
+/// An overlay's whole request, which is laid out once for each width.
+pub fn whole(overlay: &Overlay, width: usize, theme: &Theme) -> Rc<Lines> {
+    let mut laid_out = overlay.laid_out.borrow_mut();
+    laid_out.take_if(|(at, _)| *at != width);
+    let lay_out = || request(&overlay.prompt, &overlay.folder, width, theme);
+    let (_, lines) = laid_out.get_or_insert_with(|| (width, Rc::new(lay_out())));
+    lines.clone()
 }
 
 /// The request in at most `height` lines with its options. What does not fit is marked as clipped.
 pub fn prompt(overlay: &Overlay, width: usize, height: usize, theme: &Theme) -> Lines {
-    let mut lines = request(&overlay.prompt, width, theme);
+    let all = whole(overlay, width, theme);
     if overlay.prompt.content.screen.is_some() {
-        return lines.split_off(lines.len().saturating_sub(height));
+        return all[all.len().saturating_sub(height)..].to_vec();
     }
     let (mut choices, cursor) = choices(overlay, width, theme);
     let room = height.saturating_sub(choices.len()).max(2);
-    if lines.len() > room {
-        let hidden = lines.split_off(room - 1).len();
-        lines.push(clip(
-            vec![span(
-                &format!("… clipped: {hidden} more lines. Ctrl+O opens it whole"),
-                theme.warning,
-            )],
-            width,
-        ));
+    let kept = if all.len() > room {
+        room - 1
+    } else {
+        all.len()
+    };
+    let mut lines = all[..kept].to_vec();
+    if kept < all.len() {
+        let hidden = all.len() - kept;
+        let words = format!("… clipped: {hidden} more lines. Ctrl+O opens it whole");
+        lines.push(clip(vec![span(&words, theme.warning)], width));
     }
     choices.drain(
         ..(cursor + 1)

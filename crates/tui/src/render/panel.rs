@@ -112,7 +112,7 @@ pub fn panel<'a>(app: &'a App, width: usize, height: usize, theme: &Theme) -> Pa
     )];
     lines.extend(match overlay.whole {
         Some(top) => {
-            let all = overlay::request(prompt, width, theme);
+            let all = overlay::whole(overlay, width, theme);
             all.iter()
                 .skip(top.min(all.len().saturating_sub(height)))
                 .take(height)

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use beckon_web::ws_types::{InteractivePrompt, Item};
+use ratatui::text::Span;
 use serde_json::{from_value, json};
 
 use super::*;
@@ -91,7 +92,7 @@ fn a_clipped_command_says_so_and_can_be_seen_whole() {
         overlay::prompt(&Overlay::new(prompt.clone(), 0), width, 10, theme)
     });
     assert_eq!(
-        overlay::request(&prompt, 80, &Theme::new(false))
+        overlay::request(&prompt, "", 80, &Theme::new(false))
             .last()
             .unwrap()
             .to_string(),

@@ -18,6 +18,7 @@ stored_struct! {
         }
         unstored {
             blocks,
+            omitted,
         }
     }
 }

@@ -78,6 +78,7 @@ stored_struct! {
         unstored {
             unconfirmed,
             blocks,
+            omitted,
         }
     }
 }

@@ -130,6 +130,9 @@ stored_struct! {
             "note" => note: Option<String>,
             "editing" => editing: bool,
         }
+        unstored {
+            omitted,
+        }
     }
 }
 
