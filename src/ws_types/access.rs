@@ -108,4 +108,7 @@ pub struct ServerInfo {
     pub version: String,
     /// Where browsers find the app.
     pub public_url: String,
+    /// The address and real port that it listens on. The first release does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listen: Option<String>,
 }

@@ -39,6 +39,12 @@ impl Cli {
 pub enum Command {
     /// Run the server in the foreground
     Serve(Serve),
+    /// Stop the server. The agents keep running
+    Stop,
+    /// Start the server again, as this version and with the same flags. The agents keep running
+    Restart,
+    /// Show whether the server runs, and where. Exits 3 if it does not
+    Status(Format),
     /// Start an agent and attach to it
     New(New),
     /// Run Claude Code as `claude ARGS` would, with its prompts in Beckon
@@ -116,7 +122,7 @@ pub enum Command {
     /// Forget that login
     Logout,
     /// Check what Beckon needs, and say how to fix what is missing
-    Doctor,
+    Doctor(Doctor),
     /// Run the server as a systemd user unit or a launchd agent
     Service {
         #[command(subcommand)]
@@ -139,9 +145,13 @@ impl Command {
         match self {
             Devices { action, .. } => action.is_some(),
             Rules { action, .. } => action.is_some(),
-            Sessions(_) | Prompts(_) | Log { .. } | Detect { .. } | Doctor | Completions { .. } => {
-                false
-            }
+            Sessions(_)
+            | Prompts(_)
+            | Log { .. }
+            | Detect { .. }
+            | Status(_)
+            | Doctor(_)
+            | Completions { .. } => false,
             Run(_) | Mcp(_) | Hook { .. } | ReadOnlyHook | Exec { .. } => false,
             _ => true,
         }
@@ -156,6 +166,13 @@ pub struct Format {
 }
 
 #[derive(Args)]
+pub struct Doctor {
+    /// Write what a bug report needs, with secrets masked [default: beckon-report.txt, or stdout if piped]
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<Option<PathBuf>>,
+}
+
+#[derive(Args, Default)]
 pub struct Serve {
     /// The host and port to listen on [default: 127.0.0.1:7373]
     #[arg(long, value_name = "ADDR")]
@@ -172,6 +189,24 @@ pub struct Serve {
     /// Print a pairing link even when the output is not a terminal
     #[arg(long)]
     pub pair: bool,
+}
+
+impl Serve {
+    /// The flags that start a server in the background with these settings.
+    pub fn flags(&self) -> Vec<std::ffi::OsString> {
+        let listen = self.listen.map(|it| it.0.to_string().into());
+        let public_url = self.public_url.as_ref().map(|it| it.0.as_str().into());
+        let flags = [
+            ("--listen", listen),
+            ("--public-url", public_url),
+            ("--tls-cert", self.tls_cert.clone().map(Into::into)),
+            ("--tls-key", self.tls_key.clone().map(Into::into)),
+        ];
+        let given = flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.into(), value?]));
+        given.flatten().collect()
+    }
 }
 
 #[derive(Args, Default)]

@@ -4,7 +4,9 @@ mod access;
 mod alias;
 mod args;
 mod chat;
+mod control;
 mod doctor;
+mod logging;
 mod mcp;
 mod output;
 mod profiles;
@@ -87,6 +89,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
 async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
     match command {
         Command::Serve(args) => server::serve(home, args).await?,
+        Command::Stop => control::stop(home).await?,
+        Command::Restart => control::restart(home).await?,
+        Command::Status(format) => return control::status(home, format).await,
         Command::New(args) => return sessions::new(home, args).await,
         Command::Attach { id } => return sessions::attach(home, &id).await,
         Command::Resume(args) => return resume::run(home, args).await,
@@ -110,8 +115,8 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         Command::Chat { id, local } => chat::open(home, id, local).await?,
         Command::Login { url } => chat::login(home, &url).await?,
         Command::Logout => chat::logout(home)?,
-        Command::Doctor => return doctor::run(home).await,
-        Command::Service { action } => service::run(home, action)?,
+        Command::Doctor(args) => return doctor::run(home, args).await,
+        Command::Service { action } => service::run(home, action).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "beckon", &mut script);

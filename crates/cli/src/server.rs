@@ -1,52 +1,50 @@
 //! Running the server, here or in the background.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, IsTerminal},
-    os::unix::process::CommandExt,
     path::Path,
-    process::{Command, Stdio},
-    time::{Duration, Instant},
+    process::Stdio,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
+use beckon_agents::support::enclosing::without_enclosing_session;
 use beckon_client::Client;
 use beckon_server::{
     Server,
     config::{Config, Tls},
-    home,
+    home, orphans,
+    system::{self, own_env},
 };
 use beckon_web::ws_types::access::GetServer;
-use tokio::signal::unix::{SignalKind, signal};
+use process_wrap::tokio::{CommandWrap, ProcessSession};
+use tokio::{
+    process::Command,
+    signal::unix::{SignalKind, signal},
+    time::{Instant, sleep, timeout},
+};
 
-use crate::{access, args::Serve};
+use crate::{access, args::Serve, logging, service::Service};
 
-const LOG: &str = "server.log";
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+/// A service that has not claimed the data folder by now is not going to.
+const SERVICE_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(10);
 
+/// `serve`: runs until a signal, or until the data folder is lost.
 pub async fn serve(home: &Path, args: Serve) -> Result<()> {
-    let ours =
-        tracing_subscriber::filter::Targets::new().with_target("beckon", tracing::Level::INFO);
-    // Otherwise a log on a full disk is a panic.
-    let log = tracing_subscriber::fmt()
-        .log_internal_errors(false)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .finish();
-    tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(
-        log, ours,
-    ))?;
-    let mut config = Config::load(home)?;
-    config.listen = args.listen.or(config.listen);
-    config.public_url = args.public_url.or(config.public_url);
-    if let (Some(cert), Some(key)) = (args.tls_cert, args.tls_key) {
-        config.tls = Some(Tls {
-            cert: std::path::absolute(cert)?,
-            key: std::path::absolute(key)?,
-        });
-    }
+    let config = configure(home, &args)?;
+    home::prepare(home)?;
+    logging::start(home, config.log_level)?;
+    system::raise_open_file_limit();
     let server = Server::start(home, config, beckon_app::web_app()).await?;
     println!("Beckon is listening on {}", server.address());
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        process = std::process::id(),
+        "the server has started"
+    );
     // A pairing link is a secret, and output that is not a terminal is probably a log.
     if args.pair || io::stdout().is_terminal() {
         access::show(&server.app.pairing())?;
@@ -55,19 +53,33 @@ pub async fn serve(home: &Path, args: Serve) -> Result<()> {
     }
     tokio::select! {
         () = server.run() => Ok(()),
-        stopped = stop_signal() => stopped,
+        loss = home::lost(home) => Err(loss),
+        stopped = stop_signal() => {
+            tracing::info!("the server was told to stop");
+            stopped
+        }
     }
+}
+
+/// The data folder's settings, with the flags over them.
+pub fn configure(home: &Path, args: &Serve) -> Result<Config> {
+    let mut config = Config::load(home)?;
+    config.listen = args.listen.or(config.listen);
+    config.public_url = args.public_url.clone().or(config.public_url);
+    if let (Some(cert), Some(key)) = (&args.tls_cert, &args.tls_key) {
+        config.tls = Some(Tls {
+            cert: std::path::absolute(cert)?,
+            key: std::path::absolute(key)?,
+        });
+    }
+    Ok(config)
 }
 
 /// Returns on Ctrl+C, SIGTERM or SIGHUP.
 pub async fn stop_signal() -> Result<()> {
-    let [interrupt, terminate, hangup] = [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ]
-    .map(signal);
-    let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
     tokio::select! {
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
@@ -79,45 +91,97 @@ pub async fn stop_signal() -> Result<()> {
 pub async fn running(home: &Path) -> Result<Client> {
     let client = Client::local(home);
     match client.call(&GetServer {}).await {
-        Err(error) if error.is_not_running() => bail!("{error}: start it with `beckon serve`"),
-        reply => Ok(reply.map(|_| client)?),
+        Ok(_) => Ok(client),
+        Err(error) if error.is_not_running() => {
+            let agents = match orphans::running_agents(home).len() {
+                0 => String::new(),
+                1 => ". An agent still runs, and the server will pick it up".into(),
+                count => format!(". {count} agents still run, and the server will pick them up"),
+            };
+            let cause = if home.exists() || agents.is_empty() {
+                error.to_string()
+            } else {
+                format!("{error}, and its data folder was deleted")
+            };
+            bail!("{cause}: start it with `beckon serve`{agents}")
+        }
+        Err(error) => Err(error.into()),
     }
 }
 
-/// A client of the local server, which is started in the background if need be.
+/// A client of the local server, which is started if need be: as the service, if that is installed.
 pub async fn started(home: &Path) -> Result<Client> {
     let client = Client::local(home);
-    if client.call(&GetServer {}).await.is_ok() {
-        return Ok(client);
+    if client.call(&GetServer {}).await.is_err() && !start_service(home).await {
+        start_in_background(home, &Serve::default(), own_env()).await?;
     }
+    Ok(client)
+}
+
+/// Starts this data folder's service, and says whether a server then answers.
+pub async fn start_service(home: &Path) -> bool {
+    if Service::of(home).is_none_or(|service| service.start().is_err()) {
+        return false;
+    }
+    let began = Instant::now();
+    while !answers(home).await {
+        let limit = match home::server_process(home) {
+            Some(_) => START_TIMEOUT,
+            None => SERVICE_TIMEOUT,
+        };
+        if began.elapsed() > limit {
+            return false;
+        }
+        sleep(RETRY).await;
+    }
+    true
+}
+
+/// Starts a server that outlives this terminal, and waits until it answers.
+pub async fn start_in_background(home: &Path, args: &Serve, env: beckon_agents::Env) -> Result<()> {
     home::prepare(home)?;
+    let log = logging::open(home)?;
+    let logged_before = log.metadata()?.len();
     let mut command = Command::new(std::env::current_exe()?);
     command
         .arg("serve")
+        .args(args.flags())
+        .env_clear()
+        .envs(without_enclosing_session(env))
         .env("BECKON_HOME", home)
-        .env_remove(beckon_agents::SESSION_VARIABLE)
-        .current_dir(home);
-    command
+        .current_dir(home)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
-        .stderr(File::create(home.join(LOG))?)
-        .process_group(0);
-    let (mut child, began) = (
-        command.spawn().context("cannot start the server")?,
-        Instant::now(),
-    );
-    while client.call(&GetServer {}).await.is_err() {
+        .stderr(log);
+    let spawned = CommandWrap::from(command).wrap(ProcessSession).spawn();
+    let mut child = spawned.context("cannot start the server")?;
+    let began = Instant::now();
+    while !answers(home).await {
         // Another command may have started one first.
-        if (child.try_wait()?.is_some() && home::server_process(home).is_none())
-            || began.elapsed() > START_PATIENCE
-        {
-            let said = fs::read_to_string(home.join(LOG))?;
+        let has_failed = child.try_wait()?.is_some() && home::server_process(home).is_none();
+        if has_failed || began.elapsed() > START_TIMEOUT {
             bail!(
                 "the server did not start: {}",
-                said.trim().trim_start_matches("beckon: ")
+                failure_in_log(home, logged_before)
             );
         }
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        sleep(RETRY).await;
     }
-    Ok(client)
+    Ok(())
+}
+
+async fn answers(home: &Path) -> bool {
+    let reply = timeout(START_TIMEOUT, Client::local(home).call(&GetServer {})).await;
+    matches!(reply, Ok(Ok(_)))
+}
+
+/// The error that a server wrote on its way out, after this place in the log.
+fn failure_in_log(home: &Path, start: u64) -> String {
+    let path = logging::path(home);
+    let log = fs::read(&path).unwrap_or_default();
+    let said = String::from_utf8_lossy(log.get(start as usize..).unwrap_or(&log));
+    match said.split_once("beckon: ") {
+        Some((_, error)) => error.trim().to_owned(),
+        None => format!("see {}", path.display()),
+    }
 }

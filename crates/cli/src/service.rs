@@ -1,134 +1,119 @@
-//! `service`: the server as a systemd user unit or a launchd agent. Stopping it leaves the agents running.
+//! The server as a systemd user unit or a launchd agent. Stopping it leaves the agents running.
 
-use std::{fs, path::Path, process::Command};
+mod manager;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
+use beckon_server::home;
 
-use crate::{args::ServiceAction, output};
+use self::manager::Manager;
+use crate::{args::ServiceAction, control, output};
 
-const LABEL: &str = "beckon";
+/// What the service's file keeps of the terminal's environment. The rest, and any key, comes from
+/// the login shell when a session starts.
+const KEPT_VARIABLES: [&str; 5] = ["PATH", "SHELL", "LANG", "LC_ALL", "LC_CTYPE"];
 
-/// `KillMode=process` spares the tmux server, which is in the unit's control group.
-fn systemd_unit(program: &str, home: &str, path: &str) -> String {
-    let quote = |text: &str| {
-        format!(
-            "\"{}\"",
-            text.replace('\\', r"\\")
-                .replace('"', "\\\"")
-                .replace('%', "%%")
-                .replace('\n', r"\n")
-        )
-    };
-    let (program, home, path) = (
-        quote(program),
-        quote(&format!("BECKON_HOME={home}")),
-        quote(&format!("PATH={path}")),
-    );
-    format!(
-        "[Unit]\nDescription=Beckon\n\n\
-         [Service]\nExecStart={program} serve\nEnvironment={home} {path}\nKillMode=process\nRestart=on-failure\n\n\
-         [Install]\nWantedBy=default.target\n"
-    )
+/// What to say when [`Service::stops_at_logout`].
+pub const LINGER_ADVICE: &str = "systemd stops the service and its agents at your last logout: \
+                                 run `loginctl enable-linger` to keep them running";
+
+/// An installed service.
+pub struct Service {
+    pub file: PathBuf,
+    text: String,
 }
 
-fn launchd_agent(program: &str, home: &str, path: &str) -> String {
-    let [program, home, path] =
-        [program, home, path].map(|text| text.replace('&', "&amp;").replace('<', "&lt;"));
-    format!(
-        r#"<?xml version="1.0" encoding="UTF-8"?>
-<plist version="1.0"><dict>
-  <key>Label</key><string>{LABEL}</string>
-  <key>ProgramArguments</key><array><string>{program}</string><string>serve</string></array>
-  <key>EnvironmentVariables</key><dict>
-    <key>BECKON_HOME</key><string>{home}</string>
-    <key>PATH</key><string>{path}</string>
-  </dict>
-  <key>StandardErrorPath</key><string>{home}/server.log</string>
-  <key>KeepAlive</key><true/>
-  <key>AbandonProcessGroup</key><true/>
-</dict></plist>
-"#
-    )
+impl Service {
+    /// The service, if one is installed and serves this data folder.
+    pub fn of(home: &Path) -> Option<Self> {
+        let file = Manager::HERE.file().ok()?;
+        let text = fs::read_to_string(&file).ok()?;
+        let own_home = Manager::HERE.variable("BECKON_HOME", &home.to_string_lossy());
+        text.contains(&own_home).then_some(Self { file, text })
+    }
+
+    /// The program that it runs, if that has been moved or removed.
+    pub fn missing_program(&self) -> Option<String> {
+        let program = Manager::HERE.program_in(&self.text)?;
+        (!Path::new(&program).exists()).then_some(program)
+    }
+
+    /// Starts it. If its program has gone, this binary takes that one's place.
+    pub fn start(&self) -> Result<()> {
+        let manager = Manager::HERE;
+        if let Some(missing) = self.missing_program() {
+            let this = manager.quote(&std::env::current_exe()?.to_string_lossy());
+            let text = self.text.replacen(&manager.quote(&missing), &this, 1);
+            fs::write(&self.file, text)?;
+            manager.reload()?;
+        }
+        manager.start(&self.file)
+    }
+
+    /// Stops it until the next login.
+    pub fn stop(&self) -> Result<()> {
+        Manager::HERE.stop()
+    }
+
+    /// The id of its process, while it runs.
+    pub fn process(&self) -> Option<i32> {
+        Manager::HERE.process()
+    }
+
+    /// Whether it ends when the user's last login does.
+    pub fn stops_at_logout(&self) -> bool {
+        Manager::HERE.stops_at_logout()
+    }
 }
 
-fn tool(program: &str, args: &[&str]) -> Result<()> {
-    let status = Command::new(program)
-        .args(args)
-        .status()
-        .with_context(|| format!("cannot run {program}"))?;
-    ensure!(status.success(), "`{program} {}` failed", args.join(" "));
+/// `service`
+pub async fn run(home: &Path, action: ServiceAction) -> Result<()> {
+    match action {
+        ServiceAction::Install { print: true } => output::line(describe(home)?),
+        ServiceAction::Install { print: false } => install(home).await,
+        ServiceAction::Uninstall => uninstall(),
+    }
+}
+
+fn describe(home: &Path) -> Result<String> {
+    let env: Vec<_> = KEPT_VARIABLES
+        .into_iter()
+        .filter_map(|name| Some((name, std::env::var(name).ok()?)))
+        .collect();
+    let program = std::env::current_exe()?;
+    Ok(Manager::HERE.describe(&program.to_string_lossy(), &home.to_string_lossy(), &env))
+}
+
+async fn install(home: &Path) -> Result<()> {
+    let manager = Manager::HERE;
+    let file = manager.file()?;
+    let text = describe(home)?;
+    if file.exists() {
+        let _ = manager.disable();
+    }
+    // A server that `beckon new` started would keep the service out of the data folder.
+    control::end_server(home).await?;
+    home::prepare(home)?;
+    if let Some(folder) = file.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))?;
+    output::line(format!("Wrote {}", file.display()))?;
+    manager.reload()?;
+    manager.enable(&file)?;
+    if manager.stops_at_logout() {
+        output::line(LINGER_ADVICE)?;
+    }
     Ok(())
 }
 
-pub fn run(home: &Path, action: ServiceAction) -> Result<()> {
-    let launchd = cfg!(target_os = "macos");
-    let file =
-        match launchd {
-            true => dirs::home_dir()
-                .map(|home| home.join(format!("Library/LaunchAgents/{LABEL}.plist"))),
-            false => dirs::config_dir()
-                .map(|config| config.join(format!("systemd/user/{LABEL}.service"))),
-        };
-    let (file, domain) = (
-        file.context("there is no home folder")?,
-        format!("gui/{}", rustix::process::getuid().as_raw()),
-    );
-    let stop = || match launchd {
-        true => tool("launchctl", &["bootout", &format!("{domain}/{LABEL}")]),
-        false => tool("systemctl", &["--user", "disable", "--now", LABEL]),
-    };
-    let ServiceAction::Install { print } = action else {
-        ensure!(file.exists(), "the service is not installed");
-        return stop().and_then(|()| Ok(fs::remove_file(file)?));
-    };
-    let describe = if launchd { launchd_agent } else { systemd_unit };
-    let text = describe(
-        &std::env::current_exe()?.to_string_lossy(),
-        &home.to_string_lossy(),
-        &std::env::var("PATH")?,
-    );
-    if print {
-        return output::line(text);
-    }
-    if file.exists() {
-        let _ = stop();
-    }
-    // A server that `beckon new` started would keep the service out of the data folder.
-    if let Some(server) =
-        beckon_server::home::server_process(home).and_then(rustix::process::Pid::from_raw)
-    {
-        rustix::process::kill_process(server, rustix::process::Signal::TERM)?;
-    }
-    beckon_server::home::prepare(home)?;
-    file.parent().map(fs::create_dir_all).transpose()?;
-    fs::write(&file, text)?;
-    output::line(format!("Wrote {}", file.display()))?;
-    match launchd {
-        true => tool(
-            "launchctl",
-            &["bootstrap", &domain, &file.to_string_lossy()],
-        ),
-        false => tool("systemctl", &["--user", "daemon-reload"])
-            .and_then(|()| tool("systemctl", &["--user", "enable", "--now", LABEL])),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn paths_stay_paths_and_agents_outlive_the_service() {
-        let unit = systemd_unit("/opt/my beckon", "/data/100% \"x\"", "/bin");
-        assert!(
-            unit.contains("ExecStart=\"/opt/my beckon\" serve\n")
-                && unit.contains(r#""BECKON_HOME=/data/100%% \"x\"""#)
-        );
-        assert!(unit.contains("KillMode=process"));
-        let agent = launchd_agent("/a&b/<beckon>", "/data", "/bin");
-        assert!(
-            agent.contains("<string>/a&amp;b/&lt;beckon></string>")
-                && agent.contains("AbandonProcessGroup</key><true/>")
-        );
-    }
+fn uninstall() -> Result<()> {
+    let file = Manager::HERE.file()?;
+    ensure!(file.exists(), "the service is not installed");
+    Manager::HERE.disable()?;
+    Ok(fs::remove_file(file)?)
 }

@@ -35,6 +35,7 @@ use crate::{
 /// The exit code of a run in which something was denied.
 const BLOCKED: u8 = 3;
 
+/// What a [`Happening`] means to whoever follows the run.
 pub enum Progress {
     Said(String),
     Asked(Box<InteractivePrompt>),
@@ -50,15 +51,18 @@ pub struct Worker {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
     output: Output,
+    holds_network: bool,
     _folder: tempfile::TempDir,
 }
 
+/// A line from the worker or a message from the server. `None` is the end of either.
 pub enum Happening {
     Line(Option<String>),
     Server(Option<ToRunner>),
 }
 
 impl Worker {
+    /// Gets a grant and starts the worker. With a `refusal`, its every request is denied at once.
     pub async fn start(
         home: &Path,
         task: String,
@@ -67,11 +71,10 @@ impl Worker {
         refusal: Option<String>,
     ) -> Result<Self> {
         anyhow::ensure!(!task.trim().is_empty(), "the task is empty");
-        let (cwd, timeout) = (
-            std::path::absolute(cwd)?,
-            args.timeout
-                .map(|seconds| Duration::from_secs(seconds.into())),
-        );
+        let cwd = std::path::absolute(cwd)?;
+        let timeout = args
+            .timeout
+            .map(|seconds| Duration::from_secs(seconds.into()));
         let program = find_program(&beckon_agents::find("claude")?.about(), &own_env(), &cwd)?;
         let mut socket = Socket::open(&server::started(home).await?, broker::PATH).await?;
         let start = Start {
@@ -79,6 +82,7 @@ impl Worker {
             task: task.clone(),
             timeout,
             hold_network: args.hold_network,
+            proxy_env: broker::proxy_settings(own_env()),
             refusal,
         };
         socket.send(&FromRunner::Start(start)).await?;
@@ -115,6 +119,7 @@ impl Worker {
             child,
             lines,
             output: Output::default(),
+            holds_network: args.hold_network,
             _folder: folder,
         })
     }
@@ -127,6 +132,7 @@ impl Worker {
         }
     }
 
+    /// Acts on what [`Worker::wait`] gave. An error means that the run was cut short.
     pub async fn handle(&mut self, happening: Happening) -> Result<Progress> {
         let line = match happening {
             Happening::Server(Some(ToRunner::Asked(prompt))) => return Ok(Progress::Asked(prompt)),
@@ -166,7 +172,7 @@ impl Worker {
             failed: true,
             denied: Vec::new(),
         };
-        let ending = self.output.ending.take().unwrap_or_else(crashed);
+        let mut ending = self.output.ending.take().unwrap_or_else(crashed);
         let exit = Exit {
             code: status.code(),
             output: if ending.failed {
@@ -179,11 +185,22 @@ impl Worker {
         self.socket
             .send(&FromRunner::Event(Box::new(Event::Exited(exit))))
             .await?;
-        // The server closes the socket once the grant is revoked.
-        while let Ok(Some(_)) = self.socket.recv().await {}
+        while let Ok(Some(message)) = self.socket.recv().await {
+            if let ToRunner::Over { denied_requests } = message {
+                let lines = denied_requests.iter().map(|it| format!("Network: {it}"));
+                ending.denied.extend(lines);
+                return Ok(ending);
+            }
+        }
+        // The worker never learns of a held request, so only the server knows of those denials.
+        anyhow::ensure!(
+            !self.holds_network,
+            "the server stopped, or is an older one, and did not say whether a request was denied"
+        );
         Ok(ending)
     }
 
+    /// Answers one of this run's own prompts.
     pub async fn answer(&mut self, response: PromptResponse) -> Result<()> {
         Ok(self.socket.send(&FromRunner::Answer(response)).await?)
     }
@@ -202,11 +219,10 @@ impl Drop for Worker {
     }
 }
 
+/// `run`
 pub async fn run(home: &Path, args: Run) -> Result<ExitCode> {
-    let (task, cwd) = (
-        output::text_or_stdin(args.task)?,
-        args.cwd.unwrap_or(".".into()),
-    );
+    let task = output::text_or_stdin(args.task)?;
+    let cwd = args.cwd.unwrap_or(".".into());
     let follow = async {
         let mut worker = Worker::start(home, task, &cwd, &args.worker, None).await?;
         loop {
@@ -232,10 +248,9 @@ pub async fn run(home: &Path, args: Run) -> Result<ExitCode> {
         ending = follow => ending?,
         _ = server::stop_signal() => bail!("the run was cancelled"),
     };
-    ending
-        .denied
-        .iter()
-        .for_each(|call| eprintln!("Denied: {}", reveal(call)));
+    for call in &ending.denied {
+        eprintln!("Denied: {}", reveal(call));
+    }
     anyhow::ensure!(!ending.failed, "the worker failed: {}", ending.text);
     Ok(if ending.denied.is_empty() {
         ExitCode::SUCCESS

@@ -24,6 +24,7 @@ use crate::{
     push::{self, Notifier},
     rollback::{self, Rollback, Snapshots},
     store::Db,
+    system::{awake, own_env, programs, shell::LoginShell},
     web_app::WebApp,
 };
 
@@ -74,11 +75,18 @@ impl App {
         let hub = Hub::open_with(settings, db.clone(), launcher)?;
         let logins = Logins::new(db.clone());
         let ports = OwnPorts::default();
-        let proxy = Proxy::new(hub.clone(), db.clone(), public_url.clone(), ports.clone());
+        let proxy = Proxy::new(
+            hub.clone(),
+            db.clone(),
+            public_url.clone(),
+            ports.clone(),
+            Launches::new(home),
+        );
         Ok(Self {
             access: Access {
                 logins: logins.clone(),
                 public_url: public_url.clone(),
+                listen: config.listen.map(|listen| listen.0),
             },
             sessions: Sessions {
                 hub: hub.clone(),
@@ -86,7 +94,9 @@ impl App {
                 config: config.clone(),
                 proxy: proxy.clone(),
                 launches: Launches::new(home),
-                program: std::env::current_exe()?.into(),
+                shell: LoginShell::new(own_env(), config.login_shell_limit()),
+                home: home.into(),
+                program: programs::keep_beckon(home)?.into(),
             },
             broker: Broker::new(hub.clone(), proxy.clone(), ports.clone()),
             rollback: Rollback {
@@ -109,6 +119,9 @@ impl App {
     pub async fn start(&self) {
         self.proxy.resume().await;
         launches::start(&self.home, &self.hub);
+        if self.config.keep_awake {
+            awake::start(&self.hub);
+        }
         push::start(&Notifier {
             hub: self.hub.clone(),
             db: self.db.clone(),

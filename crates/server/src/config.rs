@@ -7,6 +7,7 @@ use std::{
     num::{NonZeroU16, NonZeroU32},
     path::{Path, PathBuf},
     str::FromStr,
+    time::Duration,
 };
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
@@ -29,6 +30,11 @@ pub struct Config {
     pub countdown_seconds: NonZeroU32,
     pub deny_at_deadline: bool,
     pub max_connections: NonZeroU16,
+    /// Hold the machine awake while a turn runs or a prompt waits.
+    pub keep_awake: bool,
+    /// How long the login shell gets to start. With zero, it is not run.
+    pub login_shell_seconds: u16,
+    pub log_level: LogLevel,
     pub notifications: Notifications,
     /// As they were at start-up. [`Config::profile`] has them as they are now.
     pub profiles: BTreeMap<String, Profile>,
@@ -46,11 +52,25 @@ impl Default for Config {
             countdown_seconds: const { NonZeroU32::new(120).unwrap() },
             deny_at_deadline: false,
             max_connections: const { NonZeroU16::new(512).unwrap() },
+            keep_awake: true,
+            login_shell_seconds: 8,
+            log_level: LogLevel::default(),
             notifications: Notifications::default(),
             profiles: BTreeMap::new(),
             home: PathBuf::new(),
         }
     }
+}
+
+/// The most detailed lines that the log keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
 }
 
 /// Two PEM files. A relative path starts at the data folder.
@@ -109,6 +129,11 @@ impl Config {
             home: home.to_owned(),
             ..config
         })
+    }
+
+    /// How long the login shell gets to start.
+    pub fn login_shell_limit(&self) -> Duration {
+        Duration::from_secs(self.login_shell_seconds.into())
     }
 
     /// Reads the file again, because profiles are edited while the server runs.
@@ -223,6 +248,7 @@ mod tests {
             ("[profiles.work]\nmodle = 'x'", "modle"),
             ("[notifications]\nwebhook = 'ntfy.example/x'", "http://"),
             ("\ncountdown_seconds = 0", "nonzero"),
+            ("\nlog_level = 'loud'", "`debug`"),
             ("\nlisten = '7373'", "host and port"),
             ("\npublic_url = 'https://a.example/?x'", "query"),
         ] {

@@ -3,11 +3,15 @@
 use std::{
     fs::{self, DirBuilder, File, Permissions, TryLockError},
     io::Write,
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use beckon_agents::support::Watch;
+
+use crate::store;
 
 /// The folder of uploaded images.
 pub const UPLOADS: &str = "uploads";
@@ -34,7 +38,15 @@ pub fn claim(home: &Path) -> Result<File> {
         .write(true)
         .open(&path)
         .with_context(failed)?;
-    match file.try_lock() {
+    // `server_process` holds the lock for an instant when it finds no server.
+    let mut locked = file.try_lock();
+    for _ in 0..10 {
+        if matches!(locked, Err(TryLockError::WouldBlock)) {
+            std::thread::sleep(Duration::from_millis(10));
+            locked = file.try_lock();
+        }
+    }
+    match locked {
         Err(TryLockError::WouldBlock) => {
             let pid = fs::read_to_string(&path).unwrap_or_default();
             bail!(
@@ -57,6 +69,40 @@ pub fn server_process(home: &Path) -> Option<i32> {
     match File::open(&path).ok()?.try_lock_shared() {
         Err(TryLockError::WouldBlock) => fs::read_to_string(path).ok()?.trim().parse().ok(),
         _ => None,
+    }
+}
+
+/// Returns if the database is deleted, replaced or emptied under a running server. From then on
+/// nothing that the server stores would be kept, so it must stop.
+pub async fn lost(home: &Path) -> Error {
+    let database = home.join(store::FILE_NAME);
+    let identity = || {
+        let file = fs::metadata(&database).ok()?;
+        (file.len() > 0).then(|| file.ino())
+    };
+    let mut watch = Watch::new(&database);
+    let opened = identity();
+    while opened.is_some() && identity() == opened {
+        watch.changed().await;
+    }
+    anyhow!(
+        "the data folder {} or its database was deleted, emptied or replaced, so the server has \
+         stopped. The agents keep running, and `beckon restart` picks them up",
+        home.display()
+    )
+}
+
+/// Logs that a folder which has had sessions is starting again without its database.
+pub fn warn_if_emptied(home: &Path) {
+    let is_emptied = match fs::metadata(home.join(store::FILE_NAME)) {
+        Ok(database) => database.len() == 0,
+        Err(_) => home.join("run").exists(),
+    };
+    if is_emptied {
+        tracing::warn!(
+            "the database was deleted or emptied, so past sessions, decisions and logins are gone: \
+             run `beckon pair` to log a browser in again"
+        );
     }
 }
 

@@ -15,6 +15,7 @@ mod hub;
 pub mod launches;
 mod logins;
 mod markdown;
+pub mod orphans;
 mod prompts;
 mod proxy;
 mod push;
@@ -41,7 +42,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(home: &Path, config: Config, web: WebApp) -> Result<Self> {
+    pub async fn start(home: &Path, mut config: Config, web: WebApp) -> Result<Self> {
         // It fails only if a provider is already installed.
         #[expect(
             deprecated,
@@ -56,10 +57,18 @@ impl Server {
             Some(configured) => configured.0.clone(),
             None => listeners.reachable_url()?,
         };
+        let mut address = config.listen.map_or(config::DEFAULT_LISTEN, |it| it.0);
+        address.set_port(listeners.port());
+        config.listen = Some(config::Listen(address));
+        home::warn_if_emptied(home);
         launches::import_running(home);
+        let adopted = orphans::adopt(home).await?;
         let app = App::open(home, config, public_url, web)?;
         app.ports.add(listeners.port());
         app.start().await;
+        for session in &adopted {
+            app.hub.add_notice(session, orphans::NOTICE);
+        }
         Ok(Self {
             app,
             listeners,

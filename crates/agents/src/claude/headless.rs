@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::{prompts, transcript::Rows};
 use crate::{
     Entry, Event, SESSION_VARIABLE,
-    support::{Json, proxy_env},
+    support::{Json, enclosing, proxy_env},
 };
 
 /// Without it, Claude Code gives up on the broker after 60 or 300 seconds. It is the most that a JavaScript timer takes.
@@ -99,9 +99,10 @@ pub fn command(
     command
         .args(["--permission-prompt-tool", "mcp__beckon_broker__approve"])
         .args(args);
+    enclosing::remove_from(&mut command);
+    proxy_env::exempt(&mut command, broker);
     command
         .env(SESSION_VARIABLE, session.as_str())
-        .env_remove("CLAUDECODE")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
     if let Some(proxy) = proxy {

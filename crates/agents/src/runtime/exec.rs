@@ -31,9 +31,9 @@ pub fn describe(file: &Path, launch: &Launch, process: &Process) -> Result<()> {
     env.extend(process.env.clone());
     env.insert(SESSION_VARIABLE.into(), launch.session_id.to_string());
     env.insert("PWD".into(), launch.cwd.display().to_string());
-    Ok(fs::write(
+    Ok(crate::support::files::write_private(
         file,
-        serde_json::to_vec(&Program {
+        &serde_json::to_vec(&Program {
             argv: process.argv.clone(),
             env,
             cwd: launch.cwd.clone(),

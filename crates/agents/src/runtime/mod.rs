@@ -30,7 +30,7 @@ use self::{
 };
 use crate::{
     Command, Events, Launch, Process, Recovery, Sidecar,
-    support::Watch,
+    support::{Watch, files},
     tmux::{Pane, Tmux},
 };
 
@@ -62,8 +62,7 @@ impl Runtime {
     pub async fn start(&self, launch: &Launch) -> Result<()> {
         let tmux = Tmux::find(&self.home)?;
         let started = async {
-            fs::create_dir_all(&launch.dir)?;
-            fs::write(launch.dir.join(LAUNCH_FILE), serde_json::to_vec(launch)?)?;
+            write_launch(launch)?;
             let plan = crate::find(&launch.agent)?.prepare(launch).await?;
             let main = match &plan.sidecar {
                 Some(sidecar) if !start_sidecar(&tmux, launch, sidecar).await? => &sidecar.fallback,
@@ -77,6 +76,13 @@ impl Runtime {
             host.end(Ending::Exited).await;
         }
         started
+    }
+
+    /// Makes a running session's folder again, after it was deleted.
+    pub async fn restore(&self, launch: &Launch) -> Result<()> {
+        write_launch(launch)?;
+        crate::find(&launch.agent)?.prepare(launch).await?;
+        Ok(())
     }
 
     /// Supervises a session until its agent has gone, or `commands` closes, which leaves it running.
@@ -117,6 +123,12 @@ impl Runtime {
         command.args(["attach-session", "-t", &format!("={session}")]);
         Ok(command)
     }
+}
+
+fn write_launch(launch: &Launch) -> Result<()> {
+    fs::create_dir_all(&launch.dir)?;
+    let file = launch.dir.join(LAUNCH_FILE);
+    Ok(files::write_private(&file, &serde_json::to_vec(launch)?)?)
 }
 
 fn sidecar_name(session: &SessionId) -> String {

@@ -29,6 +29,14 @@ pub fn config_dir(env: &Env, variable: &str, name: &str) -> PathBuf {
         .map_or_else(home, PathBuf::from)
 }
 
+/// Writes a file that only the user can read.
+pub fn write_private(path: &Path, contents: &[u8]) -> std::io::Result<()> {
+    use std::{io::Write, os::unix::fs::OpenOptionsExt};
+    let mut options = File::options();
+    options.create(true).write(true).truncate(true).mode(0o600);
+    options.open(path)?.write_all(contents)
+}
+
 pub fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder)
         .into_iter()

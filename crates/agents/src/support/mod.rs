@@ -2,6 +2,7 @@
 
 mod dialog;
 mod diff;
+pub mod enclosing;
 pub mod files;
 pub mod form;
 mod lines;

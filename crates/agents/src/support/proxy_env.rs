@@ -1,6 +1,6 @@
 //! Points an agent's commands at a proxy, and leaves the agent's own traffic alone.
 
-use std::path::Path;
+use std::{path::Path, process::Command};
 
 use anyhow::Result;
 
@@ -22,4 +22,19 @@ pub fn script(dir: &Path, proxy: &str, earlier: Option<&String>) -> Result<Strin
     let file = dir.join("proxy.sh");
     std::fs::write(&file, script)?;
     Ok(file.display().to_string())
+}
+
+/// Has a command reach this URL's host and port directly, whatever proxy it inherits.
+pub fn exempt(command: &mut Command, url: &str) {
+    let address = url.split('/').nth(2).unwrap_or_default();
+    let names = ["no_proxy", "NO_PROXY"];
+    let inherited = names.map(|name| std::env::var(name).ok().filter(|list| !list.is_empty()));
+    for (name, own) in names.iter().zip(&inherited) {
+        // Programs differ in which name they prefer, and fall back on the other.
+        match own.as_ref().or(inherited.iter().flatten().next()) {
+            Some(list) if list.trim() == "*" => command.env(name, list),
+            Some(list) => command.env(name, format!("{list},{address}")),
+            None => command.env(name, address),
+        };
+    }
 }

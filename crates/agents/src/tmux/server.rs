@@ -39,6 +39,8 @@ pub struct Tmux {
 impl Tmux {
     pub fn find(home: &Path) -> Result<Self> {
         let program = which::which("tmux")
+            // The server links there to a tmux that only a session's `PATH` has.
+            .or_else(|_| which::which(home.join("bin/tmux")))
             .ok()
             .context("tmux is not on PATH: install tmux 3.2 or newer")?;
         Ok(Self {

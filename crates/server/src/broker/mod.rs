@@ -23,6 +23,7 @@ use crate::{
     proxy::{OwnPorts, Proxy},
 };
 
+pub use crate::proxy::proxy_settings;
 pub use tool::mcp;
 pub use wire::*;
 

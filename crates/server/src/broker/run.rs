@@ -1,4 +1,7 @@
 //! One run's socket, and the session that shows it.
+//!
+//! The runner sends its task and is sent a grant. Rows then come in and prompts go out, until the
+//! worker exits, someone ends the session, or the runner goes.
 
 use std::sync::Arc;
 
@@ -11,6 +14,7 @@ use tokio::sync::mpsc;
 use super::{Broker, FromRunner, Grant, Start, ToRunner};
 use crate::{
     hub::{Adopted, new_session_id},
+    proxy::RunSettings,
     system::resolve_folder,
 };
 
@@ -30,45 +34,45 @@ async fn receive(socket: &mut WebSocket) -> Option<FromRunner> {
 }
 
 async fn send(socket: &mut WebSocket, message: &ToRunner) {
-    let _ = socket
-        .send(Message::text(
-            serde_json::to_string(message).expect("wire types serialise"),
-        ))
-        .await;
+    let text = serde_json::to_string(message).expect("wire types serialise");
+    // A runner that has gone is noticed by `receive`.
+    let _ = socket.send(Message::text(text)).await;
 }
 
 async fn run(broker: &Broker, mut start: Start, socket: &mut WebSocket) -> Result<()> {
     start.cwd = resolve_folder(&start.cwd)?.display().to_string();
-    let (id, agent_label) = (new_session_id(), "Claude Code (headless)".into());
-    let session = Session {
+    let id = new_session_id();
+    let mut adopted = broker.hub.adopt(Session {
         session_id: id.clone(),
         agent: "claude".into(),
-        agent_label,
+        agent_label: "Claude Code (headless)".into(),
         cwd: start.cwd.clone(),
+        holds_network: start.hold_network,
         ..Session::default()
+    })?;
+    let task = ItemBody::User {
+        text: start.task.clone(),
+        images: 0,
     };
-    let mut adopted = broker.hub.adopt(session)?;
-    adopted.events.send(Event::Item(Entry::new(
-        "task",
-        ItemBody::User {
-            text: start.task.clone(),
-            images: 0,
-        },
-    )));
+    adopted.events.send(Event::Item(Entry::new("task", task)));
     adopted.events.send(Event::Activity(Activity::Working));
-    let exit = follow(broker, &id, start, &mut adopted, socket).await;
-    broker.revoke(&id);
-    broker.proxy.set_timeout(&id, None);
+
+    let outcome = follow(broker, &id, start, &mut adopted, socket).await;
     let _ = std::fs::remove_dir_all(broker.hub.runtime().session_dir(&id));
-    let failed = |error: &anyhow::Error| Exit {
-        code: None,
-        output: format!("{error:#}"),
-        ..Exit::default()
+    let exit = match &outcome {
+        Ok(exit) => exit.clone(),
+        Err(error) => Exit {
+            output: format!("{error:#}"),
+            ..Exit::default()
+        },
     };
-    adopted.events.send(Event::Exited(
-        exit.as_ref().map_or_else(failed, Clone::clone),
-    ));
-    exit.map(drop)
+    // Before the grant goes, or its open prompts would seem to be withdrawn by the agent.
+    adopted.events.send(Event::Exited(exit));
+    broker.revoke(&id);
+    let denied_requests = broker.proxy.remove_run(&id);
+    outcome?;
+    send(socket, &ToRunner::Over { denied_requests }).await;
+    Ok(())
 }
 
 async fn follow(
@@ -78,12 +82,15 @@ async fn follow(
     adopted: &mut Adopted,
     socket: &mut WebSocket,
 ) -> Result<Exit> {
-    let proxy = if start.hold_network {
-        broker.proxy.set_timeout(id, start.timeout);
-        Some(broker.proxy.url_for(id).await?)
-    } else {
-        None
-    };
+    let mut proxy = None;
+    if start.hold_network {
+        let settings = RunSettings {
+            timeout: start.timeout,
+            env: start.proxy_env.clone(),
+        };
+        broker.proxy.add_run(id, settings);
+        proxy = Some(broker.proxy.url_for(id).await?);
+    }
     let (runner, mut outgoing) = mpsc::unbounded_channel();
     let grant = Grant {
         session: id.clone(),
@@ -91,42 +98,44 @@ async fn follow(
         runner,
         revoked: Default::default(),
     };
-    let url = broker.grant(grant).await?;
-    send(
-        socket,
-        &ToRunner::Granted {
-            session: id.clone(),
-            url,
-            proxy,
-        },
-    )
-    .await;
+    let granted = ToRunner::Granted {
+        session: id.clone(),
+        url: broker.grant(grant).await?,
+        proxy,
+    };
+    send(socket, &granted).await;
     let mut asked = Vec::new();
     loop {
-        tokio::select! {
+        let message = tokio::select! {
             Some(message) = outgoing.recv() => {
                 if let ToRunner::Asked(prompt) = &message {
                     asked.push(prompt.request_id.clone());
                 }
                 send(socket, &message).await;
+                continue;
             }
             // The only command that such a session takes is to end.
             _ = adopted.commands.recv() => {
                 send(socket, &ToRunner::End).await;
                 return Ok(Exit::default());
             }
-            message = receive(socket) => match message {
-                Some(FromRunner::Event(event)) => match *event {
-                    Event::Exited(exit) => return Ok(exit),
-                    row @ (Event::Item(_) | Event::Append { .. } | Event::Rename { .. } | Event::Activity(_)) => adopted.events.send(row),
-                    _ => {}
-                },
-                Some(FromRunner::Answer(response)) if asked.contains(&response.request_id) => {
-                    broker.hub.answer(response, Actor::device("the delegating session")).await?;
-                }
-                Some(_) => {}
-                None => bail!("The run was cut short."),
+            message = receive(socket) => message,
+        };
+        match message {
+            Some(FromRunner::Event(event)) => match *event {
+                Event::Exited(exit) => return Ok(exit),
+                row @ (Event::Item(_)
+                | Event::Append { .. }
+                | Event::Rename { .. }
+                | Event::Activity(_)) => adopted.events.send(row),
+                _ => {}
             },
+            Some(FromRunner::Answer(response)) if asked.contains(&response.request_id) => {
+                let by = Actor::device("the delegating session");
+                broker.hub.answer(response, by).await?;
+            }
+            Some(_) => {}
+            None => bail!("The run was cut short when the command that started it stopped."),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use beckon_agents::Event;
+use beckon_agents::{Env, Event};
 use beckon_web::ws_types::{InteractivePrompt, PromptResponse, RequestId, SessionId};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,9 @@ pub struct Start {
     pub task: String,
     pub timeout: Option<Duration>,
     pub hold_network: bool,
+    /// The variables that choose where held requests go once they are allowed.
+    #[serde(default)]
+    pub proxy_env: Env,
     /// Deny every request at once, with this reason.
     pub refusal: Option<String>,
 }
@@ -39,4 +42,8 @@ pub enum ToRunner {
     Closed(RequestId),
     /// Someone has ended the session.
     End,
+    /// The last message, after the worker's exit. Each held request that was refused has a line.
+    Over {
+        denied_requests: Vec<String>,
+    },
 }

@@ -20,7 +20,7 @@ use crate::{
     logins::{Caller, Right},
     proxy::Proxy,
     store::Db,
-    system::{find_program, own_env},
+    system::{find_program, shell::LoginShell},
 };
 
 const DEFAULT_LIMIT: usize = 100;
@@ -33,8 +33,10 @@ pub struct Sessions {
     pub config: Arc<Config>,
     pub proxy: Proxy,
     pub launches: Launches,
-    /// This binary, as it was named at start-up. An upgrade replaces the file, and hooks then run
-    /// the new one.
+    pub shell: LoginShell,
+    /// The data folder.
+    pub home: Arc<Path>,
+    /// The data folder's copy of this binary. A newer server replaces it, and hooks then run that.
     pub program: Arc<Path>,
 }
 
@@ -149,9 +151,10 @@ async fn list_decisions(
     sessions.db.ledger(request.session_id.as_ref(), limit)
 }
 
-async fn list_agents(_: Sessions, _: Caller, _: ListAgents) -> Result<Vec<AgentInfo>> {
+async fn list_agents(sessions: Sessions, _: Caller, _: ListAgents) -> Result<Vec<AgentInfo>> {
+    let env = sessions.shell.recent().await;
     let describe = |about: About| AgentInfo {
-        installed: find_program(&about, &own_env(), Path::new("/")).is_ok(),
+        installed: find_program(&about, &env, Path::new("/")).is_ok(),
         name: about.name.into(),
         label: about.label.into(),
         launch_modes: about.launch_modes,
@@ -164,7 +167,8 @@ async fn list_conversations(
     _: Caller,
     request: ListConversations,
 ) -> Result<Vec<Conversation>> {
-    let (query, env) = (request.query.to_lowercase(), own_env());
+    let query = request.query.to_lowercase();
+    let env = sessions.shell.recent().await;
     let mut all: Vec<_> =
         spawn_blocking(move || sessions.launches.list_conversations(&env)).await?;
     all.retain(|it: &Conversation| {

@@ -7,7 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use axum::http::StatusCode;
-use beckon_agents::{About, Agent, Launch, tmux::DEFAULT_SIZE};
+use beckon_agents::{
+    About, Agent, Env, Launch, support::enclosing::without_enclosing_session, tmux::DEFAULT_SIZE,
+};
 use beckon_web::ws_types::{
     Capability, SendMessage, Session, SessionId, Status,
     calls::{ResumeSession, StartSession},
@@ -20,7 +22,7 @@ use crate::{
     failure::Failure,
     hub::new_session_id,
     logins::Caller,
-    system::{find_program, own_env, resolve_folder},
+    system::{find_program, programs, resolve_folder, shell::LoginEnv},
 };
 
 pub async fn start_session(
@@ -101,14 +103,18 @@ impl Sessions {
     ) -> Result<Session> {
         let about = agent.about();
         let id = new_session_id();
-        let mut launch = self
-            .plain_launch(&id, &request.agent, request.resume.as_deref())
-            .await?;
-        if let Some(env) = &request.env {
-            launch.env.clone_from(env);
-        }
+        let resume = request.resume.as_deref();
+        let login = match &request.env {
+            Some(env) => LoginEnv {
+                env: without_enclosing_session(env.clone()),
+                problem: None,
+            },
+            None => self.login_env(&request.agent, resume).await?,
+        };
+        let mut launch = plain_launch(&id, &request.agent, resume, login.env.clone());
         apply(&mut launch, &request, profile)?;
-        launch.program = find_program(&about, &launch.env, &launch.cwd)?;
+        let program = find_program(&about, &launch.env, &launch.cwd);
+        launch.program = program.map_err(|error| login.explain(error))?;
         if !request.force {
             refuse_if_live_elsewhere(agent, &launch).await?;
         }
@@ -136,6 +142,8 @@ impl Sessions {
         let started = self.hub.start(session, launch).await;
         if !started.as_ref().is_ok_and(|it| it.session_id == id) {
             self.launches.remove(&id)?;
+        } else if let Some(problem) = &login.problem {
+            self.hub.add_notice(&id, problem);
         }
         started
     }
@@ -155,7 +163,7 @@ impl Sessions {
             request.mode.take_if(|mode| is_first_mode(&about, mode));
         }
         if let Some(env) = &request.env {
-            launch.env.extend(env.clone());
+            launch.env.extend(without_enclosing_session(env.clone()));
         }
         apply(&mut launch, &request, profile)?;
         let holds_network = session.holds_network || request.hold_network;
@@ -188,38 +196,16 @@ impl Sessions {
         self.hub.resume(&id, mode, launch).await
     }
 
-    /// A launch with no settings of its own, and as yet no program or folder.
-    async fn plain_launch(
-        &self,
-        id: &SessionId,
-        agent: &str,
-        resume: Option<&str>,
-    ) -> Result<Launch> {
-        let mut env = own_env();
-        if let Some(conversation) = resume {
+    /// The login shell's environment, or the one that a resumed conversation needs.
+    async fn login_env(&self, agent: &str, resume: Option<&str>) -> Result<LoginEnv> {
+        let mut login = self.shell.current().await;
+        if let Some(conversation) = resume.map(str::to_owned) {
             let launches = self.launches.clone();
             let agent = agent.to_owned();
-            let conversation = conversation.to_owned();
-            env =
-                spawn_blocking(move || launches.env_to_resume(&agent, &conversation, env)).await?;
+            let locate = move || launches.env_to_resume(&agent, &conversation, login.env);
+            login.env = spawn_blocking(locate).await?;
         }
-        Ok(Launch {
-            session_id: id.clone(),
-            agent: agent.into(),
-            program: Default::default(),
-            beckon: Default::default(),
-            dir: Default::default(),
-            cwd: Default::default(),
-            env,
-            args: Vec::new(),
-            trust: false,
-            mode: None,
-            model: None,
-            gateway: None,
-            resume: resume.map(str::to_owned),
-            proxy: None,
-            size: DEFAULT_SIZE,
-        })
+        Ok(login)
     }
 
     /// How an ended session was started, in the folder, conversation and mode that it had reached.
@@ -229,7 +215,10 @@ impl Sessions {
         let conversation = session.conversation_id.as_deref();
         let mut launch = match self.launches.load(id)? {
             Some(launch) => launch,
-            None => self.plain_launch(id, &session.agent, conversation).await?,
+            None => {
+                let login = self.login_env(&session.agent, conversation).await?;
+                plain_launch(id, &session.agent, conversation, login.env)
+            }
         };
         // An agent cannot resume a conversation in which nothing was said, so it begins another.
         let was_resumed = launch.resume.as_deref() == conversation;
@@ -249,6 +238,7 @@ impl Sessions {
 
     /// Adds what belongs to this run of the agent, and keeps the launch.
     async fn finish_launch(&self, mut launch: Launch, holds_network: bool) -> Result<Launch> {
+        programs::link_tmux(&self.home, &launch.env);
         launch.beckon = self.program.to_path_buf();
         launch.dir = self.hub.runtime().session_dir(&launch.session_id);
         launch.proxy = None;
@@ -257,6 +247,27 @@ impl Sessions {
         }
         self.launches.save(&launch)?;
         Ok(launch)
+    }
+}
+
+/// A launch with no settings of its own, and as yet no program or folder.
+fn plain_launch(id: &SessionId, agent: &str, resume: Option<&str>, env: Env) -> Launch {
+    Launch {
+        session_id: id.clone(),
+        agent: agent.into(),
+        program: Default::default(),
+        beckon: Default::default(),
+        dir: Default::default(),
+        cwd: Default::default(),
+        env,
+        args: Vec::new(),
+        trust: false,
+        mode: None,
+        model: None,
+        gateway: None,
+        resume: resume.map(str::to_owned),
+        proxy: None,
+        size: DEFAULT_SIZE,
     }
 }
 

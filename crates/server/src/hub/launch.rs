@@ -259,6 +259,7 @@ impl State {
         self.open_prompts.tell_all(id, &Input::SessionEnded, now());
         self.mirror(id, None);
         self.tickets.retain(|_, (session, _)| session != id);
+        super::log(self.close_run(id, &mut exit));
         let live = self.live(id)?;
         if live.ending || (exit.code == Some(0) && live.record.started) {
             exit.output.clear();

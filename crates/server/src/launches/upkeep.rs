@@ -8,7 +8,10 @@ use std::{
 };
 
 use anyhow::Result;
-use beckon_agents::{runtime::Runtime, support::files};
+use beckon_agents::{
+    runtime::Runtime,
+    support::{enclosing::without_enclosing_session, files},
+};
 use beckon_web::ws_types::{Session, SessionId, Status};
 use tokio::{sync::broadcast::error::RecvError, task::spawn_blocking, time::sleep};
 
@@ -34,7 +37,7 @@ pub fn import_running(home: &Path) {
 fn import(home: &Path, folder: &Path) -> Result<()> {
     let session: SessionId = files::stem(folder).into();
     // A headless run has none.
-    let Ok(launch) = Runtime::new(home).launch_of(&session) else {
+    let Ok(mut launch) = Runtime::new(home).launch_of(&session) else {
         return Ok(());
     };
     for file in files::below(folder, 0, "json") {
@@ -42,6 +45,7 @@ fn import(home: &Path, folder: &Path) -> Result<()> {
     }
     let launches = Launches::new(home);
     if launches.load(&session)?.is_none() {
+        launch.env = without_enclosing_session(launch.env);
         launches.save(&launch)?;
     }
     Ok(())

@@ -17,6 +17,7 @@ use crate::api::Api;
 pub struct Access {
     pub logins: Logins,
     pub public_url: Arc<Url>,
+    pub listen: Option<std::net::SocketAddr>,
 }
 
 impl Access {
@@ -65,5 +66,6 @@ async fn describe_server(access: Access, _: Caller, _: GetServer) -> Result<Serv
     Ok(ServerInfo {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         public_url: access.public_url.to_string(),
+        listen: access.listen.map(|address| address.to_string()),
     })
 }

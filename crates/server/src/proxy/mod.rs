@@ -3,6 +3,7 @@
 mod batch;
 mod relay;
 mod rules;
+mod upstream;
 
 use std::{
     collections::HashMap,
@@ -12,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use beckon_agents::Env;
 use beckon_web::ws_types::{
     SessionId, Status,
     network::{ListRules, RemoveRule, Rule},
@@ -23,9 +25,14 @@ use url::Url;
 use crate::{
     api::Api,
     hub::Hub,
+    launches::Launches,
     logins::{Caller, Right},
     store::Db,
 };
+
+pub use upstream::proxy_settings;
+
+const MAX_DENIALS_LISTED: usize = 100;
 
 /// The calls for the rules that Always Allow has made.
 pub fn routes() -> Api<Db> {
@@ -49,6 +56,20 @@ struct Target {
     port: u16,
 }
 
+/// What a headless run chose. Other sessions have a launch instead.
+pub struct RunSettings {
+    /// How long its requests wait. With `None`, they wait for the usual countdown.
+    pub timeout: Option<Duration>,
+    /// Its own proxy variables.
+    pub env: Env,
+}
+
+struct Run {
+    settings: RunSettings,
+    /// A line for each different request that was refused.
+    denied: Vec<String>,
+}
+
 /// It listens only once a session needs it.
 #[derive(Clone)]
 pub struct Proxy {
@@ -56,37 +77,68 @@ pub struct Proxy {
     db: Db,
     public_url: Arc<Url>,
     ports: OwnPorts,
-    /// How long a session's requests wait, where it chose.
-    timeouts: Arc<Mutex<HashMap<SessionId, Duration>>>,
+    launches: Launches,
+    runs: Arc<Mutex<HashMap<SessionId, Run>>>,
     port: Arc<OnceCell<u16>>,
     batches: batch::Batches,
 }
 
 impl Proxy {
     /// A proxy that never forwards to `public_url` or to `ports`.
-    pub fn new(hub: Hub, db: Db, public_url: Arc<Url>, ports: OwnPorts) -> Self {
+    pub fn new(
+        hub: Hub,
+        db: Db,
+        public_url: Arc<Url>,
+        ports: OwnPorts,
+        launches: Launches,
+    ) -> Self {
         Self {
             hub,
             db,
             public_url,
             ports,
-            timeouts: Arc::default(),
+            launches,
+            runs: Arc::default(),
             port: Arc::default(),
             batches: batch::Batches::default(),
         }
     }
 
-    /// Sets how long a session's requests wait. With `None`, they wait for the usual countdown.
-    pub fn set_timeout(&self, session: &SessionId, timeout: Option<Duration>) {
-        let mut timeouts = self.timeouts.lock();
-        match timeout {
-            Some(timeout) => timeouts.insert(session.clone(), timeout),
-            None => timeouts.remove(session),
+    /// Applies a run's settings to its requests, until [`Proxy::remove_run`].
+    pub fn add_run(&self, session: &SessionId, settings: RunSettings) {
+        let run = Run {
+            settings,
+            denied: Vec::new(),
         };
+        self.runs.lock().insert(session.clone(), run);
+    }
+
+    /// Forgets a run that is over, and gives a line for each of its requests that was refused.
+    pub fn remove_run(&self, session: &SessionId) -> Vec<String> {
+        let run = self.runs.lock().remove(session);
+        run.map(|run| run.denied).unwrap_or_default()
+    }
+
+    fn note_denial(&self, session: &SessionId, request: String) {
+        if let Some(run) = self.runs.lock().get_mut(session)
+            && run.denied.len() < MAX_DENIALS_LISTED
+            && !run.denied.contains(&request)
+        {
+            run.denied.push(request);
+        }
     }
 
     fn timeout_of(&self, session: &SessionId) -> Option<Duration> {
-        self.timeouts.lock().get(session).copied()
+        self.runs.lock().get(session)?.settings.timeout
+    }
+
+    /// The environment that chooses a session's upstream proxy.
+    fn env_of(&self, session: &SessionId) -> Env {
+        if let Some(run) = self.runs.lock().get(session) {
+            return run.settings.env.clone();
+        }
+        let launch = self.launches.load(session).ok().flatten();
+        launch.map(|launch| launch.env).unwrap_or_default()
     }
 
     /// The proxy's address, with new credentials for this session.
@@ -145,6 +197,10 @@ impl OwnPorts {
         self.0.lock().push(port);
     }
 
+    fn has(&self, port: u16) -> bool {
+        self.0.lock().contains(&port)
+    }
+
     fn includes(&self, address: SocketAddr) -> bool {
         let is_local = |ip: IpAddr| {
             ip.is_loopback()
@@ -154,6 +210,6 @@ impl OwnPorts {
                     .flatten()
                     .any(|own| own.ip() == ip)
         };
-        self.0.lock().contains(&address.port()) && is_local(address.ip().to_canonical())
+        self.has(address.port()) && is_local(address.ip().to_canonical())
     }
 }

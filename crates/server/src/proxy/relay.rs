@@ -16,9 +16,16 @@ use tokio::{
     net::{TcpListener, TcpStream, lookup_host},
 };
 
-use super::{Proxy, Target, batch::MAX_HELD, rules};
+use super::{
+    Proxy, Target,
+    batch::MAX_HELD,
+    rules,
+    upstream::{Connection, Upstream},
+};
 
 type Refusal = (StatusCode, String);
+
+const NOT_TO_ITSELF: &str = "The proxy does not forward to Beckon itself.";
 
 pub async fn serve(proxy: Proxy, listener: TcpListener) {
     loop {
@@ -56,16 +63,11 @@ fn refuse((status, reason): Refusal) -> Response<Body> {
         );
     }
     // A program shows nothing of a refused tunnel but its status line.
-    let phrase = hyper::ext::ReasonPhrase::try_from(
-        reason
-            .replace(|c: char| c.is_control(), " ")
-            .chars()
-            .take(200)
-            .collect::<String>(),
-    );
-    phrase
-        .map(|phrase| response.extensions_mut().insert(phrase))
-        .ok();
+    let one_line = reason.replace(char::is_control, " ");
+    let phrase: String = one_line.chars().take(200).collect();
+    if let Ok(phrase) = hyper::ext::ReasonPhrase::try_from(phrase) {
+        response.extensions_mut().insert(phrase);
+    }
     response
 }
 
@@ -114,118 +116,177 @@ fn target_of(request: &Request<Incoming>) -> Option<Target> {
     })
 }
 
-async fn addresses(
-    proxy: &Proxy,
-    Target { host, port }: &Target,
-) -> Result<Vec<SocketAddr>, Refusal> {
-    let found = lookup_host(format!("{host}:{port}")).await;
-    let found: Vec<_> = found
-        .map_err(|error| {
-            (
-                StatusCode::BAD_GATEWAY,
-                format!("Cannot find {host}: {error}"),
-            )
-        })?
-        .collect();
-    let is_public = proxy.public_url.host_str() == Some(host)
-        && proxy.public_url.port_or_known_default() == Some(*port);
-    match is_public || found.iter().any(|address| proxy.ports.includes(*address)) {
-        true => Err((
-            StatusCode::FORBIDDEN,
-            "The proxy does not forward to Beckon itself.".into(),
-        )),
-        false => Ok(found),
+/// Where a host is, unless it is Beckon itself.
+async fn addresses(proxy: &Proxy, target: &Target) -> Result<Vec<SocketAddr>, Refusal> {
+    refuse_public_address(proxy, target)?;
+    let Target { host, port } = target;
+    let found: Vec<_> = match lookup_host(format!("{host}:{port}")).await {
+        Ok(found) => found.collect(),
+        Err(error) => {
+            let reason = format!("Cannot find {host}: {error}");
+            return Err((StatusCode::BAD_GATEWAY, reason));
+        }
+    };
+    if found.iter().any(|address| proxy.ports.includes(*address)) {
+        return Err((StatusCode::FORBIDDEN, NOT_TO_ITSELF.into()));
     }
+    Ok(found)
+}
+
+fn refuse_public_address(proxy: &Proxy, target: &Target) -> Result<(), Refusal> {
+    let public = &proxy.public_url;
+    let is_same_host = public.host_str() == Some(&target.host);
+    if is_same_host && public.port_or_known_default() == Some(target.port) {
+        return Err((StatusCode::FORBIDDEN, NOT_TO_ITSELF.into()));
+    }
+    Ok(())
 }
 
 async fn relay(
     proxy: &Proxy,
     caller: &TcpStream,
-    mut request: Request<Incoming>,
+    request: Request<Incoming>,
 ) -> Result<Response<Body>, Refusal> {
-    let unknown = || {
-        (
-            StatusCode::PROXY_AUTHENTICATION_REQUIRED,
-            "This proxy needs a running session's credentials.".into(),
-        )
+    let Some(session) = session_of(proxy, &request) else {
+        let reason = "This proxy needs a running session's credentials.";
+        return Err((StatusCode::PROXY_AUTHENTICATION_REQUIRED, reason.into()));
     };
-    let session = session_of(proxy, &request).ok_or_else(unknown)?;
-    let target = target_of(&request).ok_or((
-        StatusCode::BAD_REQUEST,
-        "This is not an http:// or CONNECT request.".into(),
-    ))?;
-    let (tunnel, path) = (
-        request.method() == Method::CONNECT,
-        request
-            .uri()
-            .path_and_query()
-            .map_or("/", |it| it.as_str())
-            .to_owned(),
-    );
+    let Some(target) = target_of(&request) else {
+        let reason = "This is not an http:// or CONNECT request.";
+        return Err((StatusCode::BAD_REQUEST, reason.into()));
+    };
     // Looking up any other name would tell its name servers something before the user has agreed.
-    if target.host == "localhost"
-        || !matches!(url::Host::parse(&target.host), Ok(url::Host::Domain(_)))
-    {
+    let is_name = matches!(url::Host::parse(&target.host), Ok(url::Host::Domain(_)));
+    if target.host == "localhost" || !is_name {
         addresses(proxy, &target).await?;
     }
+    let is_tunnel = request.method() == Method::CONNECT;
     if !rules::covers(&proxy.db, &session.cwd, &target) {
-        let line = if tunnel {
-            "A tunnel, whose requests are not visible".into()
-        } else {
-            format!("{} {path}", request.method())
-        };
-        let verdict = tokio::select! {
-            biased;
-            () = hung_up(caller) => Some(Err("The caller has gone.".into())),
-            verdict = proxy.batches.hold(proxy, &session, &target, line) => verdict,
-        };
-        let verdict = verdict.ok_or((
-            StatusCode::TOO_MANY_REQUESTS,
-            format!("{MAX_HELD} requests are already held."),
-        ))?;
-        verdict.map_err(|reason| (StatusCode::FORBIDDEN, reason))?;
+        hold(proxy, caller, &session, &target, &request).await?;
     }
-    let failed = |error: &dyn std::error::Error| {
-        (
-            StatusCode::BAD_GATEWAY,
-            format!("Cannot reach {}: {error}", target.host),
-        )
+    let connection = connect(proxy, &session, &target, is_tunnel).await?;
+    let forwarded = forward(request, connection).await;
+    forwarded.map_err(|error| unreachable_host(&target, error))
+}
+
+/// Waits until someone allows the request.
+async fn hold(
+    proxy: &Proxy,
+    caller: &TcpStream,
+    session: &Session,
+    target: &Target,
+    request: &Request<Incoming>,
+) -> Result<(), Refusal> {
+    let mut summary = format!("{}:{}", target.host, target.port);
+    let mut line = "A tunnel, whose requests are not visible".to_owned();
+    if request.method() != Method::CONNECT {
+        line = format!("{} {}", request.method(), path_of(request));
+        summary = format!("{summary} {line}");
+    }
+    let verdict = tokio::select! {
+        biased;
+        () = hung_up(caller) => return Err((StatusCode::FORBIDDEN, "The caller has gone.".into())),
+        verdict = proxy.batches.hold(proxy, session, target, line) => verdict,
     };
-    let mut host = TcpStream::connect(&addresses(proxy, &target).await?[..])
-        .await
-        .map_err(|error| failed(&error))?;
-    let _ = host.set_nodelay(true);
-    let upgraded = upgrade::on(&mut request);
-    if tunnel {
-        tokio::spawn(async move {
-            copy_bidirectional(&mut TokioIo::new(upgraded.await.ok()?), &mut host)
-                .await
-                .ok()
-        });
-        return Ok(Response::new(Body::empty()));
+    let refusal = match verdict {
+        Some(Ok(())) => return Ok(()),
+        Some(Err(reason)) => (StatusCode::FORBIDDEN, reason),
+        None => {
+            let reason = format!("{MAX_HELD} requests are already held.");
+            (StatusCode::TOO_MANY_REQUESTS, reason)
+        }
+    };
+    proxy.note_denial(&session.session_id, summary);
+    Err(refusal)
+}
+
+fn path_of(request: &Request<Incoming>) -> &str {
+    request.uri().path_and_query().map_or("/", |it| it.as_str())
+}
+
+fn unreachable_host(target: &Target, error: anyhow::Error) -> Refusal {
+    let reason = format!("Cannot reach {}: {error:#}", target.host);
+    (StatusCode::BAD_GATEWAY, reason)
+}
+
+/// Connects as the session would have: through its own proxy, if it has one for this host.
+async fn connect(
+    proxy: &Proxy,
+    session: &Session,
+    target: &Target,
+    is_tunnel: bool,
+) -> Result<Connection, Refusal> {
+    let env = proxy.env_of(&session.session_id);
+    let mut upstream = Upstream::choose(&env, target, is_tunnel);
+    // A run started by a held session's command has this very proxy, and goes where that one does.
+    if let Some(outer) = upstream
+        .as_ref()
+        .and_then(|it| it.held_session(&proxy.ports))
+    {
+        upstream = Upstream::choose(&proxy.env_of(&outer), target, is_tunnel);
     }
-    *request.uri_mut() = Uri::try_from(path).map_err(|error| failed(&error))?;
+    let Some(upstream) = upstream else {
+        let stream = TcpStream::connect(&addresses(proxy, target).await?[..]).await;
+        let stream = stream.map_err(|error| unreachable_host(target, error.into()))?;
+        return Ok(Connection::Host(stream));
+    };
+    // Behind a proxy, most names cannot be looked up here.
+    refuse_public_address(proxy, target)?;
+    if proxy.ports.has(target.port)
+        && let Err(refusal @ (StatusCode::FORBIDDEN, _)) = addresses(proxy, target).await
+    {
+        return Err(refusal);
+    }
+    let through = upstream.target();
+    addresses(proxy, &through).await?;
+    let connected = upstream.connect(target, is_tunnel).await;
+    connected.map_err(|error| {
+        let context = format!("the proxy {}:{}", through.host, through.port);
+        unreachable_host(target, error.context(context))
+    })
+}
+
+async fn forward(
+    mut request: Request<Incoming>,
+    connection: Connection,
+) -> anyhow::Result<Response<Body>> {
     for name in ["proxy-authorization", "proxy-connection"] {
         request.headers_mut().remove(name);
     }
-    let handshake = client::conn::http1::Builder::new()
+    let near = upgrade::on(&mut request);
+    let mut stream = match connection {
+        Connection::Host(stream) => {
+            *request.uri_mut() = Uri::try_from(path_of(&request))?;
+            stream
+        }
+        Connection::Proxy(stream, credentials) => {
+            if let Some(credentials) = credentials {
+                let headers = request.headers_mut();
+                headers.insert(header::PROXY_AUTHORIZATION, credentials);
+            }
+            stream
+        }
+    };
+    let _ = stream.set_nodelay(true);
+    if request.method() == Method::CONNECT {
+        tokio::spawn(async move {
+            copy_bidirectional(&mut TokioIo::new(near.await?), &mut stream).await?;
+            anyhow::Ok(())
+        });
+        return Ok(Response::new(Body::empty()));
+    }
+    let (mut sender, connection) = client::conn::http1::Builder::new()
         .preserve_header_case(true)
-        .handshake(TokioIo::new(host));
-    let (mut sender, connection) = handshake.await.map_err(|error| failed(&error))?;
+        .handshake(TokioIo::new(stream))
+        .await?;
     tokio::spawn(connection.with_upgrades());
-    let mut response = sender
-        .send_request(request)
-        .await
-        .map_err(|error| failed(&error))?;
+    let mut response = sender.send_request(request).await?;
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
         let far = upgrade::on(&mut response);
         tokio::spawn(async move {
-            copy_bidirectional(
-                &mut TokioIo::new(upgraded.await.ok()?),
-                &mut TokioIo::new(far.await.ok()?),
-            )
-            .await
-            .ok()
+            let mut near = TokioIo::new(near.await?);
+            copy_bidirectional(&mut near, &mut TokioIo::new(far.await?)).await?;
+            anyhow::Ok(())
         });
     }
     Ok(response.map(Body::new))

@@ -56,6 +56,8 @@ impl Db {
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON",
         )?;
+        // On macOS, a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.
+        connection.pragma_update(None, "fullfsync", true)?;
         connection.set_prepared_statement_cache_capacity(32);
         let db = connection.transaction()?;
         for (done, migration) in (1u32..).zip(MIGRATIONS).skip(format as usize) {

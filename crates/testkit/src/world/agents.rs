@@ -8,6 +8,12 @@ impl World {
     /// The agents' settings keep them from reaching for outside hosts, and skip their first-run dialogs.
     pub(super) fn furnish(&self) {
         self.write("../tmp/.keep", "");
+        // In place of the real ones, which would reach the login manager of the machine that tests.
+        self.write_script("../bin/loginctl", "echo no");
+        self.write_script(
+            "../bin/systemd-inhibit",
+            "echo \"$@\" >~/awake; cat; rm ~/awake",
+        );
         self.write(
             "../home/.gitconfig",
             "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",

@@ -1,0 +1,168 @@
+//! Agents that run on after their data folder was deleted, or their database emptied.
+//!
+//! They are found in the process table, since tmux's socket may have gone too. Before the hub opens,
+//! tmux is told to make its socket again and each one gets a new record, so that the hub takes charge
+//! of it like any other session that outlived a server.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use beckon_agents::{
+    AGENTS, Launch, SESSION_VARIABLE,
+    runtime::Runtime,
+    support::{Watch, files},
+    tmux::DEFAULT_SIZE,
+};
+use beckon_web::ws_types::{Capability, Session, SessionId, Status};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::time::timeout;
+
+use crate::{
+    launches::Launches,
+    now,
+    store::{self, Db, SessionRecord},
+    system::{
+        processes::{self, Process},
+        programs,
+    },
+};
+
+const TMUX_SOCKET: &str = "tmux.sock";
+const SOCKET_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// What the chat of an adopted session says.
+pub(crate) const NOTICE: &str = "Beckon's record of this session was lost with its data folder or \
+    database, and the agent was found still running. Earlier decisions and queued messages are \
+    gone. Check its mode, and end and resume it if its network was held.";
+
+/// The agents that run in this data folder's tmux, each as the first of its processes.
+pub fn running_agents(home: &Path) -> BTreeMap<SessionId, Process> {
+    let mut panes = processes::under_tmux(&home.join(TMUX_SOCKET));
+    panes.sort_by_key(|process| std::cmp::Reverse(process.id));
+    let by_session = |process: Process| {
+        let session = process.env.get(SESSION_VARIABLE)?.as_str().into();
+        Some((session, process))
+    };
+    panes.into_iter().filter_map(by_session).collect()
+}
+
+/// Gives a record to each running agent that has none, and returns their ids.
+pub(crate) async fn adopt(home: &Path) -> Result<Vec<SessionId>> {
+    // The usual start is spared a walk through the process table.
+    let database = home.join(store::FILE_NAME);
+    if files::size(&database) > 0 && files::entries(home.join("run")).next().is_none() {
+        return Ok(Vec::new());
+    }
+    let running = running_agents(home);
+    let Some(any) = running.values().next() else {
+        return Ok(Vec::new());
+    };
+    programs::link_tmux(home, &any.env);
+    restore_socket(&home.join(TMUX_SOCKET), any.parent).await;
+    let db = Db::open(home)?;
+    let mut adopted = Vec::new();
+    for (id, process) in running {
+        let record = db.session(&id);
+        if record.is_some_and(|it| it.session.status != Status::Ended) {
+            continue;
+        }
+        match adopt_one(home, &db, &id, &process).await {
+            Ok(()) => {
+                tracing::warn!("the database has no running session {id}, so its agent is adopted");
+                adopted.push(id);
+            }
+            Err(error) => tracing::error!(
+                "the agent of the lost session {id} still runs as process {}: {error:#}",
+                process.id
+            ),
+        }
+    }
+    Ok(adopted)
+}
+
+/// A tmux server makes its socket again on SIGUSR1.
+async fn restore_socket(socket: &Path, server: i32) {
+    let Some(server) = Pid::from_raw(server).filter(|_| !socket.exists()) else {
+        return;
+    };
+    let mut watch = Watch::new(socket);
+    let _ = kill_process(server, Signal::USR1);
+    let restored = async {
+        while !socket.exists() {
+            watch.changed().await;
+        }
+    };
+    let _ = timeout(SOCKET_TIMEOUT, restored).await;
+}
+
+async fn adopt_one(home: &Path, db: &Db, id: &SessionId, process: &Process) -> Result<()> {
+    let runtime = Runtime::new(home);
+    ensure!(runtime.is_alive(id).await, "its tmux cannot be reached");
+    let launch = match runtime.launch_of(id) {
+        Ok(launch) => launch,
+        Err(_) => {
+            let launch = launch_from(process, id, &runtime, &programs::keep_beckon(home)?)?;
+            runtime.restore(&launch).await?;
+            Launches::new(home).save(&launch)?;
+            launch
+        }
+    };
+    let about = beckon_agents::find(&launch.agent)?.about();
+    let mut capabilities = vec![
+        Capability::Chat,
+        Capability::Terminal,
+        Capability::Interrupt,
+    ];
+    capabilities.extend(about.capabilities);
+    let session = Session {
+        session_id: id.clone(),
+        agent: launch.agent,
+        agent_label: about.label.into(),
+        cwd: launch.cwd.display().to_string(),
+        capabilities,
+        holds_network: launch.proxy.is_some(),
+        status: Status::Starting,
+        created_at: now(),
+        updated_at: now(),
+        ..Session::default()
+    };
+    db.save_session(&SessionRecord {
+        session,
+        ..db.session(id).unwrap_or_default()
+    })
+}
+
+/// As much of a launch as its process still tells.
+fn launch_from(
+    process: &Process,
+    id: &SessionId,
+    runtime: &Runtime,
+    beckon: &Path,
+) -> Result<Launch> {
+    // An interpreter and its flags may come before the program.
+    let words = process.argv.iter().map(Path::new);
+    let (agent, program) = words
+        .flat_map(|word| AGENTS.iter().map(move |agent| (agent.about().name, word)))
+        .find(|(agent, word)| word.file_stem().is_some_and(|stem| stem == *agent))
+        .context("it is not known which agent it is")?;
+    let dir = runtime.session_dir(id);
+    let mut env = process.env.clone();
+    env.retain(|name, value| name != SESSION_VARIABLE && !Path::new(value).starts_with(&dir));
+    Ok(Launch {
+        session_id: id.clone(),
+        agent: agent.into(),
+        program: program.to_owned(),
+        beckon: beckon.to_owned(),
+        dir,
+        cwd: process.cwd.clone(),
+        env,
+        args: Vec::new(),
+        trust: false,
+        mode: None,
+        model: None,
+        gateway: None,
+        resume: None,
+        proxy: None,
+        size: DEFAULT_SIZE,
+    })
+}

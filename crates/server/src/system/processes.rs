@@ -1,0 +1,63 @@
+//! How the user's other processes were started.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use beckon_agents::Env;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+/// A running process. What the system does not tell is empty.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub id: i32,
+    pub parent: i32,
+    pub argv: Vec<OsString>,
+    pub env: Env,
+    pub cwd: PathBuf,
+}
+
+/// The process with this id, if there is one.
+pub fn describe(id: i32) -> Option<Process> {
+    let id = Pid::from_u32(id.try_into().ok()?);
+    let details = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_cmd(UpdateKind::Always)
+        .with_environ(UpdateKind::Always)
+        .with_cwd(UpdateKind::Always);
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), true, details);
+    let process = system.process(id)?;
+    let variable = |entry: &OsString| {
+        let (name, value) = entry.to_str()?.split_once('=')?;
+        Some((name.to_owned(), value.to_owned()))
+    };
+    Some(Process {
+        id: id.as_u32().cast_signed(),
+        parent: process.parent().map_or(0, |id| id.as_u32().cast_signed()),
+        argv: process.cmd().to_vec(),
+        env: process.environ().iter().filter_map(variable).collect(),
+        cwd: process.cwd().map(Into::into).unwrap_or_default(),
+    })
+}
+
+/// The programs in the panes of any tmux server that was started on this socket, which need no
+/// longer exist.
+pub fn under_tmux(socket: &Path) -> Vec<Process> {
+    let details = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_cmd(UpdateKind::Always);
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let is_server = |id: Pid| {
+        system.process(id).is_some_and(|process| {
+            let is_tmux = process.name().to_string_lossy().starts_with("tmux");
+            is_tmux && process.cmd().iter().any(|word| word == socket)
+        })
+    };
+    let all = system.processes().values();
+    all.filter(|process| process.parent().is_some_and(is_server))
+        .filter_map(|process| describe(process.pid().as_u32().cast_signed()))
+        .collect()
+}
