@@ -1,53 +1,62 @@
 //! Codex: a private app-server, which the terminal UI and Beckon both join.
+//!
+//! [`launch`] starts the two processes, and [`app_server`] drives the session. An approval goes like this:
+//!
+//! 1. The server sends a request to both of its clients. `messages` reads it, `app_server::prompts` makes a prompt
+//!    of it, and `app_server::requests` keeps it open. The terminal UI draws its own dialog.
+//! 2. An answer comes. `app_server::answers` locks the terminal, checks that the request is still open, and builds the
+//!    reply. Nothing has been written so far, so a failure reopens the prompt.
+//! 3. The commit adds a denial's reason to the running turn, and then writes the reply.
+//! 4. The server says that the request is resolved, and the terminal UI closes its dialog. If it says nothing, the
+//!    answer is in doubt until it does. If the person in the terminal answered first, the end of the request's item
+//!    shows what they chose.
+//!
+//! After a restart or a lost link, Beckon joins again and the server repeats every request that still waits.
+//!
+//! Some flags cannot be given to a server ([`args`]), and an old Codex has none. Then [`pane`] drives the session:
+//! it reads dialogs from the [`screen`] and the chat from the [`rollout`], and answers with keys.
 
 mod alias;
+mod app_server;
+mod args;
 pub mod ask;
-mod driver;
-mod fallback;
-mod items;
+mod commands;
+mod keymap;
 mod keys;
-mod requests;
+mod launch;
+mod messages;
+mod pane;
 mod rollout;
-mod rpc;
+mod rows;
 mod screen;
-mod thread;
 
 use std::{
     path::{Path, PathBuf},
     process::Stdio,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use async_trait::async_trait;
-use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
+use beckon_web::ws_types::{
+    Answer, Capability, Conversation, Outcome, PromptContent, PromptType, Question, SlashCommand,
+    TextInput, Trouble,
+};
+use serde_json::{Value, json};
 
+use self::{app_server::AppServerAdapter, pane::PaneAdapter};
 use crate::{
-    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Link, Plan, Process,
-    Sidecar,
-    support::{files, mode},
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Invocation, Launch, Link,
+    Plan,
+    support::{files, mode, prompts},
 };
 
+/// The app-server's socket, in the session's folder.
 const SOCKET: &str = "app.sock";
 
 const MODES: [(&str, &str); 3] = [("default", "Default"), ("plan", "Plan"), ("ask", "Ask")];
 
-const COMMANDS: &[(&str, &str)] = &[
-    ("compact", "Summarise the conversation to free context"),
-    ("diff", "Show the changes"),
-    ("init", "Write an AGENTS.md for this project"),
-    ("mcp", "List MCP tools"),
-    ("model", "Choose the model"),
-    ("new", "Start a new conversation"),
-    ("permissions", "Choose what Codex may do"),
-    ("review", "Review the changes"),
-    ("status", "Show the session's settings"),
-];
-
+/// OpenAI's Codex CLI.
 pub struct Codex;
-
-fn home(env: &Env) -> PathBuf {
-    files::config_dir(env, "CODEX_HOME", ".codex")
-}
 
 #[async_trait]
 impl Agent for Codex {
@@ -62,73 +71,32 @@ impl Agent for Codex {
         }
     }
 
-    fn invocation(&self, args: &[String]) -> crate::Invocation {
+    fn invocation(&self, args: &[String]) -> Invocation {
         alias::USAGE.invocation(args)
     }
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
-        ensure!(
-            launch.proxy.is_none(),
-            "--hold-network does not work with Codex: its sandbox keeps commands from reaching Beckon's proxy"
-        );
-        let socket = launch.dir.join(SOCKET);
-        let address = format!("unix://{}", socket.display());
-        let gateway = launch
-            .gateway
-            .as_ref()
-            .map(|url| format!("openai_base_url={url:?}"));
-        let process = |words: &[&[&str]]| {
-            let words = words.concat().into_iter().map(str::to_owned);
-            Process {
-                argv: launch
-                    .command_line(&[("-c", gateway.as_deref())])
-                    .into_iter()
-                    .chain(words)
-                    .collect(),
-                env: Env::new(),
-            }
-        };
-        let resume = launch.resume.iter().flat_map(|id| ["resume", id]);
-        let model = launch.model.iter().flat_map(|model| ["--model", model]);
-        let args: Vec<&str> = resume
-            .chain(model)
-            .chain(launch.args.iter().map(String::as_str))
-            .collect();
-        let hook = ask::settings(launch)
-            .await
-            .inspect_err(|error| tracing::info!("Codex gets no Ask mode: {error:#}"))
-            .unwrap_or_default();
-        let (hook, cwd): (Vec<_>, _) = (
-            hook.iter().map(String::as_str).collect(),
-            launch.cwd.to_string_lossy(),
-        );
-        let in_folder: &[&str] = if args.iter().any(|arg| ["-C", "--cd"].contains(arg)) {
-            &[]
-        } else {
-            &["--cd", &cwd]
-        };
-        Ok(Plan {
-            main: process(&[&["--remote", &address], in_folder, &args]),
-            sidecar: Some(Sidecar {
-                process: process(&[&["app-server", "--listen", &address], &hook]),
-                ready: socket,
-                fallback: process(&[&["--no-daemon"], &args]),
-            }),
-        })
+        launch::plan(launch).await
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {
-        Ok(
-            match rpc::Rpc::connect(&link.launch.dir.join(SOCKET)).await {
-                Ok(rpc) => Box::new(driver::CodexDriver::new(link, rpc)),
-                Err(error) => {
-                    tracing::info!(
-                        "Codex's app-server is unavailable, so the pane is read: {error:#}"
-                    );
-                    Box::new(fallback::PaneDriver::new(link))
-                }
-            },
-        )
+        // A server that has stopped or does not answer is still the session's, and its terminal UI can do nothing alone.
+        let has_socket = link.launch.dir.join(SOCKET).symlink_metadata().is_ok();
+        if has_socket || app_server::Memo::of(&link).is_some() {
+            Ok(Box::new(AppServerAdapter::attach(link).await))
+        } else {
+            Ok(Box::new(PaneAdapter::new(link)))
+        }
+    }
+
+    /// A bare `codex` that one of the session's commands runs may start the daemon, and its updater.
+    fn is_shared(&self, argv: &[String]) -> bool {
+        let has = |word: &str| argv.iter().any(|it| it == word);
+        has("app-server") && (has("--managed-daemon") || has("pid-update-loop"))
+    }
+
+    fn is_live_elsewhere(&self, env: &Env, conversation_id: &str) -> bool {
+        rollout::is_locked(&home(env), conversation_id)
     }
 
     fn detect(&self, screen: &str) -> Option<PromptContent> {
@@ -144,19 +112,75 @@ impl Agent for Codex {
     }
 
     fn slash_commands(&self, _: &Env, _: &Path) -> Vec<SlashCommand> {
-        files::commands(COMMANDS, &[], "md")
+        files::commands(commands::BUILT_IN, &[], "md")
     }
 
     async fn diagnose(&self, program: &Path, env: &Env) -> Vec<String> {
-        let mut probe = tokio::process::Command::new(program);
-        probe
+        let help = tokio::process::Command::new(program)
             .args(["app-server", "--help"])
             .env_clear()
             .envs(env)
-            .stdin(Stdio::null());
-        match probe.output().await {
-            Ok(help) if help.status.success() && String::from_utf8_lossy(&help.stdout).contains("--listen") => Vec::new(),
-            _ => vec!["its app-server is unavailable, so prompts are read from the pane and answered by hotkeys: update Codex".into()],
+            .stdin(Stdio::null())
+            .output()
+            .await;
+        let can_listen = help.is_ok_and(|help| {
+            help.status.success() && String::from_utf8_lossy(&help.stdout).contains("--listen")
+        });
+        if can_listen {
+            return Vec::new();
         }
+        let warning = "its app-server is unavailable, so prompts are read from the pane and answered by hotkeys: \
+            update Codex";
+        vec![warning.into()]
     }
+}
+
+fn home(env: &Env) -> PathBuf {
+    files::config_dir(env, "CODEX_HOME", ".codex")
+}
+
+/// The first call on any connection to an app-server.
+fn initialize() -> Value {
+    let client = json!({"name": "beckon", "version": env!("CARGO_PKG_VERSION")});
+    let params = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
+    json!({"id": "hello", "method": "initialize", "params": params})
+}
+
+/// One of Codex's questions, from its options' labels and descriptions. Each takes one choice, or text.
+fn question<'a>(
+    id: &str,
+    title: &str,
+    options: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Question {
+    let options: Vec<_> = options
+        .map(|(label, detail)| prompts::choice(label, detail))
+        .collect();
+    let hint = if options.is_empty() {
+        "Your answer"
+    } else {
+        "Or type your own answer"
+    };
+    Question {
+        id: id.into(),
+        title: title.into(),
+        options,
+        multi_select: false,
+        text_input: Some(TextInput::new(hint)),
+        optional: false,
+    }
+}
+
+/// Whether the terminal UI starts a turn once it has this answer.
+fn approves_plan(content: &PromptContent, answer: &Answer) -> bool {
+    content.prompt_type == PromptType::Plan && content.outcome_of(answer) != Outcome::Denied
+}
+
+/// `status` is Codex's count of its tries, and `detail` what the model's provider said.
+fn retry_cause(status: &str, detail: &str) -> String {
+    let cause = format!("The model failed, and Codex is retrying ({status}). {detail}");
+    cause.trim_end().to_owned()
+}
+
+fn retry_trouble(cause: String) -> Trouble {
+    Trouble::new(cause, "Wait for it, or stop the turn.")
 }

@@ -27,6 +27,8 @@ mod chat;
 mod claude;
 mod cli;
 mod codex;
+mod codex_setups;
+mod codex_truth;
 mod crashes;
 mod gemini;
 mod headless;
