@@ -175,9 +175,10 @@ async fn bad_input_is_refused_by_its_cause() {
         "BECKON_HOME".into(),
         world.path("../data").display().to_string(),
     );
+    world.write_script("../bare/claude", "");
     world
         .env
-        .insert("PATH".into(), world.path("../bin").display().to_string());
+        .insert("PATH".into(), world.path("../bare").display().to_string());
     world.restart().await;
     assert!(
         world

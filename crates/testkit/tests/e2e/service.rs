@@ -56,8 +56,7 @@ async fn a_session_gets_the_login_shell_and_a_resume_what_it_started_with() {
     let mut world = World::prepare().await;
     // As under a service: only the start-up files know the key, the programs and the settings' folder.
     let key = world.env.remove("ANTHROPIC_API_KEY").unwrap();
-    let bin = world.path("../bin").display().to_string();
-    let path = world.env.insert("PATH".into(), bin).unwrap();
+    let path = world.env.insert("PATH".into(), "/nowhere".into()).unwrap();
     let usual = format!("echo Welcome; export PATH='{path}' ANTHROPIC_API_KEY={key}\n");
     let own = "export CLAUDE_CONFIG_DIR=~/work DEPLOY=first-private-value";
     world.write("../home/.bash_profile", &format!("{usual}{own}"));
