@@ -51,10 +51,10 @@ pub trait Agent: Send + Sync {
         false
     }
 
-    /// Those of a session's arguments that still apply when it is resumed: not a first message, nor
-    /// any that choose a conversation or a folder.
-    fn args_to_resume(&self, args: &[String]) -> Vec<String> {
-        args.to_vec()
+    /// Those of a launch's arguments that still apply when it is resumed: not a first message, nor
+    /// any that choose a conversation, a folder, or a mode where the launch has one.
+    fn args_to_resume(&self, launch: &Launch) -> Vec<String> {
+        launch.args.clone()
     }
 
     /// The page of rows just above a cursor.

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use beckon_agents::runtime::Runtime;
 use beckon_client::{Client, new_id};
 use beckon_web::{
-    state::text::{excerpt, status_label},
+    state::text::{excerpt, session_status},
     ws_types::{
         Capability, SendMessage, Session, SessionId, Status,
         calls::{EndSession, ListSessions, StartSession},
@@ -148,14 +148,19 @@ pub async fn list(home: &Path, format: Format) -> Result<()> {
     output::list(
         format,
         &sessions,
-        ["ID", "AGENT", "STATUS", "FOLDER", "TITLE"],
+        [
+            "ID", "AGENT", "STATUS", "MODE", "NETWORK", "FOLDER", "TITLE",
+        ],
         |it| {
             let failure = it.exit.as_ref().and_then(|exit| exit.output.lines().last());
-            let status = status_label(it.status).to_lowercase();
+            let status = session_status(it).to_lowercase();
+            let network = if it.holds_network { "held" } else { "-" };
             [
                 it.session_id.to_string(),
                 it.agent.clone(),
                 status,
+                it.mode.clone().unwrap_or("-".into()),
+                network.into(),
                 it.cwd.clone(),
                 excerpt(failure.unwrap_or(&it.title), 60),
             ]

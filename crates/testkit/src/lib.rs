@@ -4,6 +4,7 @@
 
 pub mod browser;
 pub mod model;
+pub mod release;
 mod session;
 mod tab;
 mod terminal;

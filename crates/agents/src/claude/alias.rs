@@ -104,6 +104,19 @@ pub const USAGE: Usage = Usage {
         "--mcp-config",
         "--tools",
     ],
+    start_only: &[
+        "-c",
+        "--continue",
+        "-r",
+        "--resume",
+        "--fork-session",
+        "--from-pr",
+        "--session-id",
+        "--teleport",
+        "-w",
+        "--worktree",
+    ],
+    mode_flags: &["--permission-mode", "--dangerously-skip-permissions"],
     commands_after_dashes: true,
 };
 

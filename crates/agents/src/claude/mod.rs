@@ -73,6 +73,10 @@ impl Agent for Claude {
         alias::USAGE.invocation(args)
     }
 
+    fn args_to_resume(&self, launch: &Launch) -> Vec<String> {
+        alias::USAGE.args_to_resume(&launch.args, launch.mode.is_some())
+    }
+
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
         let (own_settings, args) = hook::take_settings(&launch.args, &launch.cwd)?;
         let settings = hook::install(launch, own_settings)?;

@@ -59,6 +59,17 @@ pub const USAGE: Usage = Usage {
     ],
     optional_value: &[],
     many_values: &["-i", "--image"],
+    start_only: &[
+        "--last",
+        "--all",
+        "--include-non-interactive",
+        "-i",
+        "--image",
+        "-C",
+        "--cd",
+        "--worktree",
+    ],
+    mode_flags: &[],
     commands_after_dashes: false,
 };
 

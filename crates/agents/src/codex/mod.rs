@@ -75,6 +75,10 @@ impl Agent for Codex {
         alias::USAGE.invocation(args)
     }
 
+    fn args_to_resume(&self, launch: &Launch) -> Vec<String> {
+        alias::USAGE.args_to_resume(&launch.args, launch.mode.is_some())
+    }
+
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
         launch::plan(launch).await
     }

@@ -50,6 +50,17 @@ pub const USAGE: Usage = Usage {
     ],
     optional_value: &["-r", "--resume", "-w", "--worktree"],
     many_values: &[],
+    start_only: &[
+        "-i",
+        "--prompt-interactive",
+        "-r",
+        "--resume",
+        "--session-file",
+        "--session-id",
+        "-w",
+        "--worktree",
+    ],
+    mode_flags: &["--approval-mode", "-y", "--yolo"],
     commands_after_dashes: false,
 };
 

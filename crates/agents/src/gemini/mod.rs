@@ -61,6 +61,10 @@ impl Agent for Gemini {
         alias::USAGE.invocation(args)
     }
 
+    fn args_to_resume(&self, launch: &Launch) -> Vec<String> {
+        alias::USAGE.args_to_resume(&launch.args, launch.mode.is_some())
+    }
+
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
         // No `--session-id`: the CLI refuses its own id when it restarts, as it does after a folder is trusted.
         let (asks, policy) = (

@@ -162,6 +162,10 @@ impl Sessions {
         if is_from_app && launch.mode.is_some() {
             request.mode.take_if(|mode| is_first_mode(&about, mode));
         }
+        // New arguments may choose a mode of their own.
+        if !request.args.is_empty() {
+            launch.mode.take_if(|mode| is_first_mode(&about, mode));
+        }
         if let Some(env) = &request.env {
             launch.env.extend(without_enclosing_session(env.clone()));
         }
@@ -224,7 +228,6 @@ impl Sessions {
         let was_resumed = launch.resume.as_deref() == conversation;
         let is_blank = !was_resumed && self.db.items(id).is_conversation_blank()?;
         launch.resume = conversation.filter(|_| !is_blank).map(str::to_owned);
-        launch.args = agent.args_to_resume(&launch.args);
         if Path::new(&session.cwd).is_dir() || !launch.cwd.is_dir() {
             launch.cwd = session.cwd.clone().into();
         }
@@ -233,6 +236,7 @@ impl Sessions {
             let can_start_in = agent.about().launch_modes.iter().any(|it| it.id == *mode);
             launch.mode = can_start_in.then(|| mode.clone());
         }
+        launch.args = agent.args_to_resume(&launch);
         Ok(launch)
     }
 

@@ -10,7 +10,6 @@
 mod clients;
 mod events;
 #[cfg(test)]
-#[allow(dead_code, reason = "each test uses only part of it")]
 pub mod fake;
 mod held;
 mod launch;
@@ -22,8 +21,12 @@ mod prompts;
 mod queue;
 mod rows;
 mod runs;
+#[cfg(test)]
+mod simulation;
 mod steering;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod turns;
 
 use std::{

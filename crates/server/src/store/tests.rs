@@ -7,6 +7,8 @@ use crate::prompts::{Record, Records};
 
 /// Written by the first release.
 const RELEASED: &str = include_str!("../../../testkit/tests/fixtures/format-4.sql");
+/// The same, while its three agents waited for answers.
+const RELEASED_WAITING: &str = include_str!("../../../testkit/tests/fixtures/release/waiting.sql");
 
 fn open(dump: &str) -> Db {
     let connection = Connection::open_in_memory().unwrap();
@@ -31,10 +33,11 @@ fn assert_written_as_read<T: Storable>(db: &Db, sql: &str) {
 
 #[test]
 fn every_released_row_is_read_whole() {
-    let db = open(RELEASED);
-    assert_written_as_read::<SessionRecord>(&db, "SELECT record FROM sessions");
-    assert_written_as_read::<Record>(&db, "SELECT record FROM prompts");
-    assert_written_as_read::<beckon_web::ws_types::Item>(&db, "SELECT item FROM items");
+    for db in [open(RELEASED), open(RELEASED_WAITING)] {
+        assert_written_as_read::<SessionRecord>(&db, "SELECT record FROM sessions");
+        assert_written_as_read::<Record>(&db, "SELECT record FROM prompts");
+        assert_written_as_read::<beckon_web::ws_types::Item>(&db, "SELECT item FROM items");
+    }
 }
 
 #[test]
@@ -65,4 +68,15 @@ fn an_unreadable_row_is_kept_and_shown_as_unreadable() {
     let rows = db.items(id).before(i64::MAX, 10).unwrap();
     assert_eq!(rows.len(), 4);
     assert!(matches!(&rows[2].body, ItemBody::Notice { text, .. } if text.contains("unreadable")));
+}
+
+#[test]
+fn an_answer_that_the_release_was_delivering_may_have_been_written() {
+    let db = open(&format!(
+        "{RELEASED}
+        UPDATE prompts SET closed_at = NULL, record = json_set(record, '$.phase',
+            json_object('Delivering', record -> '$.phase.Closed.attempt'));"
+    ));
+    let prompts = crate::prompts::OpenPrompts::<_, ()>::new(db, 0).unwrap();
+    assert!(prompts.all()[0].in_doubt().is_some());
 }

@@ -379,6 +379,13 @@ impl Drop for World {
             self._folder
                 .disable_cleanup(std::env::var_os("BECKON_KEEP").is_some());
         }
+        self.power_off();
+    }
+}
+
+impl World {
+    /// Kills the server, tmux and every agent, and leaves the files as they are.
+    pub fn power_off(&mut self) {
         self.kill_server();
         let socket = self.path("../data/tmux.sock");
         // Each pane and each of the server's clients leads a group. tmux would wait for ever for such a client.

@@ -1,6 +1,6 @@
 //! `kill -9` on the server loses no prompt and repeats no answer.
 
-use beckon_testkit::{Tab, Terminal, World, until};
+use beckon_testkit::{Tab, Terminal, World, eventually, until};
 use beckon_web::ws_types::{AnswerResult, Outcome};
 
 use crate::{allow, command, dialog_is_read, dialog_text};
@@ -91,8 +91,12 @@ async fn at_each_step_of_delivery(agent: &str) {
             | ("after-delivery", AnswerResult::Unsure) => {}
             other => panic!("{other:?}"),
         }
-        let next = session.prompt().await;
-        assert_ne!(next.request_id, prompt.request_id);
+        // Until the adapter has caught up, the first one is shown as unconfirmed.
+        let next = eventually("only the next prompt is open", async || {
+            let oldest = session.prompts().await.into_iter().next();
+            oldest.filter(|it| it.request_id != prompt.request_id)
+        })
+        .await;
         session.choose(&next, "deny").await;
         session.idle().await;
         assert_eq!(world.read(&format!("{step}.txt")), "ran\n", "{step}");

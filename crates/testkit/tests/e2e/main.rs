@@ -37,6 +37,7 @@ mod once;
 mod phone;
 mod prompts;
 mod push;
+mod resume;
 mod runs;
 mod security;
 mod service;
@@ -44,6 +45,7 @@ mod setups;
 mod steering;
 mod supervisor;
 mod tui;
+mod upgrade;
 
 use beckon_testkit::{
     Session, Terminal, World,

@@ -6,6 +6,7 @@ mod mcp;
 mod replay;
 mod screenshots;
 mod soak;
+mod upgrade;
 
 use clap::Parser;
 
@@ -17,11 +18,13 @@ enum Command {
     Mcp,
     /// Measure Beckon beside its peers, and print a table
     Bench(bench::Args),
-    /// Answer this many prompts of the real agents through races, dropped sockets and server kills
+    /// Answer this many prompts of the real agents through races, dropped sockets, stalls and server kills
     Soak {
         #[arg(default_value_t = 1000)]
         prompts: usize,
     },
+    /// Replace a released binary with this build while the real agents wait for answers
+    Upgrade(upgrade::Args),
     /// Save the app's screens into a folder
     Screenshots { folder: std::path::PathBuf },
     /// Stand in for Gemini CLI by replaying its screens, for the benchmark
@@ -35,6 +38,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Mcp => mcp::serve().await,
         Command::Bench(args) => bench::run(args).await,
         Command::Soak { prompts } => soak::run(prompts).await,
+        Command::Upgrade(args) => upgrade::run(args).await,
         Command::Screenshots { folder } => screenshots::run(&folder).await,
         Command::Replay => replay::run(),
     }
