@@ -2,6 +2,8 @@
 
 use std::{
     collections::VecDeque,
+    fs::File,
+    os::unix::fs::OpenOptionsExt,
     path::Path,
     process::{Command, Stdio},
 };
@@ -9,15 +11,20 @@ use std::{
 use anyhow::{Context, Result};
 use beckon_web::{
     state::text::subject,
-    ws_types::{Answer, Effect, ItemBody, ItemId, PromptContent, SessionId},
+    ws_types::{Answer, Effect, ItemBody, ItemId, PromptContent, PromptOption, SessionId},
 };
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
-use super::{prompts, transcript::Rows};
-use crate::{
-    Entry, Event, SESSION_VARIABLE,
-    support::{Json, enclosing, proxy_env},
+use super::{
+    chat::{
+        record::Record,
+        rows::{Rows, unreadable},
+    },
+    prompts,
+    tools::Call,
 };
+use crate::{Entry, Event, SESSION_VARIABLE, support::{enclosing, proxy_env}};
 
 /// Without it, Claude Code gives up on the broker after 60 or 300 seconds. It is the most that a JavaScript timer takes.
 const TOOL_TIMEOUT_MS: u32 = i32::MAX as u32;
@@ -30,41 +37,46 @@ pub fn tool() -> Value {
     json!({"name": "approve", "description": "Asks the user to approve a tool call.", "inputSchema": schema})
 }
 
+/// That tool's reply to a call that is not allowed.
 pub fn denial(message: &str) -> Value {
     json!({"behavior": "deny", "message": message})
 }
 
 /// One call of that tool.
 pub struct Approval {
-    event: Value,
+    call: Call,
     pub content: PromptContent,
 }
 
+#[derive(Deserialize)]
+struct Named {
+    tool_name: String,
+}
+
+#[derive(Deserialize)]
+struct Given {
+    input: Map<String, Value>,
+}
+
 impl Approval {
+    /// Reads the tool's arguments. `root` is the worker's folder.
     pub fn new(arguments: &Value, root: &Path) -> Result<Self> {
-        let tool = arguments["tool_name"]
-            .as_str()
-            .filter(|name| !name.is_empty())
-            .context("The request names no tool.")?;
-        let input = arguments["input"]
-            .as_object()
-            .context("The request has no input.")?;
-        let event = json!({"tool_name": tool, "tool_input": input});
-        let mut content = prompts::content(&event, root);
-        // A decision covers this call alone.
-        content
-            .options
-            .retain(|option| !matches!(option.effect, Effect::AllowAlways | Effect::Mode));
+        let named = Named::deserialize(arguments).ok();
+        let named = named.filter(|it| !it.tool_name.is_empty());
+        let named = named.context("The request names no tool.")?;
+        let given = Given::deserialize(arguments).ok();
+        let given = given.context("The request has no input.")?;
+        let call = Call::new(&named.tool_name, given.input.into());
+        let mut content = prompts::one_off(&call, root);
         if content.option_with(Effect::Deny).is_none() {
-            content
-                .options
-                .push(beckon_web::ws_types::PromptOption::deny());
+            content.options.push(PromptOption::deny());
         }
-        Ok(Self { event, content })
+        Ok(Self { call, content })
     }
 
+    /// The tool's reply that gives this answer.
     pub fn reply(&self, answer: &Answer) -> Value {
-        prompts::decision(&self.event, &self.content, answer)
+        prompts::decision(&self.call, None, &self.content, answer)
     }
 }
 
@@ -79,11 +91,11 @@ pub fn command(
 ) -> Result<Command> {
     let config = dir.join("mcp.json");
     let server = json!({"type": "http", "url": broker, "timeout": TOOL_TIMEOUT_MS});
-    let mut file = std::os::unix::fs::OpenOptionsExt::mode(
-        std::fs::File::options().write(true).create_new(true),
-        0o600,
-    )
-    .open(&config)?;
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&config)?;
     serde_json::to_writer(&mut file, &json!({"mcpServers": {"beckon_broker": server}}))?;
     let mut command = Command::new(program);
     command
@@ -132,61 +144,113 @@ pub struct Output {
     pub ending: Option<Ending>,
 }
 
+/// A line of the worker's output.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Printed {
+    StreamEvent {
+        uuid: String,
+        parent_tool_use_id: Option<ItemId>,
+        event: StreamEvent,
+    },
+    /// The rest of it is a [`Record`].
+    #[serde(rename = "assistant", alias = "user")]
+    Message { parent_tool_use_id: Option<ItemId> },
+    Result {
+        result: Option<String>,
+        is_error: bool,
+        #[serde(default)]
+        permission_denials: Vec<Denial>,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct StreamEvent {
+    content_block: Option<Piece>,
+    delta: Option<Piece>,
+}
+
+/// The start of a block, or more of it. Only text has `text`.
+#[derive(Deserialize)]
+struct Piece {
+    text: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Denial {
+    tool_name: String,
+    tool_input: Value,
+}
+
 impl Output {
-    pub fn read(&mut self, record: &Value) -> Vec<Event> {
-        let (event, parent) = (
-            &record["event"],
-            record["parent_tool_use_id"].as_str().map(ItemId::from),
-        );
-        match record["type"].text() {
-            "stream_event" if parent.is_none() && event["content_block"]["type"] == "text" => {
-                self.live
-                    .push_back(format!("live:{}", record["uuid"].text()).into());
+    /// The events that a line of the output makes.
+    pub fn read(&mut self, line: &Value) -> Vec<Event> {
+        match Printed::deserialize(line) {
+            Ok(Printed::StreamEvent {
+                uuid,
+                parent_tool_use_id: None,
+                event,
+            }) => Vec::from_iter(self.streamed(&uuid, event)),
+            Ok(Printed::Message { parent_tool_use_id }) => {
+                self.stored(&Record::from_value(line), parent_tool_use_id)
             }
-            "stream_event" if parent.is_none() && event["delta"]["type"] == "text_delta" => {
-                let more = |id: &ItemId| Event::Append {
-                    id: id.clone(),
-                    text: event["delta"]["text"].text().into(),
-                };
-                return self.live.back().map(more).into_iter().collect();
-            }
-            "result" => {
-                let describe = |it: &Value| {
-                    let (tool, input) = (it["tool_name"].text(), &it["tool_input"]);
-                    format!(
-                        "{tool}: {}",
-                        subject(&prompts::permission(tool, input, Path::new("/"), None))
-                    )
-                };
+            Ok(Printed::Result {
+                result,
+                is_error,
+                permission_denials,
+            }) => {
                 // A worker that had a sub-agent in the background reports once for each of its turns.
-                let mut denied = self.ending.take().unwrap_or_default().denied;
-                denied.extend(record["permission_denials"].list().iter().map(describe));
-                self.ending = Some(Ending {
-                    text: record["result"].text().into(),
-                    failed: record["is_error"] == true,
-                    denied,
-                });
+                let ending = self.ending.get_or_insert_default();
+                ending.text = result.unwrap_or_default();
+                ending.failed = is_error;
+                let denials = permission_denials.into_iter();
+                ending.denied.extend(denials.map(Denial::describe));
+                Vec::new()
             }
-            "assistant" | "user" => return self.stored(record, parent),
-            _ => {}
+            Ok(_) => Vec::new(),
+            Err(error) => {
+                let row = unreadable("output", "a line", &error.to_string());
+                vec![Event::Item(row)]
+            }
         }
-        Vec::new()
     }
 
-    fn stored(&mut self, record: &Value, parent: Option<ItemId>) -> Vec<Event> {
+    fn streamed(&mut self, id: &str, event: StreamEvent) -> Option<Event> {
+        if event
+            .content_block
+            .is_some_and(|block| block.text.is_some())
+        {
+            self.live.push_back(format!("live:{id}").into());
+        }
+        Some(Event::Append {
+            text: event.delta?.text?,
+            id: self.live.back()?.clone(),
+        })
+    }
+
+    fn stored(&mut self, record: &Record, parent: Option<ItemId>) -> Vec<Event> {
         let mut events = Vec::new();
         for row in self.rows.read(record) {
-            if parent.is_none() && matches!(row.body, ItemBody::Assistant { .. }) {
-                events.extend(self.live.pop_front().map(|from| Event::Rename {
-                    from,
-                    to: row.id.clone(),
-                }));
+            if parent.is_none()
+                && matches!(row.body, ItemBody::Assistant { .. })
+                && let Some(from) = self.live.pop_front()
+            {
+                let to = row.id.clone();
+                events.push(Event::Rename { from, to });
             }
-            events.push(Event::Item(Entry {
-                parent: parent.clone(),
-                ..row
-            }));
+            let parent = parent.clone();
+            events.push(Event::Item(Entry { parent, ..row }));
         }
         events
+    }
+}
+
+impl Denial {
+    fn describe(self) -> String {
+        let call = Call::new(&self.tool_name, self.tool_input);
+        let prompt = prompts::one_off(&call, Path::new("/"));
+        format!("{}: {}", call.name, subject(&prompt))
     }
 }

@@ -1,30 +1,57 @@
-//! Claude Code: hooks for prompts, its JSONL for the transcript, and the pane for the rest.
+//! Claude Code: hooks and a status file say what it does, its transcript what it said, and the pane takes keys.
+//!
+//! # An approval, from start to end
+//!
+//! 1. [`launch`] starts the CLI with a settings file that runs `beckon hook` for each event.
+//! 2. The model calls a tool. [`hook`] logs `PreToolUse`, which has the call's id, and then `PermissionRequest`. That
+//!    hook stays, connected to the session's socket. The terminal shows its dialog all the while.
+//! 3. [`sources`] reads the log, [`requests`] opens a request under the call's id, and [`prompts`] words it.
+//!    With hooks off, the request is opened when a dialog ([`screen`]) fits ([`matching`]) a call that the transcript
+//!    has without a result.
+//! 4. An answer comes. `prepare` chooses its route: the hook if it still waits, and otherwise [`keys`], which work the
+//!    dialog up to its last key. Keys are refused unless the dialog fits this request and no other.
+//! 5. `commit` sends the reply or presses the key. The answer is taken once the agent has collected the hook, or has
+//!    left the dialog. Until then it is in doubt, and stays so across a restart.
+//! 6. The transcript records what the agent did, and who decided ([`evidence`]). That closes a request that was
+//!    answered in the terminal, ends any doubt, and corrects the ledger.
+//!
+//! After a restart the log and the transcripts are read again from the last quiet moment, which opens the same requests
+//! under the same keys. [`adapter`] holds all this together.
 
+mod adapter;
 mod alias;
-mod driver;
+mod args;
+mod chat;
+mod daemon;
+mod evidence;
 pub mod headless;
-mod history;
 pub mod hook;
 mod keys;
+mod launch;
+mod matching;
 mod prompts;
 mod requests;
 mod screen;
+mod settings;
 mod sources;
-mod stream;
-mod switchboard;
-mod transcript;
-mod typist;
+mod status;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
+use serde_json::Value;
 
+use self::{adapter::ClaudeAdapter, args::Args, chat::history};
 use crate::{
-    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Link, Plan, Process,
-    support::{files, mode, proxy_env, read_only},
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Link, Plan,
+    support::{files, mode},
 };
+
+/// Beckon's read-only mode, which a hook enforces on top of any of Claude Code's own.
+const ASK: &str = "ask";
 
 /// The modes that Shift+Tab cycles through: the id that `--permission-mode` takes, and the footer's name.
 const MODES: [(&str, &str); 4] = [
@@ -46,10 +73,20 @@ const COMMANDS: &[(&str, &str)] = &[
     ("rewind", "Go back to an earlier message"),
 ];
 
+/// The agent that `beckon new claude` starts.
 pub struct Claude;
 
 fn config_dir(env: &Env) -> PathBuf {
     files::config_dir(env, "CLAUDE_CONFIG_DIR", ".claude")
+}
+
+/// The name of a mode that only a flag or a setting leads to.
+fn label_of(mode: &str) -> &str {
+    match mode {
+        "bypassPermissions" => "Bypass permissions",
+        "dontAsk" => "Don't ask",
+        other => other,
+    }
 }
 
 #[async_trait]
@@ -62,7 +99,7 @@ impl Agent for Claude {
             tested_version: "2.1.358",
             launch_modes: MODES
                 .into_iter()
-                .chain([("ask", "Ask")])
+                .chain([(ASK, "Ask")])
                 .map(|(id, label)| mode(id, label))
                 .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
@@ -78,45 +115,34 @@ impl Agent for Claude {
     }
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
-        let (own_settings, args) = hook::take_settings(&launch.args, &launch.cwd)?;
-        let settings = hook::install(launch, own_settings)?;
-        let asks = launch.mode.as_deref() == Some("ask");
-        read_only::set(&launch.dir, asks)?;
-        let argv = launch.command_line(&[
-            ("--settings", settings.to_str()),
-            (
-                "--permission-mode",
-                if asks {
-                    Some("manual")
-                } else {
-                    launch.mode.as_deref()
-                },
-            ),
-            ("--model", launch.model.as_deref()),
-            ("--resume", launch.resume.as_deref()),
-        ]);
-        let mut env: Env = launch
-            .gateway
-            .iter()
-            .map(|url| ("ANTHROPIC_BASE_URL".into(), url.clone()))
-            .collect();
-        if let Some(proxy) = &launch.proxy {
-            env.insert(
-                "CLAUDE_ENV_FILE".into(),
-                proxy_env::script(&launch.dir, proxy, launch.env.get("CLAUDE_ENV_FILE"))?,
-            );
-        }
-        Ok(Plan {
-            main: Process {
-                argv: [argv, args].concat(),
-                env,
-            },
-            sidecar: None,
-        })
+        launch::plan(launch)
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {
-        Ok(Box::new(driver::ClaudeDriver::new(link)?))
+        Ok(Box::new(ClaudeAdapter::new(link)?))
+    }
+
+    fn is_shared(&self, argv: &[String]) -> bool {
+        daemon::is_daemon(argv)
+    }
+
+    async fn release(&self, launch: &Launch, memo: Option<&Value>) {
+        daemon::stop_jobs(launch, memo).await;
+    }
+
+    fn is_live_elsewhere(&self, env: &Env, conversation_id: &str) -> bool {
+        status::is_open(env, conversation_id)
+    }
+
+    async fn diagnose(&self, _program: &Path, env: &Env) -> Vec<String> {
+        let warning = |blocker| {
+            format!(
+                "Claude Code's hooks are off ({blocker}), so replies do not stream and there is no Ask mode: \
+                 turn them on for those"
+            )
+        };
+        let blocker = settings::hooks_blocker(&Args::parse(&[]), env, None);
+        Vec::from_iter(blocker.map(warning))
     }
 
     fn detect(&self, screen: &str) -> Option<PromptContent> {
@@ -124,10 +150,7 @@ impl Agent for Claude {
     }
 
     fn conversations(&self, env: &Env) -> Vec<Conversation> {
-        files::below(&config_dir(env).join("projects"), 1, "jsonl")
-            .iter()
-            .filter_map(|it| files::described(it, || history::describe(it)))
-            .collect()
+        history::conversations(env)
     }
 
     fn history(&self, conversation: &ConversationRef, cursor: &Cursor) -> Result<HistoryPage> {

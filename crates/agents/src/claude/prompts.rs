@@ -1,4 +1,4 @@
-//! A hook's request as a prompt, and an answer as the hook's reply.
+//! A request as a prompt, and an answer as a hook's reply.
 
 use std::path::Path;
 
@@ -6,211 +6,282 @@ use anyhow::Result;
 use beckon_web::ws_types::{Answer, Effect, FolderAccess, PromptContent, PromptOption};
 use serde_json::{Value, json};
 
-use crate::support::{Json, edit_diff, form, prompts, write_diff};
+use super::{
+    hook::event::{Form, Rule, Suggestion},
+    requests::{Request, Subject},
+    screen::Dialog,
+    tools::{Call, Question, Tool, resolve},
+};
+use crate::support::{edit_diff, form, prompts, write_diff};
 
-/// The modes that a plan can be approved into: the option's value, its label, and the name that hooks use.
-const AFTER_PLAN: [(&str, &str, &str); 3] = [
-    ("manual", "Approve, and ask before edits", "default"),
-    ("acceptEdits", "Approve, and accept edits", "acceptEdits"),
-    ("auto", "Approve, and use auto mode", "auto"),
+/// A mode that a plan can be approved into.
+pub struct NextMode {
+    /// The option's value.
+    pub id: &'static str,
+    label: &'static str,
+    /// What hooks call it.
+    hook_name: &'static str,
+    /// What the dialog's choice says.
+    pub words: &'static str,
+}
+
+/// The first is always there.
+pub const AFTER_PLAN: [NextMode; 3] = [
+    NextMode {
+        id: "manual",
+        label: "Approve, and ask before edits",
+        hook_name: "default",
+        words: "manually approve",
+    },
+    NextMode {
+        id: "acceptEdits",
+        label: "Approve, and accept edits",
+        hook_name: "acceptEdits",
+        words: "accept edits",
+    },
+    NextMode {
+        id: "auto",
+        label: "Approve, and use auto mode",
+        hook_name: "auto",
+        words: "use auto mode",
+    },
 ];
 
 const NO_REASON: &str = "The user denied this request.";
 
-/// `event` is a PermissionRequest or an Elicitation.
-pub fn content(event: &Value, root: &Path) -> PromptContent {
-    let input = &event["tool_input"];
-    match event["tool_name"].text() {
-        "" => form::prompt(
-            event["mcp_server_name"].text(),
-            event["message"].text(),
-            &event["requested_schema"],
-        ),
-        "AskUserQuestion" => {
-            let asked = input["questions"].list().iter().enumerate();
-            prompts::questions(
-                asked
-                    .map(|(index, it)| prompts::question(index.to_string(), it))
-                    .collect(),
-            )
+/// The prompt for a request. `dialog` is its own, if that is on the screen, and `root` is the session's folder.
+pub fn content(request: &Request, dialog: Option<&Dialog>, root: &Path) -> PromptContent {
+    let call = match &request.subject {
+        Subject::Form(form) => return form_prompt(form),
+        Subject::Call(call) => call,
+    };
+    let offers =
+        |words: &str| dialog.is_some_and(|it| it.choice(|it| it.contains(words)).is_some());
+    match &call.tool {
+        Tool::AskUserQuestion { questions } => return question_prompt(questions),
+        Tool::ExitPlanMode { plan } => {
+            // A hook can set any mode that the account has. Only the dialog tells whether it has auto mode.
+            let by_hook = |mode: &NextMode| request.hook.is_some() && mode.id != "auto";
+            return plan_prompt(plan, |mode| by_hook(mode) || offers(mode.words));
         }
-        "ExitPlanMode" => {
-            let effect = |id| {
-                if id == "manual" {
-                    Effect::Allow
-                } else {
-                    Effect::Mode
-                }
-            };
-            let options = AFTER_PLAN.map(|(id, label, _)| PromptOption::new(id, label, effect(id)));
-            prompts::plan(input["plan"].text().into(), options.into())
+        _ => {}
+    }
+    let (grant, offers_accept_edits) = match &request.hook {
+        Some(hook) => {
+            let mut modes = hook.suggestions.iter().filter_map(|it| it.mode.as_deref());
+            let grant = grant(call, &hook.suggestions).map(|it| describe_grant(&it));
+            (grant, modes.any(|mode| mode == "acceptEdits"))
         }
-        tool => {
-            let mut content =
-                permission(tool, input, root, grant(event).as_ref().map(describe_grant));
-            if let Some(agent) = event["agent_type"].as_str() {
-                content.description =
-                    format!("Asked by the {agent} sub-agent. {}", content.description)
-                        .trim()
-                        .into();
-            }
-            if suggestions(event, "setMode").any(|it| it["mode"] == "acceptEdits")
-                && content.diff.is_some()
-            {
-                let option =
-                    PromptOption::new("acceptEdits", "Allow, and accept edits", Effect::Mode);
-                content
-                    .options
-                    .push(option.with_detail("Changes the mode: file edits no longer ask"));
-            }
-            content
-        }
+        None => (dialog.and_then(Dialog::grant), offers("accept edits")),
+    };
+    let mut content = permission(call, &request.asker.cwd, root, grant);
+    if request.asker.agent.is_some() {
+        let asker = match request.hook.as_ref().and_then(|it| it.agent_type.as_ref()) {
+            Some(kind) => format!("Asked by the {kind} sub-agent."),
+            None => "Asked by a sub-agent.".into(),
+        };
+        content.description = format!("{asker} {}", content.description).trim().into();
+    }
+    if offers_accept_edits && content.diff.is_some() {
+        let option = PromptOption::new("acceptEdits", "Allow, and accept edits", Effect::Mode);
+        let detail = "Changes the mode: file edits no longer ask";
+        content.options.push(option.with_detail(detail));
+    }
+    content
+}
+
+/// The prompt for a call whose decision covers that call alone.
+pub fn one_off(call: &Call, root: &Path) -> PromptContent {
+    match &call.tool {
+        Tool::AskUserQuestion { questions } => question_prompt(questions),
+        Tool::ExitPlanMode { plan } => plan_prompt(plan, |_| false),
+        _ => permission(call, root, root, None),
     }
 }
 
-pub fn permission(tool: &str, input: &Value, root: &Path, grant: Option<String>) -> PromptContent {
-    let path = path_in(input);
-    let outside = path.filter(|path| !root.join(path).starts_with(root) || path.contains("../"));
-    let title = match tool {
-        "Bash" => "Run a command",
-        "Edit" | "NotebookEdit" => "Edit a file",
-        "Write" => "Write a file",
-        "Read" | "Glob" | "Grep" if outside.is_some() => "Read outside the folder",
-        "Read" => "Read a file",
-        "WebFetch" => "Fetch a web page",
-        _ if tool.starts_with("mcp__") => "Use an MCP tool",
+fn form_prompt(asked: &Form) -> PromptContent {
+    let message = match &asked.url {
+        Some(url) => format!("{}\n{url}", asked.message),
+        None => asked.message.clone(),
+    };
+    form::prompt(&asked.mcp_server_name, &message, &asked.requested_schema)
+}
+
+fn question_prompt(questions: &[Question]) -> PromptContent {
+    let numbered = questions.iter().enumerate();
+    let all = numbered.map(|(index, it)| prompts::question(index.to_string(), &json!(it)));
+    prompts::questions(all.collect())
+}
+
+fn plan_prompt(plan: &str, is_offered: impl Fn(&NextMode) -> bool) -> PromptContent {
+    let [manual, others @ ..] = &AFTER_PLAN;
+    let mut options = vec![PromptOption::new(manual.id, manual.label, Effect::Allow)];
+    for mode in others.iter().filter(|mode| is_offered(mode)) {
+        options.push(PromptOption::new(mode.id, mode.label, Effect::Mode));
+    }
+    prompts::plan(plan.into(), options)
+}
+
+fn permission(call: &Call, cwd: &Path, root: &Path, grant: Option<String>) -> PromptContent {
+    let outside = call.path().filter(|it| !resolve(cwd, it).starts_with(root));
+    let title = match call.tool {
+        Tool::Shell { .. } => "Run a command",
+        Tool::Edit { .. } | Tool::NotebookEdit { .. } => "Edit a file",
+        Tool::Write { .. } => "Write a file",
+        Tool::Read { .. } | Tool::Search { .. } if outside.is_some() => "Read outside the folder",
+        Tool::Read { .. } => "Read a file",
+        Tool::WebFetch { .. } => "Fetch a web page",
+        Tool::Mcp { .. } => "Use an MCP tool",
         _ => "Use a tool",
     };
+    let description = match &call.tool {
+        Tool::Shell { description, .. } => description.as_deref(),
+        Tool::WebFetch { url } => Some(url.as_str()),
+        _ => call.path(),
+    };
     PromptContent {
-        description: input["description"]
-            .as_str()
-            .or(path)
-            .or(input["url"].as_str())
-            .unwrap_or_default()
-            .into(),
-        diff: diff(tool, input),
+        description: description.unwrap_or_default().into(),
+        action: Some(call.action(cwd, root)),
+        diff: diff(&call.tool, cwd),
         folder: outside.map(|path| FolderAccess {
             requested: path.into(),
             root: root.display().to_string(),
         }),
-        ..prompts::permission(title, tool, input.clone(), grant)
+        ..prompts::permission(title, &call.name, call.input.clone(), grant)
     }
 }
 
-pub fn path_in(input: &Value) -> Option<&str> {
-    ["file_path", "notebook_path", "path"]
-        .iter()
-        .find_map(|field| input[field].as_str())
-}
-
-fn diff(tool: &str, input: &Value) -> Option<String> {
-    let path = Path::new(input["file_path"].as_str()?);
+fn diff(tool: &Tool, cwd: &Path) -> Option<String> {
     match tool {
-        "Write" => Some(write_diff(path, input["content"].text())),
-        "Edit" => Some(edit_diff(
-            path,
-            input["old_string"].text(),
-            input["new_string"].text(),
-            input["replace_all"] == true,
-        )),
+        Tool::Write { file_path, content } => Some(write_diff(&cwd.join(file_path), content)),
+        Tool::Edit {
+            file_path,
+            old_string,
+            new_string,
+            replace_all,
+        } => {
+            let file = cwd.join(file_path);
+            Some(edit_diff(&file, old_string, new_string, *replace_all))
+        }
         _ => None,
     }
 }
 
-fn suggestions<'a>(event: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
-    event["permission_suggestions"]
-        .list()
-        .iter()
-        .filter(move |suggestion| suggestion["type"] == kind)
-}
-
 /// The narrowest lasting grant: Claude Code's own rule, or else one for exactly this file or command.
-pub fn grant(event: &Value) -> Option<Value> {
-    if let Some(suggested) = suggestions(event, "addRules").find(|it| it["behavior"] == "allow") {
+pub fn grant(call: &Call, suggestions: &[Suggestion]) -> Option<Suggestion> {
+    let allows =
+        |it: &&Suggestion| it.kind == "addRules" && it.behavior.as_deref() == Some("allow");
+    if let Some(suggested) = suggestions.iter().find(allows) {
         return Some(suggested.clone());
     }
-    let literal = |text: &&str| !text.contains(|c| "*?[]()\\;&|<>$`\n".contains(c));
-    let rule = match event["tool_name"].text() {
-        "Bash" => {
-            json!({"toolName": "Bash", "ruleContent": event["tool_input"]["command"].as_str().filter(literal)?})
-        }
-        "Edit" | "Write" => {
-            let path = event["tool_input"]["file_path"].as_str().filter(literal)?;
-            json!({"toolName": "Edit", "ruleContent": format!("/{path}")})
+    let (tool_name, pattern) = match &call.tool {
+        Tool::Shell { command, .. } => (call.name.as_str(), command.clone()),
+        Tool::Edit { file_path, .. } | Tool::Write { file_path, .. } => {
+            ("Edit", format!("/{file_path}"))
         }
         _ => return None,
     };
-    Some(
-        json!({"type": "addRules", "rules": [rule], "behavior": "allow", "destination": "session"}),
-    )
+    if pattern.contains(|c| "*?[]()\\;&|<>$`\n".contains(c)) {
+        return None;
+    }
+    Some(Suggestion {
+        kind: "addRules".into(),
+        rules: vec![Rule {
+            tool_name: tool_name.into(),
+            rule_content: Some(pattern),
+        }],
+        behavior: Some("allow".into()),
+        destination: Some("session".into()),
+        ..Suggestion::default()
+    })
 }
 
-fn describe_grant(grant: &Value) -> String {
-    let rule = |rule: &Value| match rule["ruleContent"].as_str() {
-        Some(pattern) => format!(
-            "{}({})",
-            rule["toolName"].text(),
-            pattern
-                .strip_prefix('/')
-                .filter(|it| it.starts_with('/'))
-                .unwrap_or(pattern)
-        ),
-        None => rule["toolName"].text().to_owned(),
+/// A grant in words: `Bash(git *) in this project`.
+pub fn describe_grant(grant: &Suggestion) -> String {
+    let describe = |rule: &Rule| match rule.rule_content.as_deref() {
+        Some(path) if path.starts_with("//") => format!("{}({})", rule.tool_name, &path[1..]),
+        Some(pattern) => format!("{}({pattern})", rule.tool_name),
+        None => rule.tool_name.clone(),
     };
-    let lasting = match grant["destination"].text() {
-        "session" => "for this session",
-        "userSettings" => "in every project",
+    let rules: Vec<_> = grant.rules.iter().map(describe).collect();
+    let lasting = match grant.destination.as_deref() {
+        Some("session") => "for this session",
+        Some("userSettings") => "in every project",
         _ => "in this project",
     };
-    format!(
-        "{} {lasting}",
-        grant["rules"]
-            .list()
-            .iter()
-            .map(rule)
-            .collect::<Vec<_>>()
-            .join(", ")
-    )
+    format!("{} {lasting}", rules.join(", "))
 }
 
-pub fn reply(event: &Value, content: &PromptContent, answer: &Answer) -> Result<Value> {
-    let mut output = match event["tool_name"].text() {
-        "" => form::result(&event["requested_schema"], answer)?,
-        _ => json!({"decision": decision(event, content, answer)}),
+/// The lasting grant that a request's hook can make.
+pub fn hook_grant(request: &Request) -> Option<Suggestion> {
+    let Subject::Call(call) = &request.subject else {
+        return None;
     };
-    output["hookEventName"] = event["hook_event_name"].clone();
+    grant(call, &request.hook.as_ref()?.suggestions)
+}
+
+/// What Always Allow was said to grant, in the prompt that the user saw.
+pub fn promised_grant(content: &PromptContent) -> Option<&str> {
+    content.option_with(Effect::AllowAlways)?.detail.as_deref()
+}
+
+/// What a request's hook prints to give this answer.
+pub fn reply(request: &Request, content: &PromptContent, answer: &Answer) -> Result<Value> {
+    let output = match &request.subject {
+        Subject::Form(asked) => {
+            let result = form::result(&asked.requested_schema, answer)?;
+            with_field(&result, "hookEventName", "Elicitation".into())
+        }
+        Subject::Call(call) => {
+            let decision = decision(call, hook_grant(request), content, answer);
+            json!({"hookEventName": "PermissionRequest", "decision": decision})
+        }
+    };
     Ok(json!({"hookSpecificOutput": output}))
 }
 
-/// Also what a permission-prompt tool answers.
-pub fn decision(event: &Value, content: &PromptContent, answer: &Answer) -> Value {
-    let mut input = event["tool_input"].clone();
-    let set_mode =
-        |mode: &str| json!([{"type": "setMode", "mode": mode, "destination": "session"}]);
-    if event["tool_name"] == "AskUserQuestion" && content.effect_of(answer) != Some(Effect::Deny) {
-        let answers = input["questions"]
-            .list()
-            .iter()
-            .zip(prompts::answers(content, answer));
-        input["answers"] = answers
-            .map(|(asked, it)| (asked["question"].text(), prompts::words(&it).join(", ")))
-            .collect();
+/// An answer as both a hook and a permission-prompt tool give it.
+pub fn decision(
+    call: &Call,
+    grant: Option<Suggestion>,
+    content: &PromptContent,
+    answer: &Answer,
+) -> Value {
+    let effect = content.effect_of(answer);
+    if let Tool::AskUserQuestion { questions } = &call.tool
+        && effect != Some(Effect::Deny)
+    {
+        let given = questions.iter().zip(prompts::answers(content, answer));
+        let answers = given.map(|(asked, it)| (&asked.question, prompts::words(&it).join(", ")));
+        let input = with_field(&call.input, "answers", answers.collect());
         return json!({"behavior": "allow", "updatedInput": input});
     }
-    let next_mode = AFTER_PLAN
-        .iter()
-        .find(|(id, ..)| answer.selected_option.as_deref() == Some(id));
-    match (content.effect_of(answer), next_mode) {
+    match (effect, next_mode(answer)) {
         // A plan is approved only by a reply that repeats its input.
-        (Some(_), Some((.., mode))) => {
-            json!({"behavior": "allow", "updatedInput": input, "updatedPermissions": set_mode(mode)})
+        (Some(_), Some(mode)) => {
+            let change =
+                json!({"type": "setMode", "mode": mode.hook_name, "destination": "session"});
+            json!({"behavior": "allow", "updatedInput": call.input, "updatedPermissions": [change]})
         }
         (Some(Effect::Allow), _) => json!({"behavior": "allow"}),
         (Some(Effect::AllowAlways), _) => {
-            json!({"behavior": "allow", "updatedPermissions": Vec::from_iter(grant(event))})
+            json!({"behavior": "allow", "updatedPermissions": Vec::from_iter(grant)})
         }
         _ => {
-            json!({"behavior": "deny", "message": answer.text_value.as_deref().unwrap_or(NO_REASON)})
+            let message = answer.text_value.as_deref().unwrap_or(NO_REASON);
+            json!({"behavior": "deny", "message": message})
         }
     }
+}
+
+/// The mode that an answer switches to.
+pub fn next_mode(answer: &Answer) -> Option<&'static NextMode> {
+    let chosen = answer.selected_option.as_deref()?;
+    AFTER_PLAN.iter().find(|mode| mode.id == chosen)
+}
+
+fn with_field(object: &Value, name: &str, value: Value) -> Value {
+    let mut fields = object.as_object().cloned().unwrap_or_default();
+    fields.insert(name.into(), value);
+    fields.into()
 }

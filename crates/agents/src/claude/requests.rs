@@ -1,221 +1,324 @@
-//! The requests that Claude Code waits on, and the evidence of how each ended.
+//! The requests that Claude Code waits on, and the evidence of how each ended. There is no I/O here.
+//!
+//! A request is raised by its hook. Where no hook runs, it is raised when a dialog fits a call that the transcript has
+//! without a result. Either way its key is the call's id, which is also what the transcript's evidence goes by.
 
-use std::collections::VecDeque;
+use std::{
+    collections::{HashMap, VecDeque},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use beckon_web::ws_types::Outcome;
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    hook, prompts,
-    screen::{Kind, Request as Shown},
+    hook::event::{Form, Suggestion},
+    matching::{self, Folders},
+    screen::{Dialog, Kind},
+    tools::{Call, Tool},
 };
-use crate::{
-    Decider, RequestKey, Resolution,
-    support::{
-        Json,
-        screen::{contains, shows},
-    },
-};
+use crate::{RequestKey, support::screen::contains};
+
+/// How long a hook may take to connect, after it is logged or after a restart.
+pub const HOOK_DELAY: Duration = Duration::from_millis(1500);
+/// How long the transcript gets to say how a request ended, once its dialog has gone.
+pub const EVIDENCE_DELAY: Duration = Duration::from_millis(600);
 
 /// Calls that never get a result are forgotten beyond this many.
 const MAX_REMEMBERED: usize = 256;
 
-pub struct Request {
-    pub key: RequestKey,
-    /// The hook's payload.
-    pub event: Value,
-    pub raised: Instant,
-    pub reported: bool,
-    /// When its dialog was first seen.
-    pub shown: Option<Instant>,
-    /// Since when nothing has suggested that the agent still waits.
-    pub missing: Option<Instant>,
+/// Who asks, and from where.
+#[derive(Clone, Debug)]
+pub struct Asker {
+    /// The sub-agent, unless it is the main agent.
+    pub agent: Option<String>,
+    pub cwd: PathBuf,
 }
 
-#[derive(Default)]
+/// A call that has no result yet.
+#[derive(Clone, Debug)]
+pub struct PendingCall {
+    pub key: RequestKey,
+    pub call: Call,
+    pub asker: Asker,
+}
+
+/// What a request is for.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Call(Call),
+    Form(Form),
+}
+
+/// The hook that told of a request.
+#[derive(Clone, Debug, Default)]
+pub struct Hook {
+    pub id: String,
+    pub suggestions: Vec<Suggestion>,
+    pub agent_type: Option<String>,
+}
+
+/// One thing that the agent waits on.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub key: RequestKey,
+    pub subject: Subject,
+    pub asker: Asker,
+    pub hook: Option<Hook>,
+    pub raised: Instant,
+    pub reported: bool,
+    /// Since when its dialog has been on the screen, if it is now.
+    pub shown_since: Option<Instant>,
+    pub was_shown: bool,
+    /// Since when nothing has suggested that the agent still waits.
+    pub missing_since: Option<Instant>,
+}
+
+/// An answer that Beckon has written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sent {
+    pub route: Route,
+    pub outcome: Outcome,
+}
+
+/// How an answer goes to the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Hook,
+    Keys,
+}
+
+/// Whose a dialog is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    Nobody,
+    Only(RequestKey),
+    Several(Vec<RequestKey>),
+}
+
+/// One session's requests and calls.
 pub struct Requests {
-    /// PreToolUse events with no request or result yet. Only these have the call's id.
-    calls: VecDeque<Value>,
+    home: PathBuf,
+    /// From PreToolUse, newest first. A request's hook takes its id from one of these.
+    announced: VecDeque<PendingCall>,
+    /// From the transcripts, oldest first.
+    recorded: VecDeque<PendingCall>,
     /// Oldest first.
     pub open: Vec<Request>,
-    /// Closed requests whose result may yet say more, each with the outcome that Beckon sent by keys, if it did.
-    closed: VecDeque<(RequestKey, Option<Outcome>)>,
+    /// Closed requests whose result may yet say more, newest first.
+    closed: VecDeque<RequestKey>,
+    /// Beckon's answers to open and closed requests. An open request that has one is in doubt.
+    pub sent: HashMap<RequestKey, Sent>,
 }
 
 impl Requests {
+    /// `home` is the user's folder, which dialogs call `~`.
+    pub fn new(home: PathBuf) -> Self {
+        Self {
+            home,
+            announced: VecDeque::new(),
+            recorded: VecDeque::new(),
+            open: Vec::new(),
+            closed: VecDeque::new(),
+            sent: HashMap::new(),
+        }
+    }
+
+    /// Whether nothing is asked, and no call is under way that could ask.
     pub fn is_quiet(&self) -> bool {
-        self.open.is_empty() && self.calls.is_empty()
+        self.open.is_empty() && self.announced.is_empty() && self.recorded.is_empty()
     }
 
-    pub fn call_began(&mut self, event: Value) {
-        self.calls.truncate(MAX_REMEMBERED);
-        self.calls.push_front(event);
+    /// A hook says that a call is about to run or ask.
+    pub fn announce(&mut self, call: PendingCall) {
+        self.announced.truncate(MAX_REMEMBERED);
+        self.announced.push_front(call);
     }
 
-    /// No turn is running, so the main agent's calls will not ask.
-    pub fn turn_ended(&mut self) {
-        self.calls.retain(|call| call["agent_id"].is_string());
-    }
-
-    pub fn raise(&mut self, event: Value) {
-        let same =
-            |call: &Value, fields: &[&str]| fields.iter().all(|field| call[field] == event[field]);
-        let newest = |fields| self.calls.iter().position(|call| same(call, fields));
-        // Another hook may have changed the input.
-        let call = newest(&["agent_id", "tool_name", "tool_input"])
-            .or_else(|| newest(&["agent_id", "tool_name"]));
-        let id = call
-            .and_then(|index| self.calls.remove(index))
-            .map_or(event["hook_id"].clone(), |mut it| it["tool_use_id"].take());
-        let key = RequestKey(id.text().to_owned());
-        self.open.push(Request {
-            key,
-            event,
-            raised: Instant::now(),
-            reported: false,
-            shown: None,
-            missing: None,
-        });
-    }
-
-    pub fn get(&self, key: &RequestKey) -> Option<&Request> {
-        self.open.iter().find(|request| request.key == *key)
-    }
-
-    pub fn close(&mut self, key: &RequestKey) -> Option<Request> {
-        let request = self
-            .open
-            .remove(self.open.iter().position(|request| request.key == *key)?);
-        if !self.closed.iter().any(|(closed, _)| closed == key) {
-            self.closed.truncate(MAX_REMEMBERED);
-            self.closed.push_front((key.clone(), None));
+    /// A transcript has a new call.
+    pub fn record(&mut self, call: PendingCall) {
+        if self.recorded.len() > MAX_REMEMBERED {
+            self.recorded.pop_front();
         }
-        Some(request)
+        self.recorded.push_back(call);
     }
 
-    /// Claude Code records an answer by keys as the terminal's, so Beckon has to remember its own.
-    pub fn typed(&mut self, key: &RequestKey, outcome: Outcome) {
-        self.closed.retain(|(closed, _)| closed != key);
-        self.closed.push_front((key.clone(), Some(outcome)));
+    /// A call has begun to run or has ended, so it will not ask.
+    pub fn forget_call(&mut self, key: &RequestKey) {
+        self.announced.retain(|call| call.key != *key);
+        self.recorded.retain(|call| call.key != *key);
     }
 
-    /// What a transcript record says of a request, open or lately closed.
-    pub fn evidence(&mut self, record: &Value) -> Option<(RequestKey, Resolution)> {
-        let result = record["message"]["content"]
-            .list()
-            .iter()
-            .find(|block| block["type"] == "tool_result");
-        let (id, mut resolution) = match result {
-            Some(result) => (&result["tool_use_id"], decided(record, result)),
-            None if record["type"] == "call-started" => (
-                &record["toolUseId"],
-                Resolution {
-                    outcome: Outcome::Allowed,
-                    by: Decider::Unknown,
-                },
-            ),
-            None => return None,
+    /// No turn is running, so the main agent's calls will not ask. Nor will any, unless sub-agents work on.
+    pub fn turn_ended(&mut self, subagents_work_on: bool) {
+        let may_ask = |call: &PendingCall| subagents_work_on && call.asker.agent.is_some();
+        self.announced.retain(may_ask);
+        self.recorded.retain(may_ask);
+    }
+
+    /// A hook has asked.
+    pub fn raise(&mut self, subject: Subject, asker: Asker, hook: Hook) {
+        let call_id = match &subject {
+            Subject::Call(call) => self.take_announced(call, &asker),
+            Subject::Form(_) => None,
         };
-        self.calls.retain(|call| call["tool_use_id"] != *id);
-        let key = RequestKey(id.text().to_owned());
-        let closed = self.closed.iter().find(|(closed, _)| *closed == key);
-        if closed.is_some_and(|(_, typed)| typed.is_some()) && resolution.by == Decider::Terminal {
-            resolution.by = Decider::Beckon;
+        let key = call_id.unwrap_or_else(|| RequestKey(hook.id.clone()));
+        // A slow hook can come after its dialog was matched to the call, and even after the answer.
+        if let Some(request) = self.open.iter_mut().find(|it| it.key == key) {
+            request.hook = Some(hook);
+        } else if !self.closed.contains(&key) {
+            let request = Request::new(key, subject, asker, Some(hook));
+            self.open.push(request);
         }
-        (closed.is_some() || self.get(&key).is_some()).then_some((key, resolution))
     }
 
-    /// The request that a dialog is for. Dialogs come in the order asked, so of two alike it is the older.
-    pub fn on_screen(&self, shown: &Shown) -> Option<&RequestKey> {
-        self.open
-            .iter()
-            .find(|request| request.is(shown))
-            .map(|request| &request.key)
-    }
-}
-
-fn decided(record: &Value, result: &Value) -> Resolution {
-    let decision = &record["permissionDecision"];
-    let denied = decision["decision"] == "reject" || record["toolDenialKind"].is_string();
-    let by = match decision["source"].text() {
-        "hook" => Decider::Beckon,
-        source if source.starts_with("user") || record["toolDenialKind"] == "user-rejected" => {
-            Decider::Terminal
-        }
-        "" => Decider::Unknown,
-        _ => Decider::Agent,
-    };
-    let outcome = match () {
-        () if denied => Outcome::Denied,
-        () if decision.is_null() && result["is_error"] == true => return Resolution::WITHDRAWN,
-        () if record["toolUseResult"]["answers"].is_object() => Outcome::Answered,
-        () => Outcome::Allowed,
-    };
-    Resolution { outcome, by }
-}
-
-impl Request {
-    pub fn hook_id(&self) -> &str {
-        self.event["hook_id"].text()
+    fn take_announced(&mut self, call: &Call, asker: &Asker) -> Option<RequestKey> {
+        let same_tool =
+            |it: &PendingCall| it.asker.agent == asker.agent && it.call.name == call.name;
+        let same_call = |it: &PendingCall| same_tool(it) && it.call.input == call.input;
+        let exact = self.announced.iter().position(same_call);
+        // Another hook may have changed the input.
+        let place = exact.or_else(|| self.announced.iter().position(same_tool))?;
+        Some(self.announced.remove(place)?.key)
     }
 
-    pub fn hides_dialog(&self) -> bool {
-        hook::hides_dialog(&self.event)
+    /// Raises a request for a recorded call that no hook has told of, if there is such a call.
+    pub fn raise_recorded(&mut self, key: &RequestKey) {
+        let Some(pending) = self.unasked().find(|it| it.key == *key).cloned() else {
+            return;
+        };
+        let subject = Subject::Call(pending.call);
+        let request = Request::new(pending.key, subject, pending.asker, None);
+        self.open.push(request);
     }
 
-    pub fn kind(&self) -> Kind {
-        match self.event["tool_name"].text() {
-            "" => Kind::Form,
-            "AskUserQuestion" => Kind::Question,
-            "ExitPlanMode" => Kind::Plan,
-            _ => Kind::Permission,
+    fn unasked(&self) -> impl Iterator<Item = &PendingCall> {
+        self.recorded.iter().filter(|it| !self.knows(&it.key))
+    }
+
+    /// The recorded call that a dialog is for, if only one can be.
+    pub fn call_for(&self, dialog: &Dialog) -> Option<RequestKey> {
+        let mut fitting = self.unasked().filter(|it| self.fits_call(dialog, it));
+        let first = fitting.next()?;
+        let is_next = fitting.all(|other| other.waits_behind(&first.call, &first.asker));
+        is_next.then(|| first.key.clone())
+    }
+
+    fn fits_call(&self, dialog: &Dialog, pending: &PendingCall) -> bool {
+        pending.asker.fits(dialog, &pending.call, &self.home)
+    }
+
+    /// The open requests that a dialog could be for. One with no hook also competes with the calls under way.
+    pub fn owner_of(&self, dialog: &Dialog) -> Owner {
+        let fitting = self.open.iter().filter(|it| it.fits(dialog, &self.home));
+        let fitting: Vec<_> = fitting.collect();
+        let has_rival = |request: &Request| match &request.subject {
+            Subject::Call(call) if request.hook.is_none() => self
+                .unasked()
+                .any(|it| self.fits_call(dialog, it) && !it.waits_behind(call, &request.asker)),
+            _ => false,
+        };
+        match fitting[..] {
+            [] => Owner::Nobody,
+            [only] if !has_rival(only) => Owner::Only(only.key.clone()),
+            _ => Owner::Several(fitting.iter().map(|it| it.key.clone()).collect()),
         }
     }
 
     /// Whether a dialog could be this request's.
-    pub fn is(&self, shown: &Shown) -> bool {
-        let (input, body) = (
-            &self.event["tool_input"],
-            shown.body.concat().replace('│', ""),
-        );
-        let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-        let from_subagent = contains(&body, "· from the");
-        shown.kind == self.kind()
-            && match (shown.kind, self.event["tool_name"].text()) {
-                (Kind::Plan, _) => true,
-                (Kind::Form, _) => contains(&body, self.event["mcp_server_name"].text()),
-                (Kind::Question, _) => {
-                    let review = shown
-                        .choices
-                        .first()
-                        .is_some_and(|first| first.label() == "Submit answers");
-                    review
-                        || input["questions"]
-                            .list()
-                            .iter()
-                            .any(|it| contains(&body, it["question"].text()))
-                }
-                _ if from_subagent && !self.event["agent_id"].is_string() => false,
-                (_, "Bash") => shows(&shown.subject(), &input["command"].text().replace('│', "")),
-                (_, tool) => match (
-                    prompts::path_in(input),
-                    input["url"].as_str(),
-                    tool.strip_prefix("mcp__"),
-                ) {
-                    (.., Some(names)) => {
-                        let body = body.to_lowercase();
-                        body.contains("(mcp)")
-                            && names
-                                .split('_')
-                                .all(|word| contains(&body, &word.to_lowercase()))
-                    }
-                    (Some(path), ..) => {
-                        !body.trim_start().starts_with("Bash") && contains(&body, &name(path))
-                    }
-                    (_, Some(url), _) => contains(&body, url),
-                    _ => contains(&body, tool),
-                },
+    pub fn could_be(&self, dialog: &Dialog, request: &Request) -> bool {
+        request.fits(dialog, &self.home)
+    }
+
+    /// An open request.
+    pub fn get(&self, key: &RequestKey) -> Option<&Request> {
+        self.open.iter().find(|request| request.key == *key)
+    }
+
+    /// Whether a request is open, or was lately.
+    pub fn knows(&self, key: &RequestKey) -> bool {
+        self.get(key).is_some() || self.closed.contains(key)
+    }
+
+    /// The oldest open form of an MCP server's.
+    pub fn form_of(&self, server: &str) -> Option<RequestKey> {
+        let is_servers = |it: &&Request| matches!(&it.subject, Subject::Form(form) if form.mcp_server_name == server);
+        Some(self.open.iter().find(is_servers)?.key.clone())
+    }
+
+    /// Closes a request, and gives it if it was open.
+    pub fn close(&mut self, key: &RequestKey) -> Option<Request> {
+        let place = self.open.iter().position(|request| request.key == *key)?;
+        self.closed.push_front(key.clone());
+        if self.closed.len() > MAX_REMEMBERED
+            && let Some(oldest) = self.closed.pop_back()
+        {
+            self.sent.remove(&oldest);
+        }
+        Some(self.open.remove(place))
+    }
+}
+
+impl Asker {
+    fn fits(&self, dialog: &Dialog, call: &Call, home: &Path) -> bool {
+        let folders = Folders {
+            cwd: &self.cwd,
+            home,
+        };
+        matching::fits(dialog, call, self.agent.is_some(), folders)
+    }
+}
+
+impl PendingCall {
+    /// An agent runs its commands, edits and questions one at a time, in the order in which it wrote them.
+    fn waits_behind(&self, earlier: &Call, asker: &Asker) -> bool {
+        let runs_alone = earlier.is_edit()
+            || matches!(earlier.tool, Tool::Shell { .. })
+            || matching::kind_of(earlier) != Kind::Permission;
+        self.asker.agent == asker.agent && (runs_alone || self.call == *earlier)
+    }
+}
+
+impl Request {
+    fn new(key: RequestKey, subject: Subject, asker: Asker, hook: Option<Hook>) -> Self {
+        Self {
+            key,
+            subject,
+            asker,
+            hook,
+            raised: Instant::now(),
+            reported: false,
+            shown_since: None,
+            was_shown: false,
+            missing_since: None,
+        }
+    }
+
+    /// The kind of dialog that it gets.
+    pub fn kind(&self) -> Kind {
+        match &self.subject {
+            Subject::Call(call) => matching::kind_of(call),
+            Subject::Form(_) => Kind::Form,
+        }
+    }
+
+    /// The id of its hook.
+    pub fn hook_id(&self) -> Option<&str> {
+        Some(&self.hook.as_ref()?.id)
+    }
+
+    /// Whether the terminal shows no dialog for as long as its hook waits.
+    pub fn hides_dialog(&self) -> bool {
+        self.kind() == Kind::Form || self.asker.agent.is_some()
+    }
+
+    fn fits(&self, dialog: &Dialog, home: &Path) -> bool {
+        match &self.subject {
+            Subject::Call(call) => self.asker.fits(dialog, call, home),
+            Subject::Form(form) => {
+                dialog.kind == Kind::Form && contains(&dialog.text(), &form.mcp_server_name)
             }
+        }
     }
 }

@@ -1,170 +1,110 @@
-//! The files that tell what a session is doing: the hook log, its transcripts and its status.
+//! The files that tell what a session is doing: the hook log, the status file and the transcripts.
+//!
+//! Either of the first two can say that the agent has entered another conversation. The hook says it more exactly,
+//! and the status file says it with hooks off.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use beckon_web::ws_types::{ItemId, NoticeKind};
-use futures_util::future::select_all;
+use beckon_web::ws_types::{Millis, NoticeKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    history, hook,
-    stream::Stream,
-    transcript::{Rows, typed_text},
+    chat::{
+        self, ChatFiles, Position, Written, history, record::Body, rows::unreadable, stream::Stream,
+    },
+    hook::{
+        self,
+        event::{HookEvent, HookKind, SessionStart, StartSource},
+    },
+    status::{Status, StatusFile},
 };
 use crate::{
-    ConversationRef, Cursor, Entry, Event, Launch,
-    support::{Json, Reporter, Tail, Watch, files, notice, until},
+    ConversationRef, Cursor, Event, Launch, RequestKey,
+    support::{Line, Reporter, Tail, files, maybe, notice, until},
 };
 
-/// What may bear on a request.
-pub enum News {
-    Hook(Value),
-    Record(Value),
-}
-
-/// The last moment at which no call was under way. After a restart, everything since is read again.
+/// What is kept across a restart. The places in files are of the last moment at which no call was under way, so all
+/// that bears on an open request is read again. Its fields are a stored format.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Memo {
+#[serde(default)]
+pub struct Memo {
     hooks: u64,
     conversation: Option<ConversationRef>,
-    transcript: u64,
-    subagents: BTreeMap<String, u64>,
-    started_in: Option<String>,
+    #[serde(flatten)]
+    position: Position,
+    /// The first mode ever seen.
+    pub started_in: Option<String>,
+    /// The process in the pane.
+    pub pid: Option<u32>,
+    /// The daemon's job that the session has become.
+    pub job: Option<String>,
+    /// The open requests that were answered by keys, and not through their hooks.
+    pub typed: Vec<RequestKey>,
 }
 
-struct Transcript {
-    tail: Tail,
-    rows: Rows,
+/// What was new in the files. A request comes before the records that could close it.
+#[derive(Default)]
+pub struct Updates {
+    pub events: Vec<HookEvent>,
+    pub records: Vec<Written>,
+    /// The hooks of other conversations, which were started from this one's list of agents.
+    pub foreign_hooks: Vec<String>,
 }
 
-impl Transcript {
-    fn new(file: impl Into<PathBuf>, offset: u64) -> Self {
-        Self {
-            tail: Tail::new(file, offset),
-            rows: Rows::default(),
-        }
-    }
+/// How the agent came to a conversation.
+enum Arrival {
+    /// It is another conversation, whose file held this much already.
+    Apart { earlier_bytes: u64 },
+    /// It is a copy of the one before, and goes on from there.
+    Fork,
 }
 
-/// What Claude Code's own status file says.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Idle,
-    Busy,
-    /// A dialog is open.
-    Waiting,
-}
-
+/// Reads one session's files.
 pub struct Sources {
-    memo: Memo,
-    hooks: Tail,
-    /// Text that streamed before this point in the log is old news.
+    pub memo: Memo,
+    pub status: StatusFile,
+    pub chat: Option<ChatFiles>,
+    log: Tail,
+    /// Text that streamed before this point in the log has been shown.
     streamed_until: u64,
-    conversation: Option<ConversationRef>,
-    main: Option<Transcript>,
-    subagents: BTreeMap<String, Transcript>,
-    /// The call that started each sub-agent.
-    parents: HashMap<String, ItemId>,
     stream: Stream,
-    status_folder: PathBuf,
-    status_watch: Watch,
-    status_file: Option<PathBuf>,
-    status: Status,
+    projects: PathBuf,
+    /// The conversation that the status file last named.
+    named_by_status: Option<String>,
 }
 
 impl Sources {
-    pub fn new(launch: &Launch, memo: Option<Value>) -> Self {
-        let restarted = memo.is_some();
-        let memo: Memo = memo
-            .and_then(|memo| serde_json::from_value(memo).ok())
-            .unwrap_or_default();
-        let (log, status_folder) = (
-            launch.dir.join(hook::LOG),
-            super::config_dir(&launch.env).join("sessions"),
-        );
-        let file = memo
-            .conversation
-            .as_ref()
-            .and_then(|conversation| conversation.file.as_deref());
-        let subagent = |(id, offset): (&String, &u64)| {
-            Some((
-                id.clone(),
-                Transcript::new(subagent_file(file?, id), *offset),
+    /// Starts where the memo says, or at the beginning.
+    pub fn new(launch: &Launch, memo: Option<&Value>) -> Self {
+        let log = launch.dir.join(hook::LOG);
+        let streamed_until = memo.map_or(0, |_| files::size(&log));
+        let memo = memo.and_then(|memo| Memo::deserialize(memo).ok());
+        let memo = memo.unwrap_or_default();
+        let chat = memo.conversation.as_ref().and_then(|conversation| {
+            let file = conversation.file.as_deref()?;
+            Some(ChatFiles::new(
+                conversation.id.clone(),
+                file,
+                &memo.position,
             ))
-        };
+        });
         Self {
-            streamed_until: if restarted { files::size(&log) } else { 0 },
-            hooks: Tail::new(log, memo.hooks),
-            main: file.map(|file| Transcript::new(file, memo.transcript)),
-            subagents: memo.subagents.iter().filter_map(subagent).collect(),
-            conversation: memo.conversation.clone(),
-            parents: HashMap::new(),
+            status: StatusFile::new(launch, memo.pid),
+            chat,
+            log: Tail::new(log, memo.hooks),
+            streamed_until,
             stream: Stream::default(),
-            status_watch: Watch::new(&status_folder),
-            status_folder,
-            status_file: None,
-            status: Status::Idle,
+            projects: history::projects(&launch.env),
+            named_by_status: None,
             memo,
         }
     }
 
-    pub fn has_conversation(&self) -> bool {
-        self.conversation.is_some()
-    }
-
-    /// The first mode ever seen.
-    pub fn started_in(&mut self, current: &str) -> &str {
-        self.memo
-            .started_in
-            .get_or_insert_with(|| current.to_owned())
-    }
-
-    pub async fn changed(&mut self) {
-        let transcripts = self
-            .main
-            .iter_mut()
-            .chain(self.subagents.values_mut())
-            .map(|it| &mut it.tail);
-        let tails = transcripts
-            .chain([&mut self.hooks])
-            .map(|tail| Box::pin(tail.changed()));
-        tokio::select! {
-            _ = select_all(tails) => {}
-            () = self.status_watch.changed() => {}
-            () = until(self.stream.behind_until()) => {}
-        }
-    }
-
-    /// Whether Claude Code's own status file says that it is not idle.
-    pub fn read_status(&mut self) -> bool {
-        if self.status_file.is_none() {
-            let id = self
-                .conversation
-                .as_ref()
-                .map(|conversation| conversation.id.as_str());
-            let mut ours = files::below(&self.status_folder, 0, "json");
-            ours.retain(|file| id.is_some() && files::read_json(file)["sessionId"].as_str() == id);
-            self.status_file = ours.into_iter().max_by_key(|file| files::modified(file));
-            if let Some(file) = &self.status_file {
-                self.status_watch = Watch::new(file);
-            }
-        }
-        let status = self
-            .status_file
-            .as_ref()
-            .map(files::read_json)
-            .unwrap_or_default();
-        self.status = match status["status"].text() {
-            "busy" => Status::Busy,
-            "waiting" => Status::Waiting,
-            _ => Status::Idle,
-        };
-        self.status != Status::Idle
+    /// Whether any hook of this session's has ever run.
+    pub fn has_hook_events(&self) -> bool {
+        self.log.offset() > 0
     }
 
     /// Whether a message has been taken that the transcript does not have yet.
@@ -172,155 +112,178 @@ impl Sources {
         self.stream.behind_until().is_some()
     }
 
-    /// As it was last read.
-    pub fn status(&self) -> Status {
-        self.status
+    /// Returns when there may be more to read.
+    pub async fn changed(&mut self) {
+        tokio::select! {
+            () = self.log.changed() => {}
+            () = self.status.changed() => {}
+            () = maybe(self.chat.as_mut().map(ChatFiles::changed)) => {}
+            () = until(self.stream.behind_until()) => {}
+        }
     }
 
-    /// Reports new rows, and collects the rest. A request comes before the records that could close it.
-    pub fn read(&mut self, report: &Reporter, news: &mut Vec<News>) {
-        let mut records = Vec::new();
-        for line in self.hooks.lines().collect::<Vec<_>>() {
-            let Some(event) = line.json::<Value>() else {
-                continue;
-            };
-            match event["hook_event_name"].text() {
-                "SessionStart" => {
-                    self.read_transcripts(report, &mut records);
-                    self.switch(&event, report);
-                }
-                "MessageDisplay" if line.offset < self.streamed_until => {}
-                "MessageDisplay" => self.stream.displayed(event),
-                "UserPromptSubmit" => {
-                    self.stream
-                        .submitted(event["prompt_id"].text(), Instant::now());
-                    news.push(News::Hook(event));
-                }
-                _ => {
-                    if let (Some(id), Some(main)) = (event["agent_id"].as_str(), &self.main) {
-                        let file = subagent_file(main.tail.path(), id);
-                        self.subagents
-                            .entry(id.to_owned())
-                            .or_insert_with(|| Transcript::new(file, 0));
-                    }
-                    news.push(News::Hook(event));
+    /// Reports new rows, and gives what else is new.
+    pub fn read(&mut self, report: &Reporter) -> Updates {
+        // First, so that an idle status is never newer than the rows reported before it.
+        self.status.refresh(self.chat.as_ref().map(ChatFiles::id));
+        let mut updates = Updates::default();
+        let lines: Vec<_> = self.log.lines().collect();
+        for line in lines {
+            match serde_json::from_slice(&line.bytes) {
+                Ok(event) => self.on_hook(event, &line, report, &mut updates),
+                Err(error) => {
+                    let id = format!("hook:{}", line.offset);
+                    let row = unreadable(&id, "a hook event", &error.to_string());
+                    report.send(Event::Item(row));
                 }
             }
         }
-        self.read_transcripts(report, &mut records);
+        self.follow_status(report, &mut updates);
+        self.read_chat(report, &mut updates);
         report.send_all(self.stream.release(Instant::now()));
-        news.extend(records.into_iter().map(News::Record));
+        updates
     }
 
-    fn switch(&mut self, event: &Value, report: &Reporter) {
-        let file = PathBuf::from(event["transcript_path"].text());
-        let conversation = ConversationRef {
-            id: event["session_id"].text().into(),
-            file: Some(file.clone()),
-        };
-        if self.conversation.as_ref() == Some(&conversation) {
-            return;
-        }
-        if self.conversation.replace(conversation.clone()).is_some() {
-            report.send(Event::Item(notice(
-                event["hook_id"].text(),
-                NoticeKind::Cleared,
-                "",
-            )));
-        }
-        report.send(Event::Conversation(conversation.clone()));
-        let resumed = matches!(event["source"].text(), "resume" | "fork");
-        let offset = event["transcript_size"]
-            .as_u64()
-            .filter(|_| resumed)
-            .unwrap_or(0);
-        if offset > 0 {
-            report.send(Event::Older {
-                conversation,
-                cursor: Cursor(offset.into()),
-            });
-        }
-        self.main = Some(Transcript::new(file, offset));
-        self.subagents.clear();
-    }
-
-    fn read_transcripts(&mut self, report: &Reporter, records: &mut Vec<Value>) {
-        let Some(Transcript { tail, rows }) = &mut self.main else {
-            return;
-        };
-        let file = tail.path().to_owned();
-        let mut keep = |record: Value| {
-            records
-                .extend(matches!(record["type"].text(), "user" | "call-started").then_some(record))
-        };
-        for line in tail.lines() {
-            let Some(record) = line.json::<Value>() else {
-                continue;
-            };
-            if let Some((_, from)) =
-                typed_text(&record).and_then(|_| history::abandoned(&file, &record, line.offset))
-            {
-                report.send(Event::Truncate { from });
-            }
-            if let Some(agent) = record["toolUseResult"]["agentId"].as_str() {
-                self.parents.insert(
-                    agent.into(),
-                    record["message"]["content"][0]["tool_use_id"].text().into(),
-                );
-            }
-            if let Some(prompt_id) = record["promptId"].as_str() {
-                self.stream.recorded(prompt_id);
-            }
-            for row in rows.read(&record) {
-                report.send_all(self.stream.stored(&row));
-                report.send(Event::Item(row));
-            }
-            keep(record);
-        }
-        for (id, Transcript { tail, rows }) in &mut self.subagents {
-            let about = tail.path().with_extension("meta.json");
-            for record in tail.records::<Value>() {
-                let parent = self
-                    .parents
-                    .entry(id.clone())
-                    .or_insert_with(|| files::read_json(&about)["toolUseId"].text().into());
-                // Its first message is the task, which its parent's row shows.
-                let shown = if typed_text(&record).is_some() {
-                    Vec::new()
-                } else {
-                    rows.read(&record)
-                };
-                report.send_all(shown.into_iter().map(|row| {
-                    Event::Item(Entry {
-                        parent: Some(parent.clone()),
-                        ..row
-                    })
-                }));
-                keep(record);
+    /// Stores the memo. Its places move on only when nothing is `pending`.
+    pub fn remember(&mut self, report: &mut Reporter, pending: bool) {
+        if !pending {
+            self.memo.hooks = self.log.offset();
+            if let Some(chat) = &self.chat {
+                self.memo.conversation = Some(chat.conversation());
+                self.memo.position = chat.position();
             }
         }
-    }
-
-    pub fn remember(&mut self, report: &mut Reporter, no_requests: bool) {
-        let mut transcripts = self.main.iter().chain(self.subagents.values());
-        if no_requests
-            && (report.is(crate::Activity::Idle) || transcripts.all(|it| it.rows.is_quiet()))
-        {
-            self.memo.hooks = self.hooks.offset();
-            self.memo.conversation.clone_from(&self.conversation);
-            self.memo.transcript = self.main.as_ref().map_or(0, |main| main.tail.offset());
-            self.memo.subagents = self
-                .subagents
-                .iter()
-                .map(|(id, it)| (id.clone(), it.tail.offset()))
-                .collect();
-        }
+        self.memo.pid = self.status.pid();
+        self.memo.job = self.status.job().map(str::to_owned);
         report.memo(&self.memo);
     }
-}
 
-fn subagent_file(main: &Path, id: &str) -> PathBuf {
-    main.with_extension("")
-        .join("subagents")
-        .join(format!("agent-{id}.jsonl"))
+    fn is_in(&self, conversation: &str) -> bool {
+        self.chat.as_ref().is_some_and(|it| it.id() == conversation)
+    }
+
+    fn has_records(&self) -> bool {
+        let chat = self.chat.as_ref();
+        chat.is_some_and(|chat| chat.position().transcript > 0)
+    }
+
+    /// Only the daemon runs other conversations with this session's hooks.
+    fn is_foreign(&self, event: &HookEvent) -> bool {
+        if self.is_in(&event.session_id) || self.chat.is_none() {
+            return false;
+        }
+        let Some(job) = self.status.job() else {
+            let starts = |start: &SessionStart| start.source == StartSource::Startup;
+            return matches!(&event.kind, HookKind::SessionStart(start) if starts(start));
+        };
+        let is_current = |status: &Status| status.session_id == event.session_id;
+        !event.session_id.starts_with(job) && !self.status.latest().is_some_and(is_current)
+    }
+
+    fn on_hook(&mut self, event: HookEvent, line: &Line, report: &Reporter, updates: &mut Updates) {
+        if self.is_foreign(&event) {
+            updates.foreign_hooks.push(event.hook_id);
+            return;
+        }
+        if let (Some(agent), Some(chat)) = (&event.agent_id, &mut self.chat) {
+            chat.follow_subagent(agent);
+        }
+        match &event.kind {
+            HookKind::SessionStart(start) if !self.is_in(&event.session_id) => {
+                self.read_chat(report, updates);
+                let arrival = match start.source {
+                    StartSource::Fork if self.has_records() => Arrival::Fork,
+                    StartSource::Fork | StartSource::Resume => Arrival::Apart {
+                        earlier_bytes: start.transcript_size,
+                    },
+                    _ => Arrival::Apart { earlier_bytes: 0 },
+                };
+                let file = start.transcript_path.clone();
+                self.enter(&event.session_id, file, arrival, &event.hook_id, report);
+            }
+            HookKind::MessageDisplay(piece)
+                if event.agent_id.is_none() && line.offset >= self.streamed_until =>
+            {
+                self.stream.displayed(piece.clone());
+            }
+            HookKind::UserPromptSubmit {
+                prompt_id: Some(prompt_id),
+            } => self.stream.submitted(prompt_id, Instant::now()),
+            _ => {}
+        }
+        updates.events.push(event);
+    }
+
+    /// Only a change counts, since the hook may have told of a new conversation before the status file does.
+    fn follow_status(&mut self, report: &Reporter, updates: &mut Updates) {
+        let Some(status) = self.status.latest().cloned() else {
+            return;
+        };
+        let id = &status.session_id;
+        let named_before = self.named_by_status.replace(id.clone());
+        if named_before.as_ref() == Some(id) || self.is_in(id) {
+            return;
+        }
+        if named_before.is_none() && self.has_hook_events() && status.job_id.is_none() {
+            return;
+        }
+        let file = chat::find_transcript(&self.projects, id)
+            .unwrap_or_else(|| chat::expected_transcript(&self.projects, &status.cwd, id));
+        self.read_chat(report, updates);
+        let is_jobs_first = status.job_id.as_ref().is_some_and(|it| id.starts_with(it));
+        let arrival = if is_jobs_first && self.has_records() {
+            Arrival::Fork
+        } else {
+            Arrival::Apart {
+                earlier_bytes: history::offset_at(&file, status.since()),
+            }
+        };
+        let occasion = format!("entered:{id}:{}", status.since());
+        self.enter(id, file, arrival, &occasion, report);
+    }
+
+    /// `occasion` is the id of the row that marks the change.
+    fn enter(
+        &mut self,
+        id: &str,
+        file: PathBuf,
+        arrival: Arrival,
+        occasion: &str,
+        report: &Reporter,
+    ) {
+        let last_written: Option<Millis> = self.chat.as_ref().map(ChatFiles::last_written);
+        let mut position = Position::default();
+        match arrival {
+            Arrival::Fork => position.copied_until = last_written,
+            Arrival::Apart { earlier_bytes } => {
+                position.transcript = earlier_bytes;
+                if self.has_records() {
+                    report.send(Event::Item(notice(occasion, NoticeKind::Cleared, "")));
+                }
+            }
+        }
+        let chat = self
+            .chat
+            .insert(ChatFiles::new(id.into(), &file, &position));
+        report.send(Event::Conversation(chat.conversation()));
+        if position.transcript > 0 {
+            report.send(Event::Older {
+                conversation: chat.conversation(),
+                cursor: Cursor(position.transcript.into()),
+            });
+        }
+    }
+
+    fn read_chat(&mut self, report: &Reporter, updates: &mut Updates) {
+        let Some(chat) = &mut self.chat else { return };
+        if chat.follow_move(&self.projects) {
+            report.send(Event::Conversation(chat.conversation()));
+        }
+        for written in chat.read(report, &mut self.stream) {
+            if matches!(&written.record.body, Body::System(it) if it.prevent_continuation) {
+                self.stream.blocked();
+            }
+            updates.records.push(written);
+        }
+    }
 }

@@ -1,0 +1,83 @@
+//! Prompts made from the screen alone: folder trust, and what `beckon detect` prints.
+
+use beckon_web::ws_types::{Action, Effect, PromptContent, PromptOption};
+use serde_json::json;
+
+use super::{Dialog, Kind, View};
+use crate::support::{
+    self, Handling, Stroke, prompts,
+    screen::{Choice, unwrap},
+};
+
+pub(super) fn trust(lines: &[&str]) -> Option<support::Dialog> {
+    let paragraphs = lines.split(|line| line.is_empty());
+    let paragraphs: Vec<_> = paragraphs.filter(|it| !it.is_empty()).collect();
+    let rows = paragraphs
+        .iter()
+        .find(|rows| rows.iter().any(|row| row.contains("Yes, I trust")))?;
+    let row = |words: &str| rows.iter().position(|row| row.contains(words));
+    let folder = paragraphs.get(1)?.iter().map(|line| line.trim()).collect();
+    let warning = "Files here can run code without asking.";
+    let content = PromptContent {
+        action: Some(Action::Other),
+        ..prompts::folder("Trust this folder", warning, folder)
+    };
+    let strokes = [Stroke::Row(row("Yes, I trust")?), Stroke::Row(row("No, ")?)];
+    Some(support::Dialog {
+        cursor: row("❯")?,
+        ..support::Dialog::new(content, strokes, Handling::Trust)
+    })
+}
+
+impl View {
+    /// The prompt that it shows, as far as the screen tells.
+    pub fn prompt(self) -> Option<PromptContent> {
+        match self {
+            Self::Dialog(dialog) => Some(match dialog.kind {
+                Kind::Permission => permission(&dialog),
+                Kind::Plan => plan(&dialog),
+                Kind::Question | Kind::Form => question(&dialog),
+            }),
+            Self::Startup(dialog) => Some(dialog.content),
+            _ => None,
+        }
+    }
+}
+
+fn permission(dialog: &Dialog) -> PromptContent {
+    let subject = dialog.subject();
+    let asks_to_proceed = dialog.text().contains("Do you want to proceed?");
+    let is_command = dialog.heading().starts_with("Bash") || (dialog.clipped && asks_to_proceed);
+    if is_command {
+        let input = json!({"command": subject});
+        return PromptContent {
+            action: Some(Action::shell(subject)),
+            clipped: dialog.clipped,
+            ..prompts::permission("Run a command", "Bash", input, dialog.grant())
+        };
+    }
+    let heading = dialog.heading().split("  ").next();
+    let tool = heading.filter(|it| !it.is_empty()).unwrap_or("Use a tool");
+    PromptContent {
+        action: Some(Action::Other),
+        clipped: true,
+        ..prompts::permission(tool, tool, json!({"shown": subject}), dialog.grant())
+    }
+}
+
+fn plan(dialog: &Dialog) -> PromptContent {
+    let labels = dialog.choices.iter().map(Choice::label);
+    let approvals = labels
+        .filter(|label| label.starts_with("Yes"))
+        .map(|label| PromptOption::new(&label, &label, Effect::Mode));
+    prompts::plan(dialog.subject(), approvals.collect())
+}
+
+fn question(dialog: &Dialog) -> PromptContent {
+    let text = unwrap(dialog.body.get(1..).unwrap_or_default());
+    let option =
+        |it: &Choice| json!({"label": it.lines[0], "description": it.lines[1..].join(" ")});
+    let options: Vec<_> = dialog.choices.iter().map(option).collect();
+    let asked = json!({"question": text, "options": options});
+    prompts::questions(vec![prompts::question("0".into(), &asked)])
+}
