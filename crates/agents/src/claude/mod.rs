@@ -35,6 +35,8 @@ mod screen;
 mod settings;
 mod sources;
 mod status;
+#[cfg(test)]
+mod tests;
 mod tools;
 
 use std::path::{Path, PathBuf};

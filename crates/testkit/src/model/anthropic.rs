@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use axum::{
     Json,
     extract::State,
+    http::StatusCode,
     response::{IntoResponse, Response},
 };
 use regex_lite::Regex;
@@ -14,6 +15,9 @@ use super::{
     Heard, Model, events, list, new_id,
     script::{Action, PLAN, Reply},
 };
+
+/// A message that ends in this is answered with a server error, however often it is tried.
+const BREAK_DOWN: &str = "break down";
 
 static REMINDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(?s)<system-reminder>.*?</system-reminder>").unwrap());
@@ -100,6 +104,11 @@ fn block(action: Action, request: &str) -> Value {
 }
 
 pub async fn reply(State(model): State<Model>, Json(body): Json<Value>) -> Response {
+    let is_turn = !list(&body["tools"]).is_empty();
+    if is_turn && hear(&body).message().trim().ends_with(BREAK_DOWN) {
+        let error = json!({"type": "error", "error": {"type": "api_error", "message": "Broken"}});
+        return (StatusCode::INTERNAL_SERVER_ERROR, Json(error)).into_response();
+    }
     // A request with no tools is for something on the side, such as a title.
     let aside = || Reply {
         actions: vec![Action::Say("Scripted".into())],

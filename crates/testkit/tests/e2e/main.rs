@@ -25,6 +25,8 @@ macro_rules! for_each_agent {
 mod browser;
 mod chat;
 mod claude;
+mod claude_features;
+mod claude_settings;
 mod cli;
 mod codex;
 mod codex_setups;
