@@ -24,7 +24,10 @@ use super::{
     prompts,
     tools::Call,
 };
-use crate::{Entry, Event, SESSION_VARIABLE, support::{enclosing, proxy_env}};
+use crate::{
+    Entry, Event, SESSION_VARIABLE,
+    support::{enclosing, proxy_env},
+};
 
 /// Without it, Claude Code gives up on the broker after 60 or 300 seconds. It is the most that a JavaScript timer takes.
 const TOOL_TIMEOUT_MS: u32 = i32::MAX as u32;

@@ -70,9 +70,8 @@ fn shows_command(dialog: &Dialog, command: &str, description: Option<&str>) -> b
     let command = command.replace('│', "");
     let subject = dialog.subject().replace('│', "");
     // The flat layout has nothing between the description and the command.
-    let described = description.filter(|_| dialog.is_flat());
-    shows(&subject, &command)
-        || described.is_some_and(|it| shows(&subject, &format!("{it}{command}")))
+    let described = format!("{}{command}", description.unwrap_or("Run shell command"));
+    shows(&subject, &command) || (dialog.is_flat() && shows(&subject, &described))
 }
 
 /// Whether the first of these lines, however many it takes, spell the whole path of the call's file.

@@ -388,3 +388,13 @@ fn each_captured_dialog_fits_its_own_call_alone() {
         }
     }
 }
+
+#[test]
+fn the_box_in_the_list_of_agents_is_no_composer() {
+    let rule = "─".repeat(80);
+    for text in ["describe a task for a new session", "half a thought"] {
+        let list =
+            format!("❯ ✻ hello\n{rule}\n❯ {text}\n{rule}\n  enter to return · space to reply");
+        assert_eq!(screen::composer(&list), None);
+    }
+}

@@ -142,7 +142,7 @@ impl Terminal for ScriptedTerminal {
 
     async fn input(&self, input: Input) -> Result<()> {
         let name = match input {
-            Input::Named(name) => name,
+            Input::Named(name) | Input::Sequence(name) => name,
             Input::Char(c) => c.to_string(),
             Input::Paste(text) => format!("paste:{text}"),
         };

@@ -145,6 +145,11 @@ impl Guard {
         self.input(Input::Named(name.to_owned())).await
     }
 
+    /// Presses a key by the bytes that a terminal sends for it.
+    pub async fn press_sequence(&mut self, bytes: &str) -> Result<()> {
+        self.input(Input::Sequence(bytes.to_owned())).await
+    }
+
     /// Control and a letter.
     pub async fn control(&mut self, letter: char) -> Result<()> {
         self.press_named(&format!("C-{letter}")).await

@@ -59,6 +59,10 @@ impl TmuxLink {
     /// The tmux command that types `input`.
     async fn typing_command(&self, input: Input) -> Result<String> {
         let pane = &self.pane;
+        let as_bytes = |text: &str| {
+            let bytes: Vec<_> = text.bytes().map(|b| format!("{b:02x}")).collect();
+            format!("send-keys -t {pane} -H {}", bytes.join(" "))
+        };
         match input {
             Input::Named(name) => {
                 // The name is the last word of a command line, so it is quoted and may hold no quote.
@@ -66,10 +70,8 @@ impl TmuxLink {
                 ensure!(name.chars().all(is_safe), "{name:?} is not a key's name");
                 Ok(format!("send-keys -t {pane} -- '{name}'"))
             }
-            Input::Char(c) => {
-                let bytes: Vec<_> = c.to_string().bytes().map(|b| format!("{b:02x}")).collect();
-                Ok(format!("send-keys -t {pane} -H {}", bytes.join(" ")))
-            }
+            Input::Char(c) => Ok(as_bytes(&c.to_string())),
+            Input::Sequence(text) => Ok(as_bytes(&text)),
             Input::Paste(text) => {
                 let buffer = format!("paste{pane}");
                 let load = ["load-buffer", "-b", &buffer, "-"];

@@ -42,6 +42,8 @@ pub enum Input {
     /// A key by tmux's name for it: `Enter`, `C-s`, `M-Enter`.
     Named(String),
     Char(char),
+    /// The bytes of one key, for a key that tmux would not send by name.
+    Sequence(String),
     /// A bracketed paste.
     Paste(String),
 }

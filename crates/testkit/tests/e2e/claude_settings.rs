@@ -59,9 +59,14 @@ async fn main_job(world: &World, session: &Session) {
 
 async fn stop_stops(world: &World, session: &Session) {
     session.send("say: 400").await;
-    session.shows("item 2").await;
+    world.model.hears_message("say: 400").await;
     stop(world, session).await;
     assert!(!session.screen().contains("item 399"));
+    session
+        .row("the stop", |row| {
+            format!("{:?}", row.body).contains("Interrupted")
+        })
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -73,7 +73,8 @@ impl Bindings {
             .iter()
             .map(|(keys, _)| keys)
             .filter(|it| is_in_force(it));
-        let best = usable.min_by_key(|keys| keys.iter().any(|key| is_extended(key)));
+        let best =
+            usable.min_by_key(|keys| keys.iter().any(|key| extended_sequence(key).is_some()));
         best.cloned().with_context(|| {
             format!("Claude Code's keybindings.json leaves {name} with no key that tmux can send")
         })
@@ -82,15 +83,28 @@ impl Bindings {
     /// Presses the keys of an action.
     pub async fn press(&self, guard: &mut Guard, action: ChatAction) -> Result<()> {
         for key in self.keys(action)? {
-            guard.press_named(&key).await?;
+            match extended_sequence(&key) {
+                Some(bytes) => guard.press_sequence(&bytes).await?,
+                None => guard.press_named(&key).await?,
+            }
         }
         Ok(())
     }
 }
 
-/// Whether only a terminal with extended keys can tell it from a plain key.
-fn is_extended(key: &str) -> bool {
-    key.contains("S-") || (key.contains("C-") && key.ends_with("Enter"))
+/// The `CSI u` form of a key that has no older one, such as Ctrl+Enter. By its name, tmux may send nothing.
+fn extended_sequence(key: &str) -> Option<String> {
+    let (modifiers, base) = key.rsplit_once('-')?;
+    let has = |letter| u32::from(modifiers.contains(letter));
+    let code = match base {
+        "Enter" if modifiers != "M" => 13,
+        "Tab" if modifiers != "M" => 9,
+        "Space" if has('S') == 1 => 32,
+        letter if letter.len() == 1 && has('S') == 1 => letter.bytes().next()?,
+        _ => return None,
+    };
+    let mask = has('S') + 2 * has('M') + 4 * has('C');
+    Some(format!("\x1b[{code};{}u", mask + 1))
 }
 
 fn chord(keys: &str) -> Option<Vec<String>> {

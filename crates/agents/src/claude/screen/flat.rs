@@ -23,6 +23,11 @@ pub(super) fn asks(lines: &[&str]) -> bool {
     prompt_row(lines).is_some()
 }
 
+/// Whether the screen has only the line that is given time to be read out at the start.
+pub(super) fn is_greeting(lines: &[&str]) -> bool {
+    matches!(lines, [only] if only.starts_with("[Screen Reader Mode"))
+}
+
 /// Whether a line starts a message or a reply.
 pub(super) fn is_speech(line: &str) -> bool {
     line.starts_with("you: ") || line.starts_with("claude: ")

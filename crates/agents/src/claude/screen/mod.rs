@@ -30,6 +30,8 @@ const FOOTER_MODES: [(&str, &str); 6] = [
     ("don't ask on", "dontAsk"),
 ];
 
+const NEW_SESSION_PLACEHOLDER: &str = "describe a task for a new session";
+
 /// The spinner is among this many lines of text above the composer.
 const SPINNER_WITHIN: usize = 12;
 
@@ -64,7 +66,7 @@ pub struct Composer {
 /// Reads a plain capture.
 pub fn read(screen: &str) -> View {
     let lines = lines(screen);
-    if lines.is_empty() {
+    if lines.is_empty() || flat::is_greeting(&lines) {
         return View::Blank;
     }
     let Some(composer) = framed_composer(&lines) else {
@@ -166,7 +168,9 @@ fn framed_composer(lines: &[&str]) -> Option<Composer> {
     // The user's status line comes above the footer, and can say anything.
     let own_start = below.iter().rposition(|line| mode_in(line).is_some());
     let footer = below[own_start.unwrap_or(0)..].concat();
-    if own_start.is_none() && contains(&footer, "esc to cancel") {
+    // A menu can have a box too, and what is typed into the one in the list of agents starts a new session.
+    let has_menu_keys = contains(&footer, "esc to cancel") || footer.contains("enter to ");
+    if (own_start.is_none() && has_menu_keys) || first.ends_with(NEW_SESSION_PLACEHOLDER) {
         return None;
     }
     let text = [&[start], rest].concat().join("\n");

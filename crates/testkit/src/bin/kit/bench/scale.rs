@@ -39,7 +39,7 @@ fn generate(world: &World, id: &str, messages: usize, words: usize) {
 /// It announces the conversation as Claude Code does, and then streams whatever lines are typed at it.
 async fn resume(world: &World, id: &str) -> Session {
     let start = json!({"hook_event_name": "SessionStart", "source": "resume", "session_id": id, "transcript_path": world.path(&format!("{FOLDER}/{id}.jsonl"))});
-    let delta = r#"{"hook_event_name":"MessageDisplay","message_id":"m","index":%d,"delta":"- item **%d** is `done`\\n"}"#;
+    let delta = r#"{"hook_event_name":"MessageDisplay","session_id":"s","message_id":"m","index":%d,"delta":"- item **%d** is `done`\\n"}"#;
     let hook = format!(
         "{:?} hook \"$BECKON_HOME/run/$BECKON_SESSION\"",
         world.binary
