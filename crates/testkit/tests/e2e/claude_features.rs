@@ -1,8 +1,8 @@
 //! What Claude Code can do on its own: move, go to the background, run commands, retry and stall.
 
-use beckon_testkit::{Session, Terminal, World, eventually, until};
+use beckon_testkit::{Session, Terminal, World, eventually, kit_binary, until};
 use beckon_web::ws_types::{
-    AnswerResult, ItemBody, NoticeKind, Outcome,
+    Answer, AnswerResult, ItemBody, NoticeKind, Outcome,
     calls::{ResumeSession, StartSession},
 };
 use rustix::process::{Pid, Signal, kill_process};
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     allow,
     claude_settings::{call_prompt, row_with, session_with, stop},
-    deny, dialog_is_read,
+    deny, dialog_is_read, form,
 };
 
 /// The status file of each Claude Code that runs in this world.
@@ -95,7 +95,8 @@ async fn the_chat_follows_the_agent_into_a_worktree_and_another_folder() {
     session
         .until("it has moved", |it| it.cwd.ends_with("/topic"))
         .await;
-    let prompt = session.exchange("write: made.txt", allow()).await;
+    let inside = format!("write: {}/made.txt", session.state().await.cwd);
+    let prompt = session.exchange(&inside, allow()).await;
     assert_eq!(prompt.content.folder, None);
     session.turn("moved").await;
     session.reply("You said: moved").await;
@@ -247,4 +248,34 @@ async fn a_resume_keeps_ask_repeats_no_prompt_and_warns_of_another_claude() {
     let refusal = world.client.call(&again).await;
     tmux(&["kill-server"]);
     assert!(refusal.unwrap_err().to_string().contains("outside Beckon"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_kind_of_prompt_comes_back_as_itself_after_a_crash() {
+    let mut world = World::start().await;
+    world.add_mcp_server("demo", &kit_binary(), &["mcp"]);
+    let settings = json!({"permissions": {"allow": ["mcp__demo__form"]}});
+    let session = session_with(&world, settings, &[]).await;
+    let task = json!({"description": "helper", "prompt": "write: sub.txt", "subagent_type": "general-purpose"});
+    let delegate = format!("tool: Agent {task}");
+    let filled = form(&[("name", &[], Some("web")), ("target", &["prod"], None)]);
+    let cases = [
+        ("edit: notes.txt", allow(), "notes.txt"),
+        ("ask: choice", Answer::option("Redis"), "Redis"),
+        ("mcp: demo.form", filled, "prod"),
+        ("plan", Answer::option("manual"), "approved"),
+        (&delegate, allow(), "sub.txt"),
+    ];
+    for (message, answer, heard) in cases {
+        if message == "plan" {
+            session.set_mode("plan").await;
+        }
+        let prompt = session.ask(message).await;
+        world.restart().await;
+        assert_eq!(session.prompts().await, std::slice::from_ref(&prompt));
+        session.answer(&prompt, answer).await;
+        world.model.hears_result(heard).await;
+        session.idle().await;
+    }
+    assert!(world.read("notes.txt").contains("BETA") && world.has("sub.txt"));
 }
