@@ -165,6 +165,10 @@ impl Arguments {
         self.values("--profile").last()
     }
 
+    pub fn folder(&self) -> Option<&str> {
+        self.values("--cd").last()
+    }
+
     /// Each `KEY=VALUE`, in order.
     pub fn overrides(&self) -> impl Iterator<Item = &str> {
         self.values("--config")

@@ -36,9 +36,6 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("status", "Show the session's settings"),
 ];
 
-/// The commands after which a message belongs in another conversation.
-const MOVING: [&str; 3] = ["/new", "/clear", "/fork"];
-
 /// The next message waits until a command has printed nothing new for this long.
 const OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -124,8 +121,7 @@ impl SlashCommands {
             Err(_) if self.pane.has_exited().await => {}
             Err(error) => return Ok(SendResult::Unsure(format!("{error:#}"))),
         }
-        let name = message.text.split_whitespace().next().unwrap_or_default();
-        let limit = match MOVING.contains(&name) {
+        let limit = match opens_conversation(&message.text) {
             true => EFFECT_TIMEOUT,
             false => OUTPUT_TIMEOUT,
         };
@@ -216,6 +212,15 @@ impl SlashCommands {
             *deadline = (*deadline).max(Instant::now() + OUTPUT_TIMEOUT);
         }
     }
+}
+
+/// Whether the next message belongs in another conversation, and so must wait until that is open.
+fn opens_conversation(command: &str) -> bool {
+    let words: Vec<_> = command.split_whitespace().collect();
+    matches!(
+        words[..],
+        ["/new" | "/clear" | "/fork", ..] | ["/resume", _, ..]
+    )
 }
 
 /// Codex's own note or error.

@@ -1,75 +1,15 @@
 //! The keys that the user has bound, by the names that tmux gives them.
 
-use std::fs;
-
-use serde::Deserialize;
-
-use super::args::Arguments;
+use super::config::{Binding, Config};
 use crate::Launch;
-
-/// The part of Codex's settings that is about keys.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Config {
-    tui: Tui,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Tui {
-    keymap: Keymap,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Keymap {
-    global: Context,
-    composer: Context,
-}
-
-#[derive(Default, Deserialize)]
-struct Context {
-    submit: Option<Binding>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Binding {
-    One(String),
-    Several(Vec<String>),
-}
 
 /// The key that sends the composer's text.
 pub fn submit_key(launch: &Launch) -> String {
-    let home = super::home(&launch.env);
-    let arguments = Arguments::read(&launch.args);
-    let profile = arguments.profile();
-    let profile = profile.map(|name| format!("{name}.config.toml"));
-    let files = ["config.toml".to_owned()].into_iter().chain(profile);
-    let files = files.filter_map(|name| fs::read_to_string(home.join(name)).ok());
-    let overrides = arguments.overrides().map(as_toml);
-    submit_key_in(files.chain(overrides))
+    submit_key_in(Config::of(launch))
 }
 
-/// The value of `-c` is TOML if it can be, and otherwise a string.
-fn as_toml(setting: &str) -> String {
-    match setting.split_once('=') {
-        Some((key, value)) if setting.parse::<toml::Table>().is_err() => {
-            format!("{key} = {}", toml::Value::from(value))
-        }
-        _ => setting.to_owned(),
-    }
-}
-
-/// Each layer overrides those before it.
-fn submit_key_in(layers: impl Iterator<Item = String>) -> String {
-    let mut bound = Keymap::default();
-    for layer in layers {
-        let config: Config = toml::from_str(&layer).unwrap_or_default();
-        let Keymap { global, composer } = config.tui.keymap;
-        bound.global.submit = global.submit.or(bound.global.submit);
-        bound.composer.submit = composer.submit.or(bound.composer.submit);
-    }
+fn submit_key_in(config: Config) -> String {
+    let bound = config.tui.keymap;
     let keys = match bound.composer.submit.or(bound.global.submit) {
         Some(Binding::One(key)) => vec![key],
         Some(Binding::Several(keys)) => keys,
@@ -113,7 +53,7 @@ mod tests {
     use super::*;
 
     fn submit(layers: &[&str]) -> String {
-        submit_key_in(layers.iter().map(|layer| (*layer).to_owned()))
+        submit_key_in(Config::from_layers(layers.iter().map(|&it| it.into())))
     }
 
     #[test]
@@ -123,8 +63,8 @@ mod tests {
         assert_eq!(submit(&[]), "Enter");
         assert_eq!(submit(&["not toml"]), "Enter");
         assert_eq!(submit(&[file, "tui.animations = false"]), "F9");
-        let flag = as_toml("tui.keymap.composer.submit=alt-enter");
-        assert_eq!(submit(&[file, &flag]), "M-Enter");
+        let flag = "tui.keymap.composer.submit = 'alt-enter'";
+        assert_eq!(submit(&[file, flag]), "M-Enter");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{SOCKET, args::Arguments, ask, home, rollout};
+use super::{SOCKET, args::Arguments, ask, config::Config, home, rollout};
 use crate::{Env, Launch, Plan, Process, Sidecar, support::read_only};
 
 /// Without this, the server sends the name of its first client with every request to the model, and that is Beckon.
@@ -102,6 +102,7 @@ fn with_server(launch: &Launch, hook: Vec<String>) -> Plan {
     }
     let listen = vec!["app-server".to_owned(), format!("--listen={address}")];
     let mut server = process(launch, [listen, hook, arguments.for_server()].concat());
+    server.argv.extend(inherited_trust(launch, &arguments));
     let (variable, name) = ORIGINATOR;
     if !launch.env.contains_key(variable) {
         server.env.insert(variable.into(), name.into());
@@ -114,6 +115,14 @@ fn with_server(launch: &Launch, hook: Vec<String>) -> Plan {
             fallback: standalone(launch),
         }),
     }
+}
+
+/// Bare Codex trusts every folder of a trusted repository, but on a server it looks only for the folder's own entry.
+fn inherited_trust(launch: &Launch, arguments: &Arguments) -> Option<String> {
+    let folder = launch.cwd.join(arguments.folder()?).canonicalize().ok()?;
+    let key = toml::Value::from(folder.to_str()?);
+    let is_trusted = Config::of(launch).trusts_through_repository(&folder);
+    is_trusted.then(|| format!("--config=projects={{{key}={{trust_level=\"trusted\"}}}}"))
 }
 
 #[cfg(test)]

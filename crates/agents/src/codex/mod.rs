@@ -21,11 +21,14 @@ mod app_server;
 mod args;
 pub mod ask;
 mod commands;
+mod config;
 mod keymap;
 mod keys;
 mod launch;
 mod messages;
 mod pane;
+#[cfg(test)]
+mod recorded;
 mod rollout;
 mod rows;
 mod screen;

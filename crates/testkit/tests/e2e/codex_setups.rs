@@ -8,7 +8,7 @@ use axum::{
 };
 use beckon_testkit::{Session, Terminal, World, eventually, kit_binary, new_tmux};
 use beckon_web::ws_types::{
-    Action, Capability, Item, ItemBody,
+    Action, Answer, Capability, Item, ItemBody,
     calls::{Interrupt, StartSession},
 };
 use serde_json::json;
@@ -183,6 +183,64 @@ async fn a_profile_a_worktree_and_a_resume_with_a_sandbox_use_the_pane() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_folder_of_a_trusted_repository_then_resume_and_fork_as_typed() {
+    let world = World::start().await;
+    world.write("sub/.keep", "");
+    let first = start(&world, &["-C", "sub"]).await;
+    first.exchange("run: touch first.txt", allow()).await;
+    let id = first.state().await.conversation_id;
+    world.cli(&["end", first.id.as_str()]).await;
+
+    let resumed = start(&world, &["-C", "sub", "resume", "--last", "and now?"]).await;
+    resumed.reply("and now?").await;
+    assert_eq!(resumed.state().await.conversation_id, id);
+    let so_far = ["run: touch first.txt", "and now?"];
+    assert_eq!(resumed.messages().await, so_far);
+
+    let fork = start(&world, &["fork", "--last", "--cd=sub"]).await;
+    fork.exchange("run: touch fork.txt", allow()).await;
+    assert_ne!(fork.state().await.conversation_id, id);
+    assert_eq!(world.model.heard().pop().unwrap().messages[..2], so_far);
+    assert!(world.has("sub/first.txt") && world.has("sub/fork.txt"));
+    assert!(has_server(&resumed).await && has_server(&fork).await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn from_the_pane_trust_a_plan_and_a_new_conversation() {
+    let world = World::start().await;
+    world.write(
+        CONFIG,
+        world.read(CONFIG).split("[projects").next().unwrap(),
+    );
+    world.write("../home/.codex/empty.config.toml", "");
+    let request = StartSession {
+        args: vec!["-p".into(), "empty".into()],
+        message: "hello".into(),
+        ..world.request("codex")
+    };
+    let session = world.launch(&request).await;
+    let trust = session.prompt().await;
+    assert!(trust.content.folder.is_some() && world.model.heard().is_empty());
+    session.answer(&trust, allow()).await;
+    session.reply("hello").await;
+
+    session.set_mode("plan").await;
+    let plan = session.exchange("plan", Answer::option("implement")).await;
+    assert!(plan.content.description.contains("Add a greeting"));
+    world.model.hears_message("Implement the plan").await;
+
+    let first = session.idle().await.conversation_id;
+    session.turn("/new").await;
+    session.exchange("write: new.txt", allow()).await;
+    assert_ne!(session.state().await.conversation_id, first);
+    assert_eq!(
+        world.model.heard().pop().unwrap().messages,
+        ["write: new.txt"]
+    );
+    assert!(world.has("new.txt"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_retrying_model_says_so_and_hears_codexs_own_name() {
     let world = World::start().await;
     let names = Arc::new(Mutex::new(Vec::new()));
@@ -238,7 +296,7 @@ async fn commands_leave_their_output_in_the_chat() {
     let terminal = Terminal::attach(&world, &session).await;
     terminal.enter("/pwd").await;
     notice(&session, "/pwd\n• Current working directory").await;
-    terminal.enter("!echo $((6 * 7))").await;
+    terminal.enter("! echo $((6 * 7))").await;
     let printed = |row: &Item| matches!(&row.body, ItemBody::Tool(call) if call.output == "42\n");
     session.row("what it printed", printed).await;
     assert_eq!(world.model.heard().len(), 1);

@@ -82,6 +82,8 @@ pub struct AppServerAdapter {
     memo: Memo,
     /// `None` until the thread is joined.
     settings: Option<Settings>,
+    /// Plan mode has a reasoning effort of its own. This is the one to go back to.
+    effort_outside_plan: Option<String>,
     /// Whether the launch's mode and permissions have yet to be put in force.
     is_launching: bool,
     /// Since when the server has not answered.
@@ -121,6 +123,7 @@ impl AppServerAdapter {
             is_launching: memo.thread.is_empty(),
             memo,
             settings: None,
+            effort_outside_plan: None,
             outage,
             expecting: None,
             has_dialog: false,

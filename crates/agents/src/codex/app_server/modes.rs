@@ -16,6 +16,7 @@ use crate::{
         MODES,
         args::Arguments,
         ask,
+        config::Config,
         messages::{CollaborationMode, Hooks, Joined, Named, Page, Permissions, Settings},
         screen::Composer,
     },
@@ -63,6 +64,9 @@ impl AppServerAdapter {
         let before = self.settings.as_ref();
         if before.is_some_and(|before| before.cwd != settings.cwd) {
             self.report.send(Event::Folder(settings.cwd.clone()));
+        }
+        if !settings.is_planning() {
+            self.effort_outside_plan.clone_from(&settings.effort);
         }
         self.settings = Some(settings);
     }
@@ -179,15 +183,20 @@ impl AppServerAdapter {
     }
 
     async fn set_planning(&mut self, planning: bool) -> Result<()> {
-        let settings = self.settings()?;
-        if settings.is_planning() == planning {
+        if self.settings()?.is_planning() == planning {
             return Ok(());
         }
-        let mode = if planning { "plan" } else { "default" };
+        let config = Config::of(&self.launch);
+        let usual_effort = self.effort_outside_plan.clone();
+        let usual_effort = usual_effort.or(config.model_reasoning_effort);
+        let (mode, effort) = match planning {
+            true => ("plan", config.plan_mode_reasoning_effort.or(usual_effort)),
+            false => ("default", usual_effort),
+        };
         // With no instructions of its own, a mode gets Codex's.
         let kept = json!({
-            "model": settings.model,
-            "reasoning_effort": settings.effort,
+            "model": self.settings()?.model,
+            "reasoning_effort": effort,
             "developer_instructions": null,
         });
         let params = json!({

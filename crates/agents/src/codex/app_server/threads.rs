@@ -39,6 +39,8 @@ pub struct Threads {
     /// A thread was waiting when it was joined, and its requests have yet to be repeated.
     expects_requests: bool,
     joined: HashSet<String>,
+    /// Threads that are never stored, such as those that make up a title.
+    ephemeral: HashSet<String>,
     /// Threads to look at, in order.
     wanted: Vec<String>,
     /// A thread to join even if that puts it on disk.
@@ -176,7 +178,11 @@ impl AppServerAdapter {
         let id = &notification.thread_id;
         let is_own = *id == self.chat.thread_id;
         match &notification.change {
-            Change::ThreadStarted { thread } if !thread.ephemeral => self.threads.want(id),
+            Change::ThreadStarted { thread } if thread.ephemeral => {
+                self.threads.ephemeral.insert(id.clone());
+            }
+            _ if self.threads.ephemeral.contains(id) => {}
+            Change::ThreadStarted { .. } => self.threads.want(id),
             Change::Status {
                 status: Status::NotLoaded,
             } => {

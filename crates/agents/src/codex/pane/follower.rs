@@ -44,6 +44,8 @@ pub struct Follower {
     pub memo: Memo,
     /// Codex holds a conversation, so it is past the dialogs that it shows at its start.
     pub has_thread: bool,
+    /// How many conversations it holds.
+    pub threads: usize,
     /// How many turns have been seen to begin.
     pub turns: u64,
     /// The last turn recorded nothing, as when a hook blocks its message. This is an id for a row about that.
@@ -72,6 +74,7 @@ impl Follower {
         let is_local = !Arguments::read(&launch.args).runs_elsewhere();
         Self {
             has_thread: file.is_some(),
+            threads: 0,
             turns: 0,
             empty_turn: None,
             has_new_plan: false,
@@ -128,14 +131,13 @@ impl Follower {
         };
         let held = holder.conversation_files();
         self.has_thread |= !held.is_empty();
+        let ids: Vec<_> = held.iter().filter_map(|it| locked_id(it)).collect();
+        self.threads = ids.len();
         let mut rollouts: Vec<_> = held.iter().filter(|it| is_rollout(it)).cloned().collect();
-        if rollouts.is_empty() {
+        if rollouts.is_empty() && !ids.is_empty() && self.tail.is_none() {
             // A resumed conversation is locked at once, and may not be opened until it is written to.
-            let ids: Vec<_> = held.iter().filter_map(|it| locked_id(it)).collect();
-            if !ids.is_empty() && self.tail.is_none() {
-                rollouts = rollout::all(&self.home);
-                rollouts.retain(|file| ids.iter().any(|id| files::stem(file).contains(id)));
-            }
+            rollouts = rollout::all(&self.home);
+            rollouts.retain(|file| ids.iter().any(|id| files::stem(file).contains(id)));
         }
         rollouts.sort_by_key(|file| std::cmp::Reverse(files::modified(file)));
         for file in rollouts {

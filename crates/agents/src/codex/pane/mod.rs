@@ -220,7 +220,11 @@ impl Adapter for PaneAdapter {
             self.follower.search_soon();
         }
         self.rows = rows;
+        let threads_before = self.follower.threads;
         self.follower.catch_up(&mut self.report);
+        if self.follower.threads > threads_before {
+            self.commands.forget();
+        }
 
         let memo = &self.follower.memo;
         let read = |text: &str| dialog_in(screen::read(text), memo);

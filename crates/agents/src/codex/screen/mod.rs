@@ -166,7 +166,7 @@ fn composer(lines: &[&str], first: usize, end: usize, cursor: ScreenCursor) -> O
         return None;
     }
     let below = &lines[end..];
-    if has_menu_hint(&hints(below)) {
+    if has_menu_hint(&hints(lines)) {
         return None;
     }
     let text = [&[rest], &lines[first + 1..end]].concat().join("\n");
