@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use beckon_agents::{
     AGENTS, Launch, SESSION_VARIABLE,
     runtime::Runtime,
-    support::{Watch, files},
+    support::{Watch, files, proxy_env},
     tmux::DEFAULT_SIZE,
 };
 use beckon_web::ws_types::{Capability, Session, SessionId, Status};
@@ -28,12 +28,14 @@ use crate::{
 };
 
 const TMUX_SOCKET: &str = "tmux.sock";
+/// A proxy that nothing can listen at. A session whose hold was lost must not reach out unasked.
+const NO_NETWORK: &str = "http://127.0.0.1:0";
 const SOCKET_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What the chat of an adopted session says.
 pub(crate) const NOTICE: &str = "Beckon's record of this session was lost with its data folder or \
     database, and the agent was found still running. Earlier decisions and queued messages are \
-    gone. Check its mode, and end and resume it if its network was held.";
+    gone. Check its mode. If it holds its network, it has none until you end and resume it.";
 
 /// The agents that run in this data folder's tmux, each as the first of its processes.
 pub fn running_agents(home: &Path) -> BTreeMap<SessionId, Process> {
@@ -147,6 +149,8 @@ fn launch_from(
         .context("it is not known which agent it is")?;
     let dir = runtime.session_dir(id);
     let mut env = process.env.clone();
+    let script = dir.join(proxy_env::SCRIPT);
+    let was_held = env.values().any(|value| Path::new(value) == script);
     env.retain(|name, value| name != SESSION_VARIABLE && !Path::new(value).starts_with(&dir));
     Ok(Launch {
         session_id: id.clone(),
@@ -162,7 +166,27 @@ fn launch_from(
         model: None,
         gateway: None,
         resume: None,
-        proxy: None,
+        proxy: was_held.then(|| NO_NETWORK.into()),
         size: DEFAULT_SIZE,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_tells_its_agent_and_that_its_network_was_held() {
+        let env = [("API_KEY", "k"), ("BASH_ENV", "/data/run/a1/proxy.sh")];
+        let process = Process {
+            argv: ["node", "--flag", "/opt/bin/gemini"].map(Into::into).into(),
+            env: env.map(|(name, value)| (name.into(), value.into())).into(),
+            ..Process::default()
+        };
+        let runtime = Runtime::new("/data".as_ref());
+        let launch = launch_from(&process, &"a1".into(), &runtime, "/beckon".as_ref()).unwrap();
+        assert_eq!(launch.agent, "gemini");
+        assert_eq!(launch.proxy.as_deref(), Some(NO_NETWORK));
+        assert_eq!(launch.env.into_keys().collect::<Vec<_>>(), ["API_KEY"]);
+    }
 }

@@ -4,6 +4,9 @@ use std::{path::Path, process::Command};
 
 use anyhow::Result;
 
+/// The script's name in the session's folder.
+pub const SCRIPT: &str = "proxy.sh";
+
 /// Writes a shell script that sets the proxy, after the user's `earlier` one. Returns its path.
 pub fn script(dir: &Path, proxy: &str, earlier: Option<&String>) -> Result<String> {
     let mut script = earlier
@@ -19,7 +22,7 @@ pub fn script(dir: &Path, proxy: &str, earlier: Option<&String>) -> Result<Strin
         );
     }
     script += "export no_proxy= NO_PROXY= NODE_USE_ENV_PROXY=1\n";
-    let file = dir.join("proxy.sh");
+    let file = dir.join(SCRIPT);
     std::fs::write(&file, script)?;
     Ok(file.display().to_string())
 }
