@@ -5,6 +5,7 @@
 pub mod browser;
 pub mod model;
 pub mod release;
+mod runner;
 mod session;
 mod tab;
 mod terminal;
@@ -12,6 +13,7 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub use runner::Runner;
 pub use session::Session;
 pub use tab::Tab;
 pub use terminal::Terminal;

@@ -118,6 +118,13 @@ pub fn steps(line: &str) -> Vec<Vec<Action>> {
         "together" => vec![each().map(Run).collect()],
         "sh" => one(Sandboxed(rest.into())),
         "write" => each().map(|path| vec![Write(path)]).collect(),
+        "large-write" => {
+            let content = format!("{}\n", "x".repeat(99)).repeat(10_000) + "last line\n";
+            one(Tool(
+                "Write".into(),
+                json!({"file_path": rest, "content": content}),
+            ))
+        }
         "edit" => vec![vec![Read(rest.into())], vec![Edit(rest.into())]],
         "read" => vec![each().map(Read).collect()],
         "ask" => one(Ask(questions(rest))),

@@ -44,6 +44,7 @@ mod runs;
 mod security;
 mod service;
 mod setups;
+mod shown;
 mod steering;
 mod supervisor;
 mod tui;

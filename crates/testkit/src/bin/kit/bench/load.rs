@@ -20,7 +20,7 @@ use super::{
 const IDLE: Duration = Duration::from_secs(30);
 
 /// Nanoseconds on a processor, over all of a process's threads.
-fn cpu(process: u32) -> f64 {
+pub fn cpu(process: u32) -> f64 {
     let threads = fs::read_dir(format!("/proc/{process}/task"))
         .unwrap()
         .flatten();

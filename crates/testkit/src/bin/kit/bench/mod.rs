@@ -6,6 +6,7 @@ mod load;
 mod peers;
 mod scale;
 mod startup;
+mod streaming;
 
 use std::{fmt::Display, fs, path::PathBuf};
 
@@ -13,7 +14,7 @@ use std::{fmt::Display, fs, path::PathBuf};
 pub struct Args {
     /// The folder in which npm installed the peers
     peers: PathBuf,
-    /// Run only these parts: startup, latency, load, transcripts, scrolling
+    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming
     only: Vec<String>,
 }
 
@@ -34,6 +35,9 @@ pub async fn run(Args { peers, only }: Args) -> anyhow::Result<()> {
     }
     if wanted("scrolling") {
         scale::scrolling().await;
+    }
+    if wanted("streaming") {
+        streaming::run().await;
     }
     Ok(())
 }
