@@ -122,13 +122,18 @@ impl App {
         if self.config.keep_awake {
             awake::start(&self.hub);
         }
-        push::start(&Notifier {
+        push::start(&self.notifier());
+        rollback::start(&self.rollback);
+    }
+
+    /// What sends notifications.
+    pub(crate) fn notifier(&self) -> Notifier {
+        Notifier {
             hub: self.hub.clone(),
             db: self.db.clone(),
             config: self.config.clone(),
             public_url: self.public_url.clone(),
-        });
-        rollback::start(&self.rollback);
+        }
     }
 
     /// A new link that logs one browser in.

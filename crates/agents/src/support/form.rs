@@ -207,6 +207,21 @@ mod tests {
     }
 
     #[test]
+    fn an_elicitation_shows_every_argument_of_an_mcp_call() {
+        let input = json!({"command": "ls", "host": "prod"});
+        let mut content = crate::support::prompts::permission("", "x", input, None);
+        content.action = Some(beckon_web::ws_types::Action::Mcp {
+            server: "ops".into(),
+            tool: "run".into(),
+        });
+        let message = elicitation(&content)["message"].to_string();
+        assert!(
+            message.contains("ops.run") && message.contains("prod"),
+            "{message}"
+        );
+    }
+
+    #[test]
     fn values_take_their_fields_types() {
         assert_eq!(
             typed(" 3").unwrap(),

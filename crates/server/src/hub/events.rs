@@ -6,8 +6,8 @@ use anyhow::Result;
 use beckon_agents::{Event, Events, HistoryPage};
 use beckon_web::ws_types::{Block, SessionId};
 
-use super::{State, prompts::render_plan};
-use crate::{now, prompts::Input, session_span};
+use super::{State, paging::read_history, prompts::render_plan};
+use crate::{now, prompts::Input, session_span, store::Db};
 
 /// What was read or parsed for an event.
 #[derive(Default)]
@@ -16,14 +16,18 @@ struct Preloaded {
     history: HistoryPage,
 }
 
-fn preload(agent: &str, event: &Event) -> Result<Preloaded> {
+fn preload(db: &Db, id: &SessionId, agent: &str, event: &Event) -> Result<Preloaded> {
     let mut preloaded = Preloaded::default();
     match event {
         Event::Asked { content, .. } => preloaded.plan = render_plan(content),
         Event::Older {
             conversation,
             cursor,
-        } => preloaded.history = beckon_agents::find(agent)?.history(conversation, cursor)?,
+        } => {
+            let agent = beckon_agents::find(agent)?;
+            let read = |cursor: &_| agent.history(conversation, cursor);
+            preloaded.history = read_history(db, id, read, cursor)?;
+        }
         _ => {}
     }
     Ok(preloaded)
@@ -34,12 +38,13 @@ impl State {
     pub(super) fn events(&self, id: &SessionId, agent: String) -> Events {
         let this = self.this.clone();
         let id = id.clone();
+        let db = self.db.clone();
         Events::fallible(move |event| {
             let _span = session_span(&id);
             let Some(state) = this.upgrade() else {
                 anyhow::bail!("The server is stopping.");
             };
-            let handled = preload(&agent, &event).and_then(|preloaded| {
+            let handled = preload(&db, &id, &agent, &event).and_then(|preloaded| {
                 let mut state = state.lock();
                 let handled = state.on_event(&id, event, preloaded);
                 state.dispatch();

@@ -1,20 +1,62 @@
 //! Transcripts page by page: what a subscriber has missed, and older rows from the store or the agent's own files.
 
 use anyhow::{Context, Result};
-use beckon_agents::{ConversationRef, Entry, HistoryPage};
-use beckon_web::ws_types::{Item, ItemId, ServerMessage, SessionId, TranscriptUpdate};
+use beckon_agents::{ConversationRef, Cursor, Entry, HistoryPage, support::notice};
+use beckon_web::ws_types::{Item, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate};
 
 use super::{ClientId, Hub, State, log, rows::placed};
-use crate::slim::{Frames, json_size};
+use crate::{
+    slim::{Frames, json_size},
+    store::Db,
+};
 
 const PAGE_ROWS: usize = 50;
 /// A client that has missed more rows than this gets the newest page instead.
 const MAX_MISSED: usize = 200;
 /// A slim page ends with the row that takes it past this.
 const SLIM_PAGE_BYTES: usize = 64 << 10;
+/// How many rows of an agent's history are read in search of one that the chat has.
+const MAX_CAUGHT_UP: usize = 2_000;
+
+const GAP: &str = "The agent knows earlier messages that are not shown here.";
+
+/// Reads the newest page of an agent's history. For a chat that has rows, it reads on until it
+/// meets one of them, so that what was said outside Beckon leaves no hole. It needs no lock.
+pub(super) fn read_history(
+    db: &Db,
+    id: &SessionId,
+    mut read: impl FnMut(&Cursor) -> Result<HistoryPage>,
+    cursor: &Cursor,
+) -> Result<HistoryPage> {
+    let newest = read(cursor)?;
+    let (first, last, _) = db.items(id).bounds()?;
+    if last < first {
+        return Ok(newest);
+    }
+    let mut all = newest.clone();
+    let mut unchecked = all.entries.len();
+    while !all.entries[..unchecked]
+        .iter()
+        .any(|it| is_known(db, id, it))
+    {
+        let older = all.older.as_ref();
+        let Some(cursor) = older.filter(|_| all.entries.len() < MAX_CAUGHT_UP) else {
+            return Ok(newest);
+        };
+        let mut page = read(cursor)?;
+        unchecked = page.entries.len();
+        page.entries.append(&mut all.entries);
+        all = page;
+    }
+    Ok(all)
+}
+
+fn is_known(db: &Db, id: &SessionId, entry: &Entry) -> bool {
+    matches!(db.items(id).get(&entry.id), Ok(Some(_)))
+}
 
 impl State {
-    /// A session that starts by resuming gets its history page by page. One that moves there gets the last page.
+    /// An empty chat gets its history page by page. Any other gets what it lacks at its end.
     pub(super) fn set_history(
         &mut self,
         id: &SessionId,
@@ -23,9 +65,39 @@ impl State {
     ) -> Result<()> {
         let transcript = &self.live(id)?.transcript;
         if transcript.last >= transcript.first {
-            return self.catch_up(id, page.entries);
+            return self.catch_up(id, page);
         }
         self.prepend(id, conversation, page)?;
+        self.publish_newest_page(id)
+    }
+
+    /// Adds the rows that come after the last one that the chat has. They began no turn here.
+    fn catch_up(&mut self, id: &SessionId, page: HistoryPage) -> Result<()> {
+        let mut entries = page.entries;
+        match entries.iter().rposition(|it| is_known(&self.db, id, it)) {
+            Some(known) => drop(entries.drain(..=known)),
+            None if page.older.is_some() => {
+                let row = format!("gap:{}", uuid::Uuid::new_v4());
+                entries.insert(0, notice(row, NoticeKind::Info, GAP));
+            }
+            None => {}
+        }
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let transcript = &mut self.live(id)?.transcript;
+        let mut items = Vec::new();
+        for entry in entries {
+            transcript.last += 1;
+            items.push(placed(entry, transcript.last));
+        }
+        transcript.revision += 1;
+        let revision = transcript.revision;
+        self.db.items(id).put(&items, revision)?;
+        self.publish_newest_page(id)
+    }
+
+    fn publish_newest_page(&mut self, id: &SessionId) -> Result<()> {
         let slim = self.newest_page(id, Frames::Slim)?;
         let whole = self.newest_page(id, Frames::Whole)?;
         self.clients.publish(id, |frames| {
@@ -35,22 +107,6 @@ impl State {
             })
         });
         Ok(())
-    }
-
-    /// Adds the rows of a page that come after the last one that the chat has. They began no turn here.
-    fn catch_up(&mut self, id: &SessionId, entries: Vec<Entry>) -> Result<()> {
-        let is_known = |entry: &Entry| matches!(self.db.items(id).get(&entry.id), Ok(Some(_)));
-        let known = entries.iter().rposition(is_known).map_or(0, |it| it + 1);
-        let transcript = &mut self.live(id)?.transcript;
-        let mut items = Vec::new();
-        for entry in entries.into_iter().skip(known) {
-            transcript.last += 1;
-            items.push(placed(entry, transcript.last));
-        }
-        if items.is_empty() {
-            return Ok(());
-        }
-        self.commit(id, items, Vec::new())
     }
 
     fn prepend(
@@ -210,5 +266,43 @@ impl Hub {
         let page = state.page(id, before, frames)?;
         state.clients.send(client, &ServerMessage::Transcript(page));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ids that are read of a history of 5,000 rows, for a chat that has one row.
+    fn read_for(held: &str) -> Vec<ItemId> {
+        let server = crate::test_server::TestServer::new();
+        let db = &server.app.db;
+        let session = beckon_web::ws_types::Session {
+            session_id: "s".into(),
+            ..Default::default()
+        };
+        let id = session.session_id.clone();
+        let row = |name: &str| notice(name, NoticeKind::Info, "");
+        let adopted = server.app.hub.adopt(session).unwrap();
+        adopted.events.send(beckon_agents::Event::Item(row(held)));
+        let cursor = |end: u64| Cursor(end.into());
+        let read = |end: &Cursor| {
+            let end = end.0.as_u64().unwrap();
+            let start = end - 50;
+            Ok(HistoryPage {
+                entries: (start..end).map(|it| row(&it.to_string())).collect(),
+                older: (start > 0).then(|| cursor(start)),
+            })
+        };
+        let page = read_history(db, &id, read, &cursor(5_000)).unwrap();
+        page.entries.into_iter().map(|entry| entry.id).collect()
+    }
+
+    #[tokio::test]
+    async fn history_is_read_back_to_the_chats_last_row_unless_that_is_too_far() {
+        let ids = |start| Vec::from_iter((start..5_000).map(|it: u32| ItemId(it.to_string())));
+        assert_eq!(read_for("4990"), ids(4_950));
+        assert_eq!(read_for("4710"), ids(4_700));
+        assert_eq!(read_for("10"), ids(4_950));
     }
 }

@@ -143,12 +143,7 @@ impl State {
     }
 
     /// Stores changes under a new revision, and sends them.
-    pub(super) fn commit(
-        &mut self,
-        id: &SessionId,
-        items: Vec<Item>,
-        removed: Vec<ItemId>,
-    ) -> Result<()> {
+    fn commit(&mut self, id: &SessionId, items: Vec<Item>, removed: Vec<ItemId>) -> Result<()> {
         let live = self.live(id)?;
         live.transcript.revision += 1;
         let revision = live.transcript.revision;

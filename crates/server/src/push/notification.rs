@@ -126,4 +126,24 @@ mod tests {
         }
         assert_eq!(titles(json!({"file_path": "a"})), ["Deny"]);
     }
+
+    #[tokio::test]
+    async fn a_push_with_allow_says_every_argument() {
+        for (host, buttons) in [("prod", 2), ("production.example.com", 1)] {
+            let server = crate::test_server::TestServer::new();
+            let mut content = permission("", "x", json!({"command": "ls", "host": host}), None);
+            content.action = Some(beckon_web::ws_types::Action::Mcp {
+                server: "ops".into(),
+                tool: "run".into(),
+            });
+            server.agent().await.ask("key", content);
+            let opened = News::Opened(server.app.hub.prompts().remove(0).into());
+            let push = Notification::of(&server.app.notifier(), &opened).unwrap();
+            assert_eq!(
+                push.body,
+                format!(r#"ops.run: {{"command":"ls","host":"{host}"}}"#)
+            );
+            assert_eq!(push.actions.len(), buttons);
+        }
+    }
 }
