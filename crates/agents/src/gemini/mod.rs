@@ -1,13 +1,45 @@
-//! Gemini CLI: the pane says which dialog is up, the chat file gives its whole arguments, and keys answer.
+//! Gemini CLI: the terminal says which dialog is up, the chat file gives its whole arguments, and keys answer.
+//!
+//! It has no channel that can answer for it, since even its hooks cannot approve. An approval goes like this:
+//!
+//! 1. The model calls a tool. Gemini CLI appends the call, with its id and whole arguments, to its chat file
+//!    (`chat_file`, `record`, `tool`), and then draws a dialog that has neither (`screen`).
+//! 2. `matching` finds the one call that agrees with all that the dialog shows. Its id is the request's key, and
+//!    `prompts` makes the prompt. A dialog whose call is not in the file is offered as the screen shows it, marked as
+//!    clipped where need be. One that two calls fit is left to the mirrored screen.
+//! 3. To prepare an answer, `adapter` locks the terminal and matches again, and `keys` presses all that leads up to
+//!    the one key that decides.
+//! 4. To commit it, that key is pressed. The answer is taken when the dialog goes, and in doubt if it stays.
+//! 5. When the call ends, the file says what was decided. That closes a prompt that was answered in the terminal, and
+//!    ends any doubt (`requests`).
+//!
+//! A message is pasted into the composer, and submitted only once it shows there. Gemini CLI's log of input
+//! (`input_log`) is the receipt. The chat file that then gains the message is the session's (`search`).
 
+mod adapter;
 mod alias;
-mod chat;
-mod driver;
-mod follower;
+mod args;
+mod bindings;
+mod chat_file;
+mod claim;
+mod elsewhere;
+mod input_log;
 mod keys;
+mod launch;
+mod live_reply;
+mod matching;
 mod prompts;
+mod record;
+mod requests;
+mod rows;
 mod screen;
+mod search;
+mod settings;
+mod status;
 mod store;
+#[cfg(test)]
+mod tests;
+mod tool;
 
 use std::path::Path;
 
@@ -15,9 +47,11 @@ use anyhow::Result;
 use async_trait::async_trait;
 use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
 
+use self::screen::View;
 use crate::{
-    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Link, Plan, Process,
-    support::{files, mode, proxy_env},
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Invocation, Launch, Link,
+    Plan,
+    support::{files, mode},
 };
 
 /// The modes that Shift+Tab cycles through, by the id that `--approval-mode` takes.
@@ -38,6 +72,7 @@ const COMMANDS: &[(&str, &str)] = &[
     ("stats", "Show usage"),
 ];
 
+/// Google's Gemini CLI.
 pub struct Gemini;
 
 #[async_trait]
@@ -50,14 +85,14 @@ impl Agent for Gemini {
             tested_version: "0.72.0",
             launch_modes: MODES
                 .into_iter()
-                .chain([("ask", "Ask")])
+                .chain([(launch::ASK, "Ask")])
                 .map(|(id, label)| mode(id, label))
                 .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
         }
     }
 
-    fn invocation(&self, args: &[String]) -> crate::Invocation {
+    fn invocation(&self, args: &[String]) -> Invocation {
         alias::USAGE.invocation(args)
     }
 
@@ -66,56 +101,18 @@ impl Agent for Gemini {
     }
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
-        // No `--session-id`: the CLI refuses its own id when it restarts, as it does after a folder is trusted.
-        let (asks, policy) = (
-            launch.mode.as_deref() == Some("ask"),
-            launch.dir.join("read-only.toml"),
-        );
-        if asks {
-            std::fs::write(&policy, include_str!("read-only.toml"))?;
-        }
-        let argv = launch.command_line(&[
-            ("--admin-policy", policy.to_str().filter(|_| asks)),
-            ("--resume", launch.resume.as_deref()),
-            ("--model", launch.model.as_deref()),
-            (
-                "--approval-mode",
-                if asks {
-                    Some("default")
-                } else {
-                    launch.mode.as_deref()
-                },
-            ),
-        ]);
-        let mut env: Env = launch
-            .gateway
-            .iter()
-            .map(|url| ("GOOGLE_GEMINI_BASE_URL".into(), url.clone()))
-            .collect();
-        if let Some(proxy) = &launch.proxy {
-            env.insert(
-                "BASH_ENV".into(),
-                proxy_env::script(&launch.dir, proxy, launch.env.get("BASH_ENV"))?,
-            );
-        }
-        Ok(Plan {
-            main: Process {
-                argv: [argv, launch.args.clone()].concat(),
-                env,
-            },
-            sidecar: None,
-        })
+        launch::plan(launch)
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {
-        Ok(Box::new(driver::GeminiDriver::new(link)))
+        Ok(Box::new(adapter::GeminiAdapter::new(link)))
     }
 
     fn detect(&self, screen: &str) -> Option<PromptContent> {
-        match screen::read(screen) {
-            screen::Pane::Call(shown) => Some(prompts::from_screen(&shown)),
-            screen::Pane::Dialog(dialog) => Some(dialog.content),
-            _ => None,
+        match View::of_text(screen) {
+            View::Call(dialog) => Some(prompts::from_screen(&dialog)),
+            View::Dialog(dialog) => Some(dialog.content),
+            View::Composer(_) | View::Blank | View::Unknown => None,
         }
     }
 
@@ -123,18 +120,27 @@ impl Agent for Gemini {
         store::conversations(env)
     }
 
+    fn is_live_elsewhere(&self, env: &Env, conversation_id: &str) -> bool {
+        elsewhere::is_live(env, conversation_id)
+    }
+
     fn history(&self, conversation: &ConversationRef, cursor: &Cursor) -> Result<HistoryPage> {
-        chat::page(conversation.file()?, cursor)
+        rows::page(conversation.file()?, cursor)
     }
 
     fn slash_commands(&self, env: &Env, cwd: &Path) -> Vec<SlashCommand> {
-        files::commands(
-            COMMANDS,
-            &[
-                cwd.join(".gemini/commands"),
-                store::root(env).join("commands"),
-            ],
-            "toml",
-        )
+        let folders = [
+            cwd.join(".gemini/commands"),
+            settings::user_folder(env).join("commands"),
+        ];
+        files::commands(COMMANDS, &folders, "toml")
+    }
+
+    async fn diagnose(&self, _program: &Path, env: &Env) -> Vec<String> {
+        let submit = bindings::Bindings::load(env).key(bindings::Control::Submit);
+        let warning = submit.err().map(|error| {
+            format!("{error}, so no message can be sent. Bind it to a key without Cmd.")
+        });
+        warning.into_iter().collect()
     }
 }

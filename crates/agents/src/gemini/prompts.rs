@@ -1,242 +1,270 @@
-//! Pairs a dialog with its call in the chat file, and makes a prompt of the two.
+//! Makes a prompt of a tool's dialog: from its call in the chat file, or failing that from the screen alone.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use beckon_web::ws_types::{Effect, PromptContent, PromptOption};
-use serde_json::{Value, json};
+use beckon_web::ws_types::{self as wire, Action, Effect, Key, PromptContent, PromptOption};
+use serde_json::json;
+use url::Url;
 
-use super::screen::{Kind, Shown};
+use super::{
+    screen::{CallDialog, Kind},
+    tool::{Question, Subject, Tool, ToolCall},
+};
 use crate::support::{
-    Json, edit_diff, prompts,
-    screen::{contains, shows, unwrap},
+    Dialog, Handling, Stroke, edit_diff, prompts,
+    screen::{contains, unwrap},
     write_diff,
 };
 
-/// Whether a dialog could be this call's.
-fn fits(shown: &Shown, call: &Value) -> bool {
-    let (args, heading) = (&call["args"], shown.heading());
-    match (call["name"].text(), shown.kind) {
-        ("ask_user", Kind::Question) => {
-            let asks = |it: &Value| {
-                contains(
-                    &plain(&shown.text()),
-                    &plain(it["question"].text())
-                        .chars()
-                        .take(60)
-                        .collect::<String>(),
-                )
+/// The prompt for a call, with its whole arguments. A plan is looked for in `plan_folders`.
+pub fn for_call(
+    dialog: &CallDialog,
+    call: &ToolCall,
+    cwd: &Path,
+    plan_folders: &[PathBuf],
+) -> PromptContent {
+    let tool = call.tool();
+    let absolute = |path: &str| cwd.join(path).display().to_string();
+    let mut diff = None;
+    let mut lasting = allow_always(&format!("Every {} call", call.name));
+    let (title, action) = match &tool {
+        Tool::Ask(questions) => {
+            return prompts::questions(questions.iter().enumerate().map(question).collect());
+        }
+        Tool::ExitPlan(name) => {
+            let read = |folder: &PathBuf| std::fs::read_to_string(folder.join(name)).ok();
+            return match plan_folders.iter().find_map(read) {
+                Some(plan) => prompts::plan(plan, plan_approvals()),
+                None => from_screen(dialog),
             };
-            contains(&shown.text(), "Review your answers")
-                || args["questions"].list().iter().any(asks)
         }
-        ("exit_plan_mode", Kind::Plan) => true,
-        ("ask_user" | "exit_plan_mode", _) | (_, Kind::Question | Kind::Plan) => false,
-        ("run_shell_command", _) => shows(&shown.subject(), args["command"].text()),
-        ("write_file" | "replace", _) => {
-            let name = args["file_path"]
-                .text()
-                .rsplit('/')
-                .next()
-                .unwrap_or_default();
-            let is_cut = heading.contains('…') || heading.contains("...");
-            heading.starts_with(call["displayName"].text()) && (contains(heading, name) || is_cut)
+        Tool::Shell(shell) => {
+            lasting = allow_command_always(&shell.command);
+            let action = Action::Shell {
+                command: shell.command.clone(),
+                cwd: shell.dir_path.as_deref().map(absolute),
+                permissions: dialog.permissions(),
+            };
+            ("Run a command", action)
         }
-        (name, _) => {
-            let label = call["displayName"].as_str().unwrap_or(name);
-            heading.starts_with(label.split(" (").next().unwrap_or(label))
+        Tool::Write(write) => {
+            lasting = accept_edits();
+            diff = Some(write_diff(&cwd.join(&write.file_path), &write.content));
+            let paths = vec![absolute(&write.file_path)];
+            ("Write a file", Action::Edit { paths })
         }
-    }
-}
-
-/// Letters and digits alone, which survive the rendering of markdown.
-pub fn plain(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).collect()
-}
-
-/// The call that a dialog is for. `calls` is the whole batch, in the order that it asks; `waits` says which still may.
-pub fn call_of<'a>(
-    shown: &Shown,
-    calls: &'a [Value],
-    waits: impl Fn(&Value) -> bool,
-) -> Option<&'a Value> {
-    let possible = |call: &&Value| waits(call) && fits(shown, call);
-    match shown.counter() {
-        Some((place, total)) if total == calls.len() => {
-            calls.get(place.checked_sub(1)?).filter(possible)
+        Tool::Edit(edit) => {
+            lasting = accept_edits();
+            diff = Some(edit_diff(
+                &cwd.join(&edit.file_path),
+                &edit.old_string,
+                &edit.new_string,
+                edit.allow_multiple,
+            ));
+            let paths = vec![absolute(&edit.file_path)];
+            ("Edit a file", Action::Edit { paths })
         }
-        _ => calls.iter().find(possible),
-    }
-}
-
-pub fn content(shown: &Shown, call: &Value, cwd: &Path, plans: &Path) -> PromptContent {
-    let (name, args) = (call["name"].text(), &call["args"]);
-    let file = cwd.join(args["file_path"].text());
-    let (title, diff) = match name {
-        "ask_user" => {
-            let asked = args["questions"].list().iter().enumerate();
-            return prompts::questions(
-                asked
-                    .map(|(index, it)| prompts::question(index.to_string(), &spelt_out(it)))
-                    .collect(),
-            );
+        Tool::Read(read) => {
+            let paths = read.file_path.iter().chain(&read.dir_path);
+            let paths = paths.map(|path| absolute(path)).collect();
+            ("Read a file", Action::Read { paths })
         }
-        "exit_plan_mode" => {
-            let plan = std::fs::read_to_string(plans.join(args["plan_filename"].text()));
-            return plan.map_or_else(
-                |_| from_screen(shown),
-                |plan| prompts::plan(plan, approvals()),
-            );
+        Tool::Fetch(fetch) => ("Fetch a web page", fetch_action(fetch)),
+        Tool::Mcp { server, tool } => {
+            let action = Action::Mcp {
+                server: server.clone(),
+                tool: tool.clone(),
+            };
+            ("Use a tool", action)
         }
-        "run_shell_command" => ("Run a command", None),
-        "write_file" => (
-            "Write a file",
-            Some(write_diff(&file, args["content"].text())),
-        ),
-        "replace" => {
-            let (old, new) = (args["old_string"].text(), args["new_string"].text());
-            (
-                "Edit a file",
-                Some(edit_diff(&file, old, new, args["allow_multiple"] == true)),
-            )
-        }
-        "web_fetch" => ("Fetch a web page", None),
-        "enter_plan_mode" => ("Enter plan mode", None),
-        _ => ("Use a tool", None),
+        Tool::EnterPlan => ("Enter plan mode", Action::Other),
+        _ => ("Use a tool", Action::Other),
     };
-    let about = ["description", "file_path", "prompt", "reason"]
-        .iter()
-        .find_map(|field| args[field].as_str());
-    let tool = call["displayName"].as_str().unwrap_or(name);
-    let mut content = prompts::permission(title, tool, args.clone(), None);
-    if let Some(lasting) = lasting_option(shown, name, args) {
-        content
-            .options
-            .insert(if lasting.effect == Effect::Mode { 2 } else { 1 }, lasting);
-    }
+    let subject = call.subject();
+    let description = subject
+        .description
+        .or(subject.file_path)
+        .or(subject.prompt)
+        .or(subject.reason);
+    let mut content = prompts::permission(title, call.label(), call.args.clone(), None);
+    offer_lasting(&mut content, dialog, lasting);
     PromptContent {
-        description: about.unwrap_or_default().into(),
+        description: description.unwrap_or_default(),
+        action: Some(action),
         diff,
-        warnings: shown.warnings(),
+        warnings: dialog.warnings(),
         ..content
     }
 }
 
-/// What "Allow for this session" really does, which depends on the tool.
-fn lasting_option(shown: &Shown, name: &str, args: &Value) -> Option<PromptOption> {
-    session_key(shown)?;
-    let scope = match name {
-        "write_file" | "replace" => {
-            let option = PromptOption::new("auto_edit", "Allow, and accept edits", Effect::Mode);
-            return Some(option.with_detail("Changes the mode: file edits no longer ask"));
-        }
-        "run_shell_command" => {
-            let command = args["command"].text().trim();
-            match command
-                .split_whitespace()
-                .next()
-                .filter(|_| !command.contains(|c| ";&|\n$`(=".contains(c)))
-            {
-                Some(program) => format!("Every {program} command"),
-                None => "Every program in this command, with any arguments,".to_owned(),
-            }
-        }
-        name => format!("Every {name} call"),
+/// A fetch names its pages inside a prompt. Only one page fits an action; more are shown as the whole arguments.
+fn fetch_action(fetch: &Subject) -> Action {
+    let texts = fetch.url.iter().chain(&fetch.prompt);
+    let words = texts.flat_map(|text| text.split_whitespace());
+    let addresses: Vec<_> = words.filter(|word| word.contains("://")).collect();
+    let [address] = addresses[..] else {
+        return Action::Other;
     };
-    Some(PromptOption::allow_always(format!(
-        "{scope} for this session"
-    )))
+    match Url::parse(address).ok().as_ref().and_then(Url::host_str) {
+        Some(host) => Action::Network {
+            host: host.to_owned(),
+            url: Some(address.to_owned()),
+        },
+        None => Action::Other,
+    }
 }
 
-pub fn session_key(shown: &Shown) -> Option<beckon_web::ws_types::Key> {
-    shown
-        .digit("Allow for this session")
-        .or_else(|| shown.digit("Allow tool for this session"))
-}
-
-/// A yes-or-no question with its options written in.
-pub fn spelt_out(question: &Value) -> Value {
-    let mut question = question.clone();
-    if question["type"] == "yesno" {
-        question["options"] = json!([{"label": "Yes"}, {"label": "No"}]);
+fn question((index, asked): (usize, &Question)) -> wire::Question {
+    let options = asked.options();
+    let options = options
+        .iter()
+        .map(|option| prompts::choice(&option.label, &option.description));
+    let mut question = bare_question(asked.question.clone(), options.collect());
+    question.id = index.to_string();
+    question.multi_select = asked.is_multi_select();
+    if let Some(placeholder) = &asked.placeholder {
+        question.text_input = Some(wire::TextInput::new(placeholder));
     }
     question
 }
 
-fn approvals() -> Vec<PromptOption> {
+fn bare_question(title: String, options: Vec<PromptOption>) -> wire::Question {
+    let hint = if options.is_empty() {
+        "Your answer"
+    } else {
+        "Or type your own answer"
+    };
+    wire::Question {
+        id: "0".into(),
+        title,
+        options,
+        multi_select: false,
+        text_input: Some(wire::TextInput::new(hint)),
+        optional: false,
+    }
+}
+
+fn plan_approvals() -> Vec<PromptOption> {
     vec![
         PromptOption::new("default", "Approve, and ask before edits", Effect::Allow),
         PromptOption::new("auto_edit", "Approve, and accept edits", Effect::Mode),
     ]
 }
 
+/// Adds what "Allow for this session" really does, if the dialog offers it. A change of mode goes after Deny.
+fn offer_lasting(content: &mut PromptContent, dialog: &CallDialog, option: PromptOption) {
+    if dialog.session_digit().is_some() {
+        let place = if option.effect == Effect::Mode { 2 } else { 1 };
+        content.options.insert(place, option);
+    }
+}
+
+fn allow_always(scope: &str) -> PromptOption {
+    PromptOption::allow_always(format!("{scope} for this session"))
+}
+
+fn allow_command_always(command: &str) -> PromptOption {
+    let is_simple = !command.trim().contains(|c| ";&|\n$`(=…".contains(c));
+    match command.split_whitespace().next() {
+        Some(program) if is_simple => allow_always(&format!("Every {program} command")),
+        _ => allow_always("Every program in this command, with any arguments,"),
+    }
+}
+
+fn accept_edits() -> PromptOption {
+    PromptOption::new("auto_edit", "Allow, and accept edits", Effect::Mode)
+        .with_detail("Changes the mode: file edits no longer ask")
+}
+
 /// As much of a prompt as the screen alone shows.
-pub fn from_screen(shown: &Shown) -> PromptContent {
-    let above = shown
-        .body
-        .get(
-            1..shown
-                .choices
-                .first()
-                .map_or(shown.body.len(), |first| first.row),
-        )
-        .unwrap_or_default();
-    match shown.kind {
-        Kind::Plan => prompts::plan(
-            above
-                .iter()
-                .map(|line| line.trim())
-                .collect::<Vec<_>>()
-                .join("\n")
-                .trim()
-                .into(),
-            approvals(),
-        ),
-        Kind::Question => {
-            let paragraphs = above.split(|line| line.trim().is_empty()).map(unwrap);
-            let title = paragraphs
-                .into_iter()
-                .find(|text| !text.is_empty() && !text.starts_with(['←', '▲']));
-            let label = |text: &str| {
-                text.trim_start_matches("[ ] ")
-                    .trim_start_matches("[x] ")
-                    .to_owned()
-            };
-            let options = shown.choices.iter().map(
-                |it| json!({"label": label(&it.lines[0]), "description": it.lines[1..].join(" ")}),
-            );
-            let many = contains(&shown.text(), "Select all that apply");
-            let asked = json!({"question": title, "options": options.collect::<Vec<_>>(), "multiSelect": many});
-            prompts::questions(vec![prompts::question("0".into(), &asked)])
-        }
-        Kind::Confirmation => {
-            let (tool, about) = shown.heading().split_once(' ').unwrap_or_default();
-            let tool = if shown.says("Allow execution of") && !shown.says("of MCP tool") {
-                "Shell"
-            } else {
-                tool
-            };
-            let (name, args) = match tool {
-                "Shell" => ("run_shell_command", json!({"command": shown.subject()})),
-                _ => (
-                    tool,
-                    json!({"description": about.trim(), "shown": shown.subject()}),
-                ),
-            };
-            let mut content = content(
-                shown,
-                &json!({"name": name, "displayName": tool, "args": args}),
-                Path::new(""),
-                Path::new(""),
-            );
-            if shown.says("Apply this change?") {
-                content
-                    .options
-                    .retain(|option| option.effect != Effect::AllowAlways);
-                content
-                    .options
-                    .extend(lasting_option(shown, "replace", &args));
+pub fn from_screen(dialog: &CallDialog) -> PromptContent {
+    let end = dialog
+        .choices
+        .first()
+        .map_or(dialog.body.len(), |it| it.row);
+    let text = dialog.body.get(1..end).unwrap_or_default();
+    match dialog.kind {
+        Kind::Confirmation => confirmation_from_screen(dialog),
+        Kind::Question => question_from_screen(dialog, text),
+        Kind::Plan => {
+            let lines: Vec<_> = text.iter().map(|line| line.trim()).collect();
+            let plan = lines.join("\n").trim().to_owned();
+            PromptContent {
+                clipped: dialog.is_cut(),
+                ..prompts::plan(plan, plan_approvals())
             }
-            content
         }
     }
+}
+
+fn question_from_screen(dialog: &CallDialog, text: &[String]) -> PromptContent {
+    let mut paragraphs = text.split(|line| line.trim().is_empty()).map(unwrap);
+    let title = paragraphs.find(|text| !text.is_empty() && !text.starts_with(['←', '▲']));
+    let options = dialog.choices.iter().map(|choice| {
+        let label = choice.lines[0].trim_start_matches("[ ] ");
+        let label = label.trim_start_matches("[x] ");
+        prompts::choice(label, &choice.lines[1..].join(" "))
+    });
+    let mut question = bare_question(title.unwrap_or_default(), options.collect());
+    question.multi_select = contains(&dialog.text(), "Select all that apply");
+    prompts::questions(vec![question])
+}
+
+fn confirmation_from_screen(dialog: &CallDialog) -> PromptContent {
+    let mut content;
+    if dialog.is_shell() {
+        let command = dialog.command();
+        let input = json!({"command": command});
+        content = prompts::permission("Run a command", "Shell", input, None);
+        offer_lasting(&mut content, dialog, allow_command_always(&command));
+        // A line break cannot be told from a wrap.
+        content.clipped = dialog.is_cut() || dialog.is_spoken || command.contains(['\n', '…']);
+        content.action = Some(Action::Shell {
+            command,
+            cwd: None,
+            permissions: dialog.permissions(),
+        });
+    } else {
+        let heading = dialog.heading().unwrap_or("Tool");
+        let (tool, about) = heading.split_once(' ').unwrap_or((heading, ""));
+        let input = json!({"description": about.trim(), "shown": dialog.subject()});
+        content = prompts::permission("Use a tool", tool, input, None);
+        let lasting = if dialog.says("Apply this change?") {
+            accept_edits()
+        } else {
+            allow_always(&format!("Every {tool} call"))
+        };
+        offer_lasting(&mut content, dialog, lasting);
+        content.description = about.trim().to_owned();
+        // The heading shortens paths and arguments.
+        content.clipped = true;
+        content.action = Some(Action::Other);
+    }
+    content.warnings = dialog.warnings();
+    content
+}
+
+/// The key for an answer with this effect, in a confirmation.
+pub fn confirmation_digit(dialog: &CallDialog, effect: Option<Effect>) -> Option<char> {
+    match effect {
+        Some(Effect::Allow) => dialog.digit("Allow once"),
+        Some(Effect::AllowAlways | Effect::Mode) => dialog.session_digit(),
+        _ => dialog.digit("No"),
+    }
+}
+
+/// A confirmation whose call is not in the chat file, as a dialog that exists only on the screen.
+pub fn screen_only(dialog: &CallDialog) -> Option<Dialog> {
+    if dialog.kind != Kind::Confirmation {
+        return None;
+    }
+    let content = confirmation_from_screen(dialog);
+    let stroke = |option: &PromptOption| {
+        let digit = confirmation_digit(dialog, Some(option.effect))?;
+        Some(Stroke::Key(Key::Char(digit)))
+    };
+    let strokes: Vec<_> = content.options.iter().map(stroke).collect::<Option<_>>()?;
+    let mut screen_only = Dialog::new(content, strokes, Handling::Ask);
+    screen_only.occasion = format!("{:?}{}", dialog.counter(), dialog.subject());
+    Some(screen_only)
 }

@@ -1,118 +1,227 @@
-//! Where Gemini CLI keeps its chats, and which file is a session's.
+//! Where Gemini CLI keeps its conversations.
+//!
+//! `projects.json` gives each working folder a name, and `tmp/NAME` holds that project's chats, plans and log of
+//! input. Under the macOS sandbox all this is in `~/.cache/.gemini`, so both places are searched.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, HashSet},
+    fs::File,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
 };
 
 use beckon_web::ws_types::{Conversation, Millis};
-use parking_lot::Mutex;
+use serde::Deserialize;
 
-use super::chat::typed_text;
+use super::{
+    args, launch,
+    record::{Header, Message, Record},
+    rows::without_images,
+    settings,
+};
 use crate::{
-    ConversationRef, Env,
-    support::{Json, LinesBack, files},
+    Env, Launch,
+    support::{Line, files},
 };
 
-/// The files that this server's sessions are following.
-static CLAIMED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+/// A conversation's first message is among this many records.
+const HEAD_RECORDS: usize = 200;
 
-pub struct Claim(PathBuf);
+/// A working folder that Gemini CLI has been run in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Project {
+    pub cwd: PathBuf,
+    /// Its `tmp/NAME` folders, the sandbox's last. There is at least one.
+    pub folders: Vec<PathBuf>,
+}
 
-impl Claim {
-    pub fn new(file: &Path) -> Self {
-        CLAIMED.lock().insert(file.to_owned());
-        Self(file.to_owned())
+#[derive(Deserialize)]
+struct Registry {
+    projects: BTreeMap<PathBuf, String>,
+}
+
+/// A chat file, by its first records.
+#[derive(Clone, Debug)]
+pub struct Chat {
+    pub id: String,
+    pub file: PathBuf,
+    pub started_at: Millis,
+    pub first_message: Option<String>,
+}
+
+/// A chat from before the files had lines.
+#[derive(Deserialize)]
+struct WholeChat {
+    #[serde(flatten)]
+    header: Header,
+    messages: Vec<Message>,
+}
+
+fn projects(env: &Env) -> Vec<Project> {
+    let roots = [
+        settings::user_folder(env),
+        settings::home(env).join(".cache/.gemini"),
+    ];
+    let mut folders = BTreeMap::<_, Vec<_>>::new();
+    for root in roots {
+        let registry: Option<Registry> = settings::read_json(&root.join("projects.json"));
+        for (cwd, name) in registry.into_iter().flat_map(|it| it.projects) {
+            let folder = root.join("tmp").join(name);
+            folders.entry(cwd).or_default().push(folder);
+        }
     }
+    let project = |(cwd, folders)| Project { cwd, folders };
+    folders.into_iter().map(project).collect()
 }
 
-impl Drop for Claim {
-    fn drop(&mut self) {
-        CLAIMED.lock().remove(&self.0);
-    }
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-pub fn root(env: &Env) -> PathBuf {
-    files::config_dir(env, "GEMINI_CLI_HOME", "").join(".gemini")
-}
-
-/// The folder of a project's chats and plans, once the CLI has named it.
-pub fn project(env: &Env, cwd: &Path) -> Option<PathBuf> {
-    let projects = files::read_json(root(env).join("projects.json"));
-    Some(
-        root(env)
-            .join("tmp")
-            .join(projects["projects"][cwd.to_str()?].as_str()?),
-    )
-}
-
-fn chats(project: &Path) -> Vec<PathBuf> {
-    files::below(&project.join("chats"), 0, "jsonl")
-}
-
-fn reference(file: PathBuf) -> Option<ConversationRef> {
-    let header = files::head(&file)
-        .next()
-        .filter(|header| header["kind"] != "subagent")?;
-    Some(ConversationRef {
-        id: header["sessionId"].as_str()?.into(),
-        file: Some(file),
+/// The worktrees that Gemini CLI has made in the repository that holds `cwd`.
+fn worktrees(env: &Env, cwd: &Path) -> impl Iterator<Item = Project> {
+    let cwd = real_path(cwd);
+    projects(env).into_iter().filter(move |project| {
+        let parent = project.cwd.parent().unwrap_or(&project.cwd);
+        let repository = parent.ancestors().nth(2);
+        parent.ends_with(".gemini/worktrees") && repository.is_some_and(|it| cwd.starts_with(it))
     })
 }
 
-/// The file with this id. Resuming may leave an empty twin, so it is the largest.
-pub fn by_id(project: &Path, id: &str) -> Option<ConversationRef> {
-    let ending = format!("-{}", id.get(..8)?);
-    let named = chats(project)
-        .into_iter()
-        .filter(|file| files::stem(file).ends_with(&ending));
-    reference(named.max_by_key(|file| files::size(file))?)
+/// The worktree that the conversation to be resumed was held in, if it was in one.
+pub fn resumed_worktree(launch: &Launch) -> Option<PathBuf> {
+    let id = launch.resume.as_ref()?;
+    let mut worktrees = worktrees(&launch.env, &launch.cwd);
+    let project = worktrees.find(|project| project.chat(id).is_some())?;
+    Some(project.cwd)
 }
 
-/// A chat that no session follows, whose newest message was typed after `since` and fits. Gives that message's offset.
-///
-/// `/clear` and `/resume` move a session to another file, and nothing but its messages says which.
-pub fn by_message(
-    project: &Path,
-    since: Millis,
-    fits: impl Fn(&str) -> bool,
-) -> Option<(ConversationRef, u64)> {
-    let mut recent = chats(project)
-        .into_iter()
-        .filter(|file| !CLAIMED.lock().contains(file) && files::modified(file) >= since);
-    recent.find_map(|file| {
-        let (text, at, offset) = LinesBack::open(&file, None)
-            .ok()?
-            .take(200)
-            .find_map(|line| {
-                let record = line.json()?;
-                Some((
-                    typed_text(&record)?,
-                    record["timestamp"].time()?,
-                    line.offset,
-                ))
-            })?;
-        (at >= since && fits(&text)).then_some((reference(file)?, offset))
+/// The project that has this conversation.
+pub fn find(env: &Env, id: &str) -> Option<(Project, Chat)> {
+    projects(env).into_iter().find_map(|project| {
+        let chat = project.chat(id)?;
+        Some((project, chat))
     })
 }
 
+/// Every conversation that has a message.
 pub fn conversations(env: &Env) -> Vec<Conversation> {
-    let projects = files::read_json(root(env).join("projects.json"));
-    let describe = |cwd: &str, file: PathBuf| {
-        let first = files::head(&file).find_map(|record| typed_text(&record))?;
-        Some(files::conversation(
-            "gemini",
-            &reference(file.clone())?.id,
-            cwd,
-            &first,
-        ))
-    };
-    let projects = projects["projects"].as_object().into_iter().flatten();
-    let chats_of = |(cwd, name): (&String, &serde_json::Value)| -> Vec<_> {
-        chats(&root(env).join("tmp").join(name.text()))
-            .into_iter()
-            .filter_map(|file| files::described(&file, || describe(cwd, file.clone())))
+    let mut listed = Vec::new();
+    for project in projects(env) {
+        let cwd = project.cwd.to_string_lossy();
+        for file in project.chat_files() {
+            let describe = || {
+                let chat = Chat::read(&file)?;
+                let first_message = chat.first_message?;
+                let (title, _images) = without_images(&first_message);
+                Some(files::conversation("gemini", &chat.id, &cwd, title))
+            };
+            listed.extend(files::described(&file, describe));
+        }
+    }
+    // Resuming an older file copies it.
+    listed.sort_by_key(|it| std::cmp::Reverse(it.updated_at));
+    let mut ids = HashSet::new();
+    listed.retain(|it| ids.insert(it.conversation_id.clone()));
+    listed
+}
+
+impl Project {
+    /// The project that a session works in, once Gemini CLI has named it.
+    pub fn of(launch: &Launch) -> Option<Self> {
+        if let Some(name) = launch::arguments(launch).value(args::WORKTREE) {
+            return worktrees(&launch.env, &launch.cwd).find(|it| it.cwd.ends_with(name));
+        }
+        let cwd = resumed_worktree(launch).unwrap_or_else(|| real_path(&launch.cwd));
+        projects(&launch.env).into_iter().find(|it| it.cwd == cwd)
+    }
+
+    /// Sub-agents' files are a folder further down, and not among them.
+    pub fn chat_files(&self) -> Vec<PathBuf> {
+        let is_chat = |file: &PathBuf| {
+            let extension = file.extension().unwrap_or_default();
+            extension == "jsonl" || extension == "json"
+        };
+        let chats = |folder: &PathBuf| files::entries(folder.join("chats"));
+        self.folders
+            .iter()
+            .flat_map(chats)
+            .filter(is_chat)
             .collect()
+    }
+
+    /// The chat with this id. Resuming may leave an empty twin, or a copy in the newer format.
+    pub fn chat(&self, id: &str) -> Option<Chat> {
+        let short_id: String = id.chars().take(8).collect();
+        self.chat_files()
+            .iter()
+            .filter(|file| files::stem(file).ends_with(&short_id))
+            .filter_map(|file| Chat::read(file))
+            .filter(|chat| chat.id == id)
+            .max_by_key(|chat| {
+                let size = files::size(&chat.file);
+                (chat.first_message.is_some(), !chat.is_old_format(), size)
+            })
+    }
+
+    /// The chat that `--resume` takes this to mean: an id, a number from the oldest, or the latest.
+    pub fn chat_to_resume(&self, wanted: &str) -> Option<Chat> {
+        let number = wanted.parse::<usize>().ok();
+        if number.is_none() && !matches!(wanted, "" | "latest") {
+            return self.chat(wanted);
+        }
+        let files = self.chat_files();
+        let mut chats: Vec<_> = files.iter().filter_map(|file| Chat::read(file)).collect();
+        chats.retain(|chat| chat.first_message.is_some());
+        chats.sort_by_key(|chat| chat.started_at);
+        chats.dedup_by(|one, other| one.id == other.id);
+        let chosen = match number {
+            Some(number) => chats.get(number.checked_sub(1)?),
+            None => chats.last(),
+        };
+        self.chat(&chosen?.id)
+    }
+}
+
+impl Chat {
+    /// `None` for a file that is no conversation of the user's.
+    pub fn read(file: &Path) -> Option<Self> {
+        let (header, first_message) = if file.extension()? == "json" {
+            let chat: WholeChat = settings::read_json(file)?;
+            let first_message = chat.messages.iter().find_map(Message::typed_text);
+            (chat.header, first_message)
+        } else {
+            read_head(file)?
+        };
+        if header.is_sub_agent() {
+            return None;
+        }
+        Some(Self {
+            id: header.session_id,
+            file: file.to_owned(),
+            started_at: header.start_time.map_or(0, |time| time.0),
+            first_message,
+        })
+    }
+
+    /// Whether it is one JSON document, which Gemini CLI copies to a file of lines when it resumes.
+    pub fn is_old_format(&self) -> bool {
+        self.file.extension().is_some_and(|it| it == "json")
+    }
+}
+
+fn read_head(file: &Path) -> Option<(Header, Option<String>)> {
+    let lines = BufReader::new(File::open(file).ok()?).split(b'\n');
+    let mut records = lines
+        .map_while(Result::ok)
+        .take(HEAD_RECORDS)
+        .filter_map(|bytes| Record::read(&Line { offset: 0, bytes }).ok());
+    let Record::Header(header) = records.next()? else {
+        return None;
     };
-    projects.flat_map(chats_of).collect()
+    let first_message = records.find_map(|record| match record {
+        Record::Message(message) => message.typed_text(),
+        _ => None,
+    });
+    Some((header, first_message))
 }

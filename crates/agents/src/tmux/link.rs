@@ -97,6 +97,11 @@ impl Terminal for TmuxLink {
         self.control.run(&[&capture]).await
     }
 
+    async fn capture_with_history(&self, lines: u16) -> Result<String> {
+        let capture = format!("capture-pane -p -S -{lines} -t {}", self.pane);
+        self.control.run(&[&capture]).await
+    }
+
     fn changes(&self) -> watch::Receiver<()> {
         self.control.changes.clone()
     }

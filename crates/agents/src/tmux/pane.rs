@@ -50,6 +50,11 @@ impl Pane {
         self.terminal.capture_styled().await
     }
 
+    /// The visible text, below up to this many lines that have scrolled away.
+    pub async fn capture_with_history(&self, lines: u16) -> Result<String> {
+        self.terminal.capture_with_history(lines).await
+    }
+
     /// Tells an agent that has exited from a link that was lost, after a capture has failed.
     pub async fn has_exited(&self) -> bool {
         self.terminal.has_exited().await

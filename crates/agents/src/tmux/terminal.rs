@@ -57,6 +57,11 @@ pub trait Terminal: Send + Sync {
     /// The visible text with its colour escapes.
     async fn capture_styled(&self) -> Result<String>;
 
+    /// The visible text, below up to this many lines that have scrolled away.
+    async fn capture_with_history(&self, _lines: u16) -> Result<String> {
+        Ok(self.capture().await?.text)
+    }
+
     /// Changes whenever the screen may have, and closes with the link.
     fn changes(&self) -> watch::Receiver<()>;
 

@@ -130,7 +130,12 @@ pub async fn reply(
             "complexity_score": 1, "unproductive_state_analysis": "", "unproductive_state_confidence": 0});
         return Json(candidate(json!({"text": aside.to_string()}), true)).into_response();
     }
-    let Reply { actions, pause } = model.hear(hear(&body));
+    let heard = hear(&body);
+    if heard.message().trim() == "overloaded" {
+        let error = json!({"error": {"code": 500, "status": "INTERNAL", "message": "Try again."}});
+        return (StatusCode::INTERNAL_SERVER_ERROR, Json(error)).into_response();
+    }
+    let Reply { actions, pause } = model.hear(heard);
     if matches!(actions[..], [Action::Quota]) {
         let details = json!([{"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "PerDay"}]}]);
         let error = json!({"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "No quota is left.", "details": details}});

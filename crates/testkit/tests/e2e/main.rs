@@ -33,6 +33,7 @@ mod codex_setups;
 mod codex_truth;
 mod crashes;
 mod gemini;
+mod gemini_setups;
 mod headless;
 mod network;
 mod once;

@@ -1,0 +1,315 @@
+//! One Gemini CLI session: brings its terminal and its files together.
+
+mod answer;
+mod follow;
+mod send;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use beckon_web::ws_types::{Answer, PromptContent, Trouble};
+use serde::{Deserialize, Serialize};
+
+use self::{answer::Probe, follow::Search, send::Typing};
+use super::{
+    MODES,
+    args::RESUME,
+    bindings::Bindings,
+    chat_file::{ChatFile, Place},
+    input_log::{InputLog, LogPlace},
+    keys::Keyboard,
+    launch::{self, ASK},
+    matching::{self, Match},
+    prompts,
+    requests::Requests,
+    screen::{CallDialog, Composer, View},
+    settings::Settings,
+    status::{Phase, Status},
+    store::Project,
+};
+use crate::{
+    Activity, Adapter, Launch, Link, Message, Prepared, Reading, RequestKey, Resolution,
+    RewindPoint, SendResult,
+    support::{Dialogs, Reporter, Sight, files, mode, modes, until},
+    tmux::{Pane, Screen},
+};
+
+/// What is kept across a restart. Fields may be added, with defaults, but not changed.
+#[derive(Default, Serialize, Deserialize)]
+struct Memo {
+    place: Place,
+    #[serde(flatten)]
+    requests: Requests,
+    /// The mode that the session was first seen in.
+    started_in: Option<String>,
+    #[serde(default)]
+    log: LogPlace,
+    /// Whether Ask mode's policy was in force at the start. Gemini CLI reads it only then.
+    #[serde(default)]
+    is_read_only: Option<bool>,
+}
+
+pub struct GeminiAdapter {
+    launch: Launch,
+    pane: Pane,
+    report: Reporter,
+    bindings: Bindings,
+    project: Option<Project>,
+    chat: ChatFile,
+    search: Search,
+    inputs: InputLog,
+    requests: Requests,
+    dialogs: Dialogs,
+    status: Status,
+    /// The message that is being typed.
+    typing: Option<Typing>,
+    /// How the calls of this turn that had a dialog ended.
+    endings: HashMap<String, Resolution>,
+    probe: Probe,
+    started_in: Option<String>,
+    is_read_only: bool,
+    is_synced: bool,
+}
+
+impl GeminiAdapter {
+    pub fn new(link: Link) -> Self {
+        let mut memo = match link.recovery.memo.as_ref().map(Memo::deserialize) {
+            Some(Ok(memo)) => memo,
+            Some(Err(error)) => {
+                tracing::warn!("cannot read where Gemini CLI's chat was left: {error}");
+                Memo::default()
+            }
+            None => Memo::default(),
+        };
+        let launched_at = files::modified(&link.launch.dir.join("launch.json"));
+        memo.place.typed_at = memo.place.typed_at.max(launched_at);
+        memo.log.read_until = memo.log.read_until.max(memo.place.typed_at);
+        memo.requests.recover(answer::in_doubt(&link.recovery));
+        let resumes = launch::arguments(&link.launch).value(RESUME).is_some();
+        let phase = match memo.started_in {
+            Some(_) => Phase::Started,
+            None if resumes => Phase::Resuming,
+            None => Phase::Starting,
+        };
+        Self {
+            bindings: Bindings::load(&link.launch.env),
+            project: None,
+            chat: ChatFile::new(memo.place),
+            search: Search::default(),
+            inputs: InputLog::new(memo.log),
+            requests: memo.requests,
+            dialogs: Dialogs::new(&link),
+            status: Status::new(phase),
+            typing: None,
+            endings: HashMap::new(),
+            probe: Probe::default(),
+            started_in: memo.started_in,
+            is_read_only: memo
+                .is_read_only
+                .unwrap_or_else(|| launch::is_read_only(&link.launch)),
+            is_synced: false,
+            report: Reporter::new(link.events),
+            launch: link.launch,
+            pane: link.pane,
+        }
+    }
+
+    fn remember(&mut self) {
+        self.report.memo(&Memo {
+            place: self.chat.place(),
+            requests: self.requests.clone(),
+            started_in: self.started_in.clone(),
+            log: self.inputs.place(),
+            is_read_only: Some(self.is_read_only),
+        });
+    }
+
+    /// Where Gemini CLI works.
+    fn cwd(&self) -> &Path {
+        self.project.as_ref().map_or(&self.launch.cwd, |it| &it.cwd)
+    }
+
+    fn plan_folders(&self) -> Vec<PathBuf> {
+        let settings = Settings::load(&self.launch.env, self.cwd());
+        let chosen = settings.plan_folder().map(|it| self.cwd().join(it));
+        self.chat.plan_folder().into_iter().chain(chosen).collect()
+    }
+
+    fn find_call(&self, dialog: &CallDialog) -> Match<'_> {
+        let may_ask = |call: &_| self.requests.may_ask(call, dialog.counter());
+        matching::find(dialog, self.chat.batch(), self.cwd(), may_ask)
+    }
+
+    /// Opens and closes the prompts of tool calls to match the screen. Gives what is left for [`Dialogs`], which is
+    /// `Unclear` for a screen that Beckon does not understand.
+    fn follow_calls(&mut self, view: &View) -> Sight {
+        match view {
+            View::Call(dialog) => self.follow_call(dialog),
+            View::Composer(composer) => {
+                if composer.rules_out_dialog() {
+                    self.report.send_all(self.requests.close_other_than(None));
+                }
+                Sight::Other
+            }
+            View::Dialog(dialog) => Sight::Dialog(dialog.clone()),
+            View::Blank | View::Unknown => Sight::Unclear,
+        }
+    }
+
+    fn follow_call(&mut self, dialog: &CallDialog) -> Sight {
+        let call = match self.find_call(dialog) {
+            Match::One(call) => call.clone(),
+            // With a request open, this could as well be its dialog in a shape that Beckon misreads.
+            Match::None if self.requests.open_call().is_none() => {
+                let dialog = prompts::screen_only(dialog).map(Box::new);
+                return dialog.map_or(Sight::Unclear, Sight::Dialog);
+            }
+            Match::None | Match::Several => return Sight::Unclear,
+        };
+        let closed = self.requests.close_other_than(Some(&call.id));
+        self.report.send_all(closed);
+        if self.requests.open(&call.id, dialog.counter()) {
+            self.remember();
+            let content = prompts::for_call(dialog, &call, self.cwd(), &self.plan_folders());
+            self.report.ask(&RequestKey(call.id), content);
+        }
+        Sight::Other
+    }
+
+    fn report_mode(&mut self, current: &str) {
+        let started_in = self.started_in.get_or_insert_with(|| current.to_owned());
+        if self.is_read_only {
+            return self.report.modes(ASK, vec![mode(ASK, "Ask")]);
+        }
+        let yolo = (current == "yolo").then_some(("yolo", "YOLO"));
+        let all = MODES.into_iter().chain(yolo);
+        let all = modes(all.map(|(id, label)| mode(id, label)), started_in);
+        self.report.modes(current, all);
+    }
+
+    async fn lock_idle_composer(&self) -> Result<(Keyboard, Composer)> {
+        let (keyboard, view) = Keyboard::lock(&self.pane, &self.bindings).await?;
+        let composer = view.composer().filter(Composer::is_idle);
+        Ok((keyboard, composer.context("the agent is not idle")?))
+    }
+}
+
+/// How [`Dialogs`] sees a screen while it answers.
+fn sight(text: &str) -> Sight {
+    match View::of_text(text) {
+        View::Dialog(dialog) => Sight::Dialog(dialog),
+        View::Call(dialog) => {
+            let dialog = prompts::screen_only(&dialog).map(Box::new);
+            dialog.map_or(Sight::Other, Sight::Dialog)
+        }
+        View::Composer(_) => Sight::Other,
+        View::Blank | View::Unknown => Sight::Unclear,
+    }
+}
+
+#[async_trait]
+impl Adapter for GeminiAdapter {
+    fn is_synced(&self) -> bool {
+        self.is_synced
+    }
+
+    fn is_only_streaming(&self) -> bool {
+        self.report.is(Activity::Working)
+            && !self.status.is_quiet()
+            && !self.chat.has_running_call()
+    }
+
+    fn trouble(&self) -> Option<Trouble> {
+        self.status.trouble()
+    }
+
+    async fn wait(&mut self) {
+        tokio::select! {
+            () = self.chat.changed() => {}
+            () = until(self.status.deadline()) => {}
+            () = until(self.probe.deadline()) => {}
+        }
+    }
+
+    async fn observe(&mut self, screen: &Screen) -> Result<Reading> {
+        let view = View::of(screen);
+        self.catch_up(screen, &view);
+        if let View::Composer(composer) = &view {
+            self.follow_composer(screen, composer).await?;
+        }
+        let seen = self.follow_calls(&view);
+        let is_known = seen != Sight::Unclear || view == View::Blank;
+        // A tool's dialog that fits no one call is still no other dialog.
+        let seen = match (&view, seen) {
+            (View::Call(_), Sight::Unclear) => Sight::Other,
+            (_, seen) => seen,
+        };
+        self.dialogs.observe(seen, &self.report, sight).await?;
+        let activity = self.status.update(&view, &screen.text, self.chat.turn());
+        if let View::Composer(composer) = &view
+            && let Some(mode) = composer.mode
+            && self.status.phase == Phase::Started
+        {
+            self.report_mode(mode);
+        }
+        self.report.activity(activity);
+        self.look_for_lost_answer(&view).await?;
+        self.is_synced |= is_known && view != View::Blank;
+        self.remember();
+        Ok(if is_known {
+            Reading::Known
+        } else {
+            Reading::Unknown
+        })
+    }
+
+    async fn prepare<'a>(
+        &'a mut self,
+        key: &'a RequestKey,
+        content: &'a PromptContent,
+        answer: &'a Answer,
+    ) -> Result<Prepared<'a>> {
+        if Dialogs::owns(key) {
+            self.prepare_screen_only(key, content, answer).await
+        } else {
+            self.prepare_call(&key.0, content, answer).await
+        }
+    }
+
+    async fn send(&mut self, message: &Message) -> Result<SendResult> {
+        let result = self.send_message(message).await;
+        self.typing = None;
+        result
+    }
+
+    async fn interrupt(&mut self) -> Result<()> {
+        let (mut keyboard, _) = Keyboard::lock(&self.pane, &self.bindings).await?;
+        keyboard.interrupt().await
+    }
+
+    async fn set_mode(&mut self, mode: &str) -> Result<()> {
+        ensure!(
+            (mode == ASK) == self.is_read_only,
+            "Gemini CLI takes or leaves Ask mode only when it starts"
+        );
+        if !self.is_read_only {
+            let (mut keyboard, composer) = self.lock_idle_composer().await?;
+            keyboard.set_mode(&composer, mode).await?;
+        }
+        self.report_mode(mode);
+        Ok(())
+    }
+
+    async fn rewind(&mut self, to: &RewindPoint) -> Result<()> {
+        let (mut keyboard, composer) = self.lock_idle_composer().await?;
+        keyboard.rewind(&composer, to).await
+    }
+
+    async fn finish(&mut self) {
+        self.read_chat();
+    }
+}
