@@ -5,6 +5,7 @@
 
 mod adapter;
 mod agent;
+pub mod attach;
 pub mod claude;
 pub mod codex;
 mod driver;

@@ -135,7 +135,11 @@ pub enum Command {
     #[command(hide = true)]
     ReadOnlyHook,
     #[command(hide = true)]
-    Exec { file: PathBuf },
+    Exec {
+        file: PathBuf,
+        #[arg(long)]
+        lead: bool,
+    },
 }
 
 impl Command {

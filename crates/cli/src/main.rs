@@ -3,6 +3,7 @@
 mod access;
 mod alias;
 mod args;
+mod attach;
 mod chat;
 mod control;
 mod doctor;
@@ -15,6 +16,7 @@ mod resume;
 mod server;
 mod service;
 mod sessions;
+mod start;
 mod worker;
 
 use std::{
@@ -73,7 +75,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
     match command {
         Command::Hook { dir } => beckon_agents::claude::hook::run(&dir).map(|()| ExitCode::SUCCESS),
         Command::ReadOnlyHook => beckon_agents::codex::ask::run_hook().map(|()| ExitCode::SUCCESS),
-        Command::Exec { file } => match beckon_agents::runtime::exec(&file)? {},
+        Command::Exec { file, lead: false } => match beckon_agents::runtime::exec(&file)? {},
+        Command::Exec { file, lead: true } => match beckon_agents::runtime::lead(&file)? {},
         command => {
             let runtime = tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(2)
@@ -92,9 +95,9 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         Command::Stop => control::stop(home).await?,
         Command::Restart => control::restart(home).await?,
         Command::Status(format) => return control::status(home, format).await,
-        Command::New(args) => return sessions::new(home, args).await,
-        Command::Attach { id } => return sessions::attach(home, &id).await,
         Command::Resume(args) => return resume::run(home, args).await,
+        Command::New(args) => return start::new(home, args).await,
+        Command::Attach { id } => return attach::attach(home, &id).await,
         Command::End { id } => sessions::end(home, &id).await?,
         Command::Sessions(format) => sessions::list(home, format).await?,
         Command::Send { id, text } => sessions::send(home, &id, text).await?,

@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use beckon_agents::runtime::Runtime;
 use beckon_server::config::{Config, FILE_NAME};
 use beckon_tui::{Host, Profile};
 use beckon_web::ws_types::SessionId;
@@ -72,6 +71,8 @@ impl Host for Local {
     }
 
     fn attach_command(&self, session: &SessionId) -> Result<Command> {
-        Runtime::new(&self.0).attach_command(session)
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["attach", session.as_str()]);
+        Ok(command)
     }
 }

@@ -7,6 +7,7 @@ pub mod model;
 pub mod release;
 mod runner;
 mod session;
+mod shell;
 mod tab;
 mod terminal;
 mod world;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 
 pub use runner::Runner;
 pub use session::Session;
+pub use shell::Shell;
 pub use tab::Tab;
 pub use terminal::Terminal;
 pub use world::{AGENTS, World, kit_binary, new_tmux};

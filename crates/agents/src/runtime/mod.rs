@@ -12,7 +12,7 @@ mod terminal_driver;
 mod tmux_host;
 
 use std::{
-    fs,
+    fs::{self, File},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -30,13 +30,14 @@ use self::{
 };
 use crate::{
     Command, Events, Launch, Process, Recovery, Sidecar,
-    support::{Watch, files},
+    support::{Watch, files, lock_within},
     tmux::{Pane, Tmux},
 };
 
-pub use exec::exec;
+pub use exec::{exec, lead};
 
 const LAUNCH_FILE: &str = "launch.json";
+const HOLD_TIMEOUT: Duration = Duration::from_secs(2);
 const SIDECAR_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// The private tmux server of one data folder, and the sessions in it.
@@ -117,11 +118,24 @@ impl Runtime {
         }
     }
 
-    /// The command that shows a session in the caller's terminal, also from inside another tmux.
-    pub fn attach_command(&self, session: &SessionId) -> Result<std::process::Command> {
-        let mut command = Tmux::find(&self.home)?.client();
-        command.args(["attach-session", "-t", &format!("={session}")]);
-        Ok(command)
+    /// Whether a session's agent was started for the terminal that waits on this socket.
+    pub(crate) fn is_started_for(&self, session: &SessionId, socket: &Path) -> bool {
+        let file = exec_file(&self.session_dir(session), session.as_str());
+        exec::connects_to(&file, socket)
+    }
+
+    /// Keeps the pane of an agent that exits, with its status and last screen, until this is dropped.
+    pub(crate) fn hold_screen(&self, session: &SessionId) -> Option<File> {
+        let file = File::open(self.session_dir(session).join(LAUNCH_FILE)).ok()?;
+        file.try_lock_shared().ok()?;
+        Some(file)
+    }
+
+    /// Gives attached terminals a moment to read what they hold.
+    async fn wait_for_terminals(&self, session: &SessionId) {
+        if let Ok(file) = File::open(self.session_dir(session).join(LAUNCH_FILE)) {
+            lock_within(&file, HOLD_TIMEOUT).await;
+        }
     }
 }
 
@@ -135,9 +149,13 @@ fn sidecar_name(session: &SessionId) -> String {
     format!("{session}-sidecar")
 }
 
+fn exec_file(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.json"))
+}
+
 async fn spawn(tmux: &Tmux, name: &str, launch: &Launch, process: &Process) -> Result<()> {
-    let file = launch.dir.join(format!("{name}.json"));
-    exec::describe(&file, launch, process)?;
+    let file = exec_file(&launch.dir, name);
+    exec::describe(&file, launch, process, name == launch.session_id.as_str())?;
     tmux.spawn(
         name,
         launch.size,

@@ -123,15 +123,23 @@ impl TerminalSession {
                     Some(command) => self.obey(command).await?,
                     None => return Ok(()),
                 },
-                () = self.adapter.wait() => {}
+                () = self.adapter.wait(), if !screen.suspended => {}
                 () = pane_changed => {}
-                () = until(self.mirror.deadline()) => {}
+                () = until(self.mirror.deadline()), if !screen.suspended => {}
                 () = sleep_until(sync_deadline), if !takes_commands => {}
             }
         }
     }
 
     async fn observe(&mut self, screen: &Screen) {
+        // A suspended agent has put its screen away, but still waits on whatever it did.
+        if screen.suspended {
+            self.report_trouble(Some(Trouble::new(
+                "It was suspended with Ctrl+Z in its terminal.",
+                "Run `fg` there. An answer, Stop or `beckon attach` also wakes it.",
+            )));
+            return;
+        }
         let (columns, rows) = screen.size;
         let is_cramped = columns < FEWEST_COLUMNS || rows < FEWEST_ROWS;
         if is_cramped
@@ -150,7 +158,10 @@ impl TerminalSession {
         if let Some(mirror) = mirrored {
             self.events.send(Event::Screen(mirror));
         }
-        let trouble = self.adapter.trouble();
+        self.report_trouble(self.adapter.trouble());
+    }
+
+    fn report_trouble(&mut self, trouble: Option<Trouble>) {
         if trouble != self.trouble {
             self.trouble.clone_from(&trouble);
             self.events.send(Event::Trouble(trouble));
@@ -160,7 +171,7 @@ impl TerminalSession {
     /// An error means that the link is lost, and that nothing was done.
     async fn obey(&mut self, command: Command) -> Result<()> {
         // The pane is read only now and then, and the command is judged by what it shows at this moment.
-        let screen = self.pane.capture().await?;
+        let screen = self.pane.capture_awake().await?;
         self.observe(&screen).await;
         let reply = match command {
             Command::Answer {

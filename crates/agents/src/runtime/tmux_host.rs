@@ -57,6 +57,7 @@ impl TmuxHost {
 
     /// Removes the panes and the session's folder. Sessions leave tmux one at a time, so this is not hurried.
     async fn clean_up(&self) {
+        self.runtime.wait_for_terminals(&self.id).await;
         if let Ok(tmux) = Tmux::find(&self.runtime.home) {
             for name in self.tmux_sessions() {
                 tmux.kill(&name).await;

@@ -9,11 +9,9 @@ use tokio::{
     process::Child,
     sync::{mpsc, oneshot, watch},
 };
+use tokio_util::sync::CancellationToken;
 
-use super::{
-    Tmux,
-    server::{COMING_AND_GOING, LEAVING},
-};
+use super::{Tmux, server::LEAVING};
 
 const GONE: &str = "the agent's terminal has closed";
 /// The terminal type that tells Beckon's clients from anyone else's.
@@ -26,6 +24,8 @@ pub struct Control {
     /// Changes whenever tmux reports anything, and closes with the client.
     pub changes: watch::Receiver<()>,
     process: Option<u32>,
+    /// Cancelled when the client has left tmux.
+    left: CancellationToken,
 }
 
 struct Request {
@@ -37,30 +37,47 @@ struct Request {
 }
 
 impl Control {
+    /// Beckon's own client, which hears of all output and leaves the window's size alone.
     pub fn attach(tmux: &Tmux, session: &str) -> Result<Self> {
-        let mut command = tmux.command();
-        command.args([
-            "-C",
-            "attach-session",
-            "-f",
-            "ignore-size",
-            "-t",
-            &format!("={session}"),
-        ]);
-        let child = command
-            .env("TERM", MARK)
+        Self::start(tmux, session, "ignore-size", MARK)
+    }
+
+    /// A client that types for a person, and hears no output.
+    pub fn attach_for_person(tmux: &Tmux, session: &str) -> Result<Self> {
+        Self::start(tmux, session, "no-output", "person")
+    }
+
+    fn start(tmux: &Tmux, session: &str, flags: &str, terminal_type: &str) -> Result<Self> {
+        let child = tmux
+            .command()
+            .args(["-C", "attach-session", "-f", flags, "-t"])
+            .arg(format!("={session}"))
+            .env("TERM", terminal_type)
             .stderr(Stdio::null())
             .spawn()
             .context("cannot run tmux")?;
         let (requests, queue) = mpsc::unbounded_channel();
         let (announce, changes) = watch::channel(());
         let process = child.id();
-        tokio::spawn(converse(child, queue, announce));
+        let left = CancellationToken::new();
+        let conversation = converse(tmux.clone(), child, queue, announce);
+        let on_leaving = left.clone().drop_guard();
+        tokio::spawn(async move {
+            conversation.await;
+            drop(on_leaving);
+        });
         Ok(Self {
             requests,
             changes,
             process,
+            left,
         })
+    }
+
+    /// Drops the last clone, and waits until the client has left.
+    pub async fn close(self) {
+        drop(self.requests);
+        self.left.cancelled().await;
     }
 
     /// Ends the session's clients that a killed server left. tmux keeps one for ever if it had output for it.
@@ -95,6 +112,7 @@ impl Control {
 }
 
 async fn converse(
+    tmux: Tmux,
     mut child: Child,
     mut queue: mpsc::UnboundedReceiver<Request>,
     announce: watch::Sender<()>,
@@ -121,7 +139,7 @@ async fn converse(
         }
     }
     drop((replies, queue, announce));
-    let _alone = COMING_AND_GOING.lock().await;
+    let _alone = tmux.alone().await;
     drop((input, lines));
     let _ = tokio::time::timeout(Duration::from_secs(1), child.wait()).await;
 }

@@ -4,12 +4,15 @@ use std::{path::PathBuf, time::UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use rustix::fs::{Mode, OFlags};
+use rustix::{
+    fs::{Mode, OFlags},
+    process::{Pid, Signal, kill_process},
+};
 use tokio::sync::watch;
 
 use super::{
-    DEFAULT_SIZE, Input, PaneState, Screen, ScreenCursor, Terminal, Tmux, control::Control,
-    server::COMING_AND_GOING,
+    Colours, DEFAULT_SIZE, Input, PaneState, Screen, ScreenCursor, Terminal, Tmux,
+    colours::parse_version, control::Control,
 };
 
 /// How long after a key, in tmux's whole seconds, the agent may still be acting on it.
@@ -18,9 +21,16 @@ const TYPING_SECONDS: u64 = 2;
 /// tmux lifts a lock by itself this many seconds after it was last renewed, in case Beckon has died.
 const LEASE_SECONDS: u64 = 5;
 
+/// In a session's folder, a link to the agent's terminal if that is not the pane's but a relay's.
+pub const AGENT_TTY: &str = "tty";
+
+/// What a relay gives as its pane's path while the agent is stopped.
+pub const SUSPENDED_PATH: &str = "suspended";
+
 /// The line that precedes a capture. [`parse_capture`] reads its fields in this order.
 const FACTS: &str = "#{pane_dead} #{session_attached} #{session_activity} #{pane_width} #{pane_height} \
-    #{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on} #{pane_title}";
+    #{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on} 0#{@last-key} #{==:#{pane_path},suspended} \
+    #{pane_title}";
 
 pub struct TmuxLink {
     tmux: Tmux,
@@ -28,31 +38,37 @@ pub struct TmuxLink {
     session: String,
     /// `%N`.
     pane: String,
-    tty: PathBuf,
+    /// The pane's terminal, and the one that a relay may have put behind it.
+    ttys: [PathBuf; 2],
 }
 
 impl TmuxLink {
     /// Joins a session, and clears away any lock or client that an earlier server left on it.
     pub async fn open(tmux: &Tmux, session: &str) -> Result<Self> {
-        let _alone = COMING_AND_GOING.lock().await;
+        let _alone = tmux.alone().await;
         let control = Control::attach(tmux, session)?;
         control.end_leftovers(session).await?;
-        let facts = control
-            .run(&[
-                "select-pane -e",
-                "display-message -p '#{pane_id} #{pane_tty}'",
-            ])
-            .await?;
-        let (pane, tty) = facts
-            .trim()
-            .split_once(' ')
-            .context("tmux did not describe the pane")?;
+        let describe = "display-message -p '#{pane_id} #{pane_tty} #{version} #{@has-colours}'";
+        let facts = control.run(&["select-pane -e", describe]).await?;
+        let facts: Vec<&str> = facts.split_whitespace().collect();
+        let [pane, tty, version, has_colours @ ..] = facts.as_slice() else {
+            anyhow::bail!("tmux did not describe the pane");
+        };
+        let version = parse_version(version);
+        if has_colours.is_empty()
+            && let Some(colours) = Colours::unattended(version)
+        {
+            for words in colours.commands(version, pane) {
+                control.run(&[&format!("'{}'", words.join("' '"))]).await?;
+            }
+            control.run(&["set-option -p @has-colours 1"]).await?;
+        }
         Ok(Self {
             tmux: tmux.clone(),
             control,
             session: session.to_owned(),
-            pane: pane.to_owned(),
-            tty: tty.into(),
+            pane: (*pane).to_owned(),
+            ttys: [tty.into(), tmux.session_folder(session).join(AGENT_TTY)],
         })
     }
 
@@ -148,9 +164,19 @@ impl Terminal for TmuxLink {
 
     fn has_unread_input(&self) -> bool {
         let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        rustix::fs::open(&self.tty, flags, Mode::empty())
-            .and_then(rustix::io::ioctl_fionread)
-            .is_ok_and(|bytes| bytes > 0)
+        self.ttys.iter().any(|tty| {
+            rustix::fs::open(tty, flags, Mode::empty())
+                .and_then(rustix::io::ioctl_fionread)
+                .is_ok_and(|bytes| bytes > 0)
+        })
+    }
+
+    /// Only a relay's agent is ever suspended, and the relay takes this signal as the order.
+    async fn wake(&self) -> Result<()> {
+        let describe = format!("display-message -p -t {} '#{{pane_pid}}'", self.pane);
+        let pid = self.control.run(&[&describe]).await?.trim().parse()?;
+        let relay = Pid::from_raw(pid).context("the pane has no process")?;
+        Ok(kill_process(relay, Signal::CONT)?)
     }
 
     async fn restore_size(&self) -> Result<()> {
@@ -165,7 +191,7 @@ impl Terminal for TmuxLink {
 /// Reads the line of [`FACTS`] and the text below it. `now` is in seconds since the Unix epoch.
 fn parse_capture(output: &str, now: u64) -> Result<Screen> {
     let (facts, text) = output.split_once('\n').unwrap_or((output, ""));
-    let mut fields = facts.splitn(10, ' ');
+    let mut fields = facts.splitn(12, ' ');
     let mut number = || {
         fields
             .next()
@@ -175,7 +201,7 @@ fn parse_capture(output: &str, now: u64) -> Result<Screen> {
     let is_dead = number()? == 1;
     ensure!(!is_dead, "the agent has exited");
     let clients = number()?;
-    let last_key = number()?;
+    let last_activity = number()?;
     let columns = number()?.try_into()?;
     let rows = number()?.try_into()?;
     let cursor = ScreenCursor {
@@ -184,6 +210,8 @@ fn parse_capture(output: &str, now: u64) -> Result<Screen> {
         visible: number()? == 1,
     };
     let alternate = number()? == 1;
+    let last_key = number()?.max(last_activity);
+    let suspended = number()? == 1;
     Ok(Screen {
         text: text.to_owned(),
         title: fields.next().unwrap_or_default().trim().to_owned(),
@@ -193,6 +221,7 @@ fn parse_capture(output: &str, now: u64) -> Result<Screen> {
         // One of the clients is Beckon's.
         attached: clients > 1,
         recent_key: now <= last_key + TYPING_SECONDS,
+        suspended,
     })
 }
 
@@ -202,7 +231,8 @@ mod tests {
 
     #[test]
     fn a_capture_has_its_cursor_and_a_title_with_spaces() {
-        let screen = parse_capture("0 2 100 80 24 4 7 1 0 Ready (my app) \n> hi\n", 101).unwrap();
+        let screen =
+            parse_capture("0 2 100 80 24 4 7 1 0 0 0 Ready (my app) \n> hi\n", 101).unwrap();
         let expected = Screen {
             text: "> hi\n".into(),
             title: "Ready (my app)".into(),
@@ -215,8 +245,15 @@ mod tests {
             alternate: false,
             attached: true,
             recent_key: true,
+            suspended: false,
         };
         assert_eq!(screen, expected);
+    }
+
+    #[test]
+    fn a_relay_adds_its_last_key_and_a_suspension() {
+        let screen = parse_capture("0 2 100 80 24 0 0 1 0 0500 1 x\n", 501).unwrap();
+        assert!(screen.typing() && screen.suspended);
     }
 
     #[test]

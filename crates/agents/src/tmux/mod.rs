@@ -1,13 +1,19 @@
 //! A private tmux server in control mode, and the one guarded path for keys.
 
+mod client;
+mod colours;
 mod control;
 mod guard;
+mod keyboard;
 mod link;
 mod pane;
 mod server;
 mod terminal;
 
+pub use colours::Colours;
 pub use guard::{Guard, pasteable};
+pub use keyboard::Keyboard;
+pub(crate) use link::{AGENT_TTY, SUSPENDED_PATH};
 pub use pane::Pane;
 pub use server::{DEFAULT_SIZE, PaneState, Tmux};
 pub use terminal::{Input, Screen, ScreenCursor, Terminal};

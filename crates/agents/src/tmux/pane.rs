@@ -13,6 +13,10 @@ use super::{Screen, Terminal, Tmux, link::TmuxLink};
 /// A frame comes in several writes. This gives the rest time to follow the first.
 const FRAME: Duration = Duration::from_millis(2);
 
+/// A woken agent has drawn again when its screen has changed and then stood still this long. A spinner never does.
+const REDRAW: Duration = Duration::from_millis(400);
+const WAKE_TIMEOUT: Duration = Duration::from_secs(3);
+
 /// An agent's terminal. Each clone keeps its own count of the changes that it has seen.
 #[derive(Clone)]
 pub struct Pane {
@@ -43,6 +47,25 @@ impl Pane {
     /// Fails once the agent has exited, or the link to its terminal is lost.
     pub async fn capture(&self) -> Result<Screen> {
         self.terminal.capture().await
+    }
+
+    /// The same, after waking an agent that is suspended and letting it draw again.
+    pub async fn capture_awake(&self) -> Result<Screen> {
+        let mut screen = self.capture().await?;
+        if !screen.suspended {
+            return Ok(screen);
+        }
+        self.terminal.wake().await?;
+        let deadline = Instant::now() + WAKE_TIMEOUT;
+        let put_away = screen.text.clone();
+        while Instant::now() < deadline {
+            sleep(REDRAW).await;
+            let before = std::mem::replace(&mut screen, self.capture().await?);
+            if !screen.suspended && screen.text != put_away && screen.text == before.text {
+                break;
+            }
+        }
+        Ok(screen)
     }
 
     /// The visible text with its colour escapes, to tell a dimmed placeholder from a draft.

@@ -2,20 +2,34 @@
 
 use std::{
     ffi::OsStr,
+    fs::File,
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
-use tokio::{io::AsyncWriteExt, process::Command, sync::Mutex, time::sleep};
+use tokio::{
+    io::AsyncWriteExt,
+    process::Command,
+    sync::{Mutex, MutexGuard},
+    time::sleep,
+};
+
+use crate::{attach::ExitStatus, support::lock_within};
 
 /// Columns and rows of a window that nobody is looking at.
 pub const DEFAULT_SIZE: (u16, u16) = (120, 40);
 
-/// tmux 3.3a crashes, taking every agent with it, if it announces that a session or a client has come or gone while a
-/// control client is still connecting. This is held during each of those.
-pub(super) static COMING_AND_GOING: Mutex<()> = Mutex::const_new(());
+const CONFIG: &str = include_str!("tmux.conf");
+
+/// Queues this process's tasks for [`Tmux::alone`].
+static COMING_AND_GOING: Mutex<()> = Mutex::const_new(());
+/// Another process holds that lock for milliseconds, unless it is stopped.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+/// tmux closes a pane a moment before it collects the program's status.
+const STATUS_TRIES: usize = 20;
+const STATUS_POLL: Duration = Duration::from_millis(25);
 /// A killed client, or those of a killed session, have left within this.
 pub(super) const LEAVING: Duration = Duration::from_millis(50);
 
@@ -63,6 +77,28 @@ impl Tmux {
 
     fn socket(&self) -> PathBuf {
         self.home.join("tmux.sock")
+    }
+
+    pub(super) fn session_folder(&self, session: &str) -> PathBuf {
+        self.home.join("run").join(session)
+    }
+
+    /// tmux 3.3a crashes, taking every agent with it, if it announces that a session or a client has come or gone while
+    /// a control client is still connecting. The server and each terminal hold this during any of those.
+    pub(super) async fn alone(&self) -> (Option<File>, MutexGuard<'static, ()>) {
+        let turn = COMING_AND_GOING.lock().await;
+        let file = File::create(self.home.join("tmux.lock")).ok();
+        if let Some(file) = &file {
+            lock_within(file, LOCK_TIMEOUT).await;
+        }
+        (file, turn)
+    }
+
+    /// Loads the configuration into a server that is running, since an older Beckon may have started it.
+    pub async fn configure(&self) {
+        if let Err(error) = self.run(["source-file", "-"], CONFIG).await {
+            tracing::debug!("tmux was not configured: {error:#}");
+        }
     }
 
     /// The first client's environment becomes the server's, so it holds only what the armed unlock needs.
@@ -119,12 +155,11 @@ impl Tmux {
         (columns, rows): (u16, u16),
         argv: &[&OsStr],
     ) -> Result<()> {
-        std::fs::write(self.home.join("tmux.conf"), include_str!("tmux.conf"))?;
-        let (columns, rows, on_death) = (
-            columns.to_string(),
-            rows.to_string(),
-            format!("detach-client -s ={name}"),
-        );
+        std::fs::write(self.home.join("tmux.conf"), CONFIG)?;
+        self.configure().await;
+        let columns = columns.to_string();
+        let rows = rows.to_string();
+        let on_death = format!("detach-client -s ={name}");
         let window = format!("={name}:");
         let start = [
             "new-session",
@@ -140,7 +175,7 @@ impl Tmux {
         .map(OsStr::new);
         let hook = [";", "set-hook", "-w", "-t", &window, "pane-died", &on_death].map(OsStr::new);
         let args = [&start[..], argv, &hook].concat();
-        let _alone = COMING_AND_GOING.lock().await;
+        let _alone = self.alone().await;
         // A server whose last session has just ended takes the connection and then exits.
         if self.run(&args, "").await.is_err() {
             self.run(&args, "").await?;
@@ -169,31 +204,39 @@ impl Tmux {
 
     /// The exit code and the last output of a program that has ended.
     pub async fn remains(&self, name: &str) -> (Option<i32>, String) {
-        let code = self
-            .describe(name, "#{pane_dead_status}")
-            .await
-            .ok()
-            .and_then(|code| code.parse().ok());
-        let output = self
-            .run(
-                [
-                    "capture-pane",
-                    "-p",
-                    "-J",
-                    "-S",
-                    "-40",
-                    "-t",
-                    &format!("={name}:"),
-                ],
-                "",
-            )
-            .await;
-        (code, output.unwrap_or_default())
+        let code = match self.exit_status(name).await {
+            Some(ExitStatus::Code(code)) => Some(code),
+            _ => None,
+        };
+        (code, self.last_screen(name).await)
+    }
+
+    /// How a session's program ended, if it has and its pane is still there.
+    pub async fn exit_status(&self, name: &str) -> Option<ExitStatus> {
+        let format = "#{pane_dead},#{pane_dead_status},#{pane_dead_signal}";
+        for _ in 0..STATUS_TRIES {
+            let facts = self.describe(name, format).await.ok()?;
+            let (code, signal) = facts.strip_prefix("1,")?.split_once(',')?;
+            if let Some(status) = ExitStatus::of_pane(code, signal) {
+                return Some(status);
+            }
+            // tmux can miss the signal that a child has exited. It collects all of them at the next.
+            self.run(["run-shell", "-b", "true"], "").await.ok()?;
+            sleep(STATUS_POLL).await;
+        }
+        None
+    }
+
+    /// A pane's text, with a little of its scrollback.
+    pub async fn last_screen(&self, name: &str) -> String {
+        let window = format!("={name}:");
+        let capture = ["capture-pane", "-p", "-J", "-S", "-40", "-t", &window];
+        self.run(capture, "").await.unwrap_or_default()
     }
 
     /// Hangs up on the session's program, if there is one.
     pub async fn kill(&self, name: &str) {
-        let _alone = COMING_AND_GOING.lock().await;
+        let _alone = self.alone().await;
         if self
             .run(["kill-session", "-t", &format!("={name}")], "")
             .await
@@ -203,7 +246,7 @@ impl Tmux {
         }
     }
 
-    async fn describe(&self, name: &str, format: &str) -> Result<String> {
+    pub(super) async fn describe(&self, name: &str, format: &str) -> Result<String> {
         Ok(self
             .run(["list-panes", "-t", &format!("={name}:"), "-F", format], "")
             .await?

@@ -19,6 +19,8 @@ pub struct Screen {
     pub attached: bool,
     /// Whether a key may have come a moment ago, perhaps from a terminal that has since detached.
     pub recent_key: bool,
+    /// Whether the agent is stopped, as by Ctrl+Z.
+    pub suspended: bool,
 }
 
 /// The terminal's own cursor, counted from zero at the top left.
@@ -79,6 +81,11 @@ pub trait Terminal: Send + Sync {
 
     /// Whether the agent has yet to read something that was typed.
     fn has_unread_input(&self) -> bool;
+
+    /// Continues an agent that is suspended.
+    async fn wake(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Undoes a size left by a small terminal. The next terminal to attach sets its own again.
     async fn restore_size(&self) -> Result<()>;

@@ -22,6 +22,8 @@ macro_rules! for_each_agent {
     )*};
 }
 
+mod alias;
+mod attach;
 mod browser;
 mod chat;
 mod claude;

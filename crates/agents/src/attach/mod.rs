@@ -1,0 +1,94 @@
+//! A person's terminal on a session.
+//!
+//! tmux redraws what it understood of an agent's output, and answers the agent's queries itself. That loses the
+//! scrollback, notifications, the keyboard protocol and the colours. So the terminal that starts a session is
+//! connected to the agent directly, and tmux gets a copy:
+//!
+//! ```text
+//! terminal ── direct ──── output, replies ──── relay ── pty ── job ── agent
+//!                └─ keys ── tmux's pane ── keys ──┘└── a copy of the output ── tmux's pane
+//! ```
+//!
+//! 1. The command line opens a [`TerminalSocket`], and names it in the session's environment.
+//! 2. `beckon exec` starts in the pane, connects to it, and becomes the `relay`. That runs the agent on a terminal of
+//!    its own, under a `job` leader which does what a shell would: it sees the agent stop, continue and exit.
+//! 3. `direct` prints the agent's bytes, and returns the terminal's replies. Keys still go through tmux, so the lock
+//!    that guards Beckon's answers holds for them too.
+//! 4. When that terminal leaves, the relay goes on with tmux alone.
+//!
+//! Any later terminal, and any on a session that the app started, is an ordinary tmux client (`through_tmux`).
+
+mod direct;
+mod frames;
+mod input;
+pub(crate) mod job;
+mod modes;
+pub(crate) mod relay;
+mod sequences;
+mod status;
+mod through_tmux;
+mod tty;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use beckon_web::ws_types::SessionId;
+use tokio::net::UnixListener;
+
+pub use self::status::ExitStatus;
+use crate::{runtime::Runtime, tmux::Tmux};
+
+/// In a launch's environment, the path of a [`TerminalSocket`]. The agent never sees it.
+pub const TERMINAL_VARIABLE: &str = "BECKON_TERMINAL";
+
+/// Why a terminal no longer shows a session.
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    /// The agent is still running.
+    Detached,
+    /// The agent has exited. `unseen` is what it left on its screen, if that is not on the terminal.
+    Exited { status: ExitStatus, unseen: String },
+    /// The agent has gone, and tmux cannot say how.
+    Gone,
+}
+
+/// The socket on which a terminal waits for the session that it is starting.
+pub struct TerminalSocket {
+    listener: UnixListener,
+    path: PathBuf,
+}
+
+impl TerminalSocket {
+    /// Listens in the data folder, which must exist.
+    pub fn open(home: &Path) -> Result<Self> {
+        let path = home.join(format!("tty-{:08x}.sock", rand::random::<u32>()));
+        let listener = UnixListener::bind(&path)
+            .with_context(|| format!("cannot listen on {}", path.display()))?;
+        Ok(Self { listener, path })
+    }
+
+    /// The value for [`TERMINAL_VARIABLE`].
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for TerminalSocket {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+/// Shows a session on this process's terminal. `socket` is the one that it was started with, if any.
+pub async fn show(home: &Path, id: &SessionId, socket: Option<TerminalSocket>) -> Result<Outcome> {
+    let tmux = Tmux::find(home)?;
+    let runtime = Runtime::new(home);
+    // An older server starts no relay, and nor does a resume of a conversation that is still running.
+    let socket = socket.filter(|socket| runtime.is_started_for(id, socket.path()));
+    if let Some(socket) = socket
+        && let Some(outcome) = direct::show(&tmux, id.as_str(), socket).await?
+    {
+        return Ok(outcome);
+    }
+    through_tmux::show(&tmux, &runtime, id).await
+}
