@@ -13,6 +13,7 @@ mod notice;
 pub mod omitted;
 mod outbox;
 mod receive;
+pub mod rollback;
 pub mod segments;
 #[cfg(test)]
 mod tests;

@@ -22,7 +22,7 @@ use crate::{
     logins::{Access, Logins},
     proxy::{OwnPorts, Proxy},
     push::{self, Notifier},
-    rollback::{self, Rollback, Snapshots},
+    rollback::Rollback,
     store::Db,
     system::{awake, own_env, programs, shell::LoginShell},
     web_app::WebApp,
@@ -99,10 +99,7 @@ impl App {
                 program: programs::keep_beckon(home)?.into(),
             },
             broker: Broker::new(hub.clone(), proxy.clone(), ports.clone()),
-            rollback: Rollback {
-                hub: hub.clone(),
-                snapshots: Snapshots::new(home),
-            },
+            rollback: Rollback::start(home, &hub, &db),
             home: home.to_owned(),
             config,
             public_url,
@@ -123,7 +120,6 @@ impl App {
             awake::start(&self.hub);
         }
         push::start(&self.notifier());
-        rollback::start(&self.rollback);
     }
 
     /// What sends notifications.

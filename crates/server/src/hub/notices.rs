@@ -1,7 +1,8 @@
 //! What the server itself has to say in a session's chat.
 
+use anyhow::Result;
 use beckon_agents::support::notice;
-use beckon_web::ws_types::{NoticeKind, SessionId};
+use beckon_web::ws_types::{ItemId, NoticeKind, SessionId};
 
 use super::{Hub, log};
 
@@ -11,5 +12,10 @@ impl Hub {
         let id = format!("notice:{}", uuid::Uuid::new_v4());
         let row = notice(id, NoticeKind::Info, text);
         log(self.0.lock().put_row(session, row));
+    }
+
+    /// Adds a notice with this id, or rewrites the one that has it.
+    pub fn put_notice(&self, session: &SessionId, id: ItemId, kind: NoticeKind, text: &str) -> Result<()> {
+        self.0.lock().put_row(session, notice(id, kind, text))
     }
 }

@@ -244,7 +244,8 @@ impl State {
 
     fn begin_send(&mut self, id: &SessionId, queued: QueuedMessage) -> Result<()> {
         tracing::debug!(message = ?queued.message_id.as_str(), "a message is being sent");
-        let session = self.live(id)?.record.session.clone();
+        let live = self.live(id)?;
+        let session = live.record_with(&live.queue).session;
         let before_send = self.before_send.clone();
         let home = self.settings.home.clone();
         let message_id = queued.message_id.clone();

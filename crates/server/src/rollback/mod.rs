@@ -1,254 +1,99 @@
-//! Returns a conversation and its files to an earlier message.
+//! Returns a conversation and its files to an earlier message, and undoes that.
 //!
-//! The agent rewinds its own conversation. Files come from a snapshot that Beckon takes as each turn begins.
+//! 1. The `tracker` has snapshots taken into the `store` as each of a session's `turns` begins and ends.
+//! 2. `going_back` compares the folder with a turn's start, and `owners` says whose change each file
+//!    is. The `plan` takes back this session's changes, and any others that the user chooses.
+//! 3. One of the `records` saves all that is about to be replaced. Only then does the agent rewind its
+//!    own conversation, and `restore` change the files.
+//! 4. An undo is the record's changes reversed. It has a record too, so it can itself be undone.
 
+mod calls;
+mod going_back;
+mod owners;
+mod plan;
+mod prune;
+mod records;
+mod released;
+mod restore;
 mod store;
-mod tree;
+#[cfg(test)]
+mod tests;
+mod tracker;
+mod turns;
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-    sync::Arc,
+use std::{path::Path, sync::Arc};
+
+use anyhow::Result;
+use beckon_web::ws_types::NoticeKind;
+
+pub use self::calls::routes;
+use self::{
+    records::{Kind, Progress, Record},
+    store::Store,
+    tracker::Tracker,
 };
-
-use anyhow::{Context, Result, anyhow};
-use beckon_web::ws_types::{
-    Capability, ItemId, Millis, Session, SessionId,
-    rollback::{ApplyRollback, PreviewRollback, RollbackPlan, UndoRollback},
-};
-use parking_lot::Mutex;
-use tokio::sync::broadcast::error::RecvError;
-
-use self::{store::Store, tree::Tree};
-use crate::{
-    api::Api,
-    hub::{Hub, News, Pause},
-    logins::{Caller, Right},
-    now,
-};
-
-/// The name of the snapshot taken just before a rollback.
-const UNDO: &str = "undo";
-/// A snapshot taken for a message that never showed is no use to a later one.
-const FRESH_FOR: Millis = 30_000;
+use crate::{hub::Hub, store::Db};
 
 /// What rollback works with.
 #[derive(Clone)]
 pub struct Rollback {
-    pub hub: Hub,
-    pub snapshots: Snapshots,
+    hub: Hub,
+    db: Db,
+    store: Arc<Store>,
+    tracker: Tracker,
+    /// Held from a rollback's plan to its last file, so that no other changes them meanwhile.
+    changing: Arc<tokio::sync::Mutex<()>>,
 }
 
-/// The calls for going back and undoing it.
-pub fn routes() -> Api<Rollback> {
-    Api::new()
-        .call(Right::Full, preview)
-        .call(Right::Full, apply)
-        .call(Right::Full, undo)
-}
-
-/// When a snapshot was taken, and its files or why there are none.
-type Taken = (Millis, Result<Tree, String>);
-
-#[derive(Clone)]
-pub struct Snapshots {
-    store: Arc<tokio::sync::Mutex<Store>>,
-    /// Taken before a message was sent, and waiting for its row.
-    ready: Arc<Mutex<HashMap<SessionId, Taken>>>,
-}
-
-impl Snapshots {
-    pub fn new(home: &Path) -> Self {
-        Self {
-            store: Arc::new(Store::new(home.join("snapshots")).into()),
-            ready: Arc::default(),
-        }
-    }
-
-    /// Works on the store, one caller at a time.
-    async fn with<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Store) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let mut store = self.store.clone().lock_owned().await;
-        tokio::task::spawn_blocking(move || work(&mut store)).await?
-    }
-
-    async fn take(&self, session: &Session) -> Result<Tree, String> {
-        let root = PathBuf::from(&session.cwd);
-        self.with(move |store| store.capture(&root))
-            .await
-            .map_err(|error| format!("{error:#}"))
-    }
-
-    async fn begin_turn(&self, session: Session, message: ItemId) -> Result<()> {
-        let ready = self
-            .ready
-            .lock()
-            .remove(&session.session_id)
-            .filter(|(at, _)| now() < at + FRESH_FOR);
-        let tree = match ready {
-            Some((_, tree)) => tree,
-            None => self.take(&session).await,
+impl Rollback {
+    /// Starts taking snapshots, and tells of any rollback that the last server left half done.
+    pub fn start(home: &Path, hub: &Hub, db: &Db) -> Self {
+        let store = Arc::new(Store::new(home));
+        let rollback = Self {
+            hub: hub.clone(),
+            db: db.clone(),
+            tracker: Tracker::start(hub, db, &store),
+            store,
+            changing: Arc::default(),
         };
-        self.with(move |store| store.save(&session.session_id, message.as_str(), &tree))
-            .await
-    }
-}
-
-pub fn start(rollback: &Rollback) {
-    let snapshots = rollback.snapshots.clone();
-    rollback.hub.before_send(Arc::new(move |session| {
-        let snapshots = snapshots.clone();
-        Box::pin(async move {
-            let tree = snapshots.take(&session).await;
-            snapshots
-                .ready
-                .lock()
-                .insert(session.session_id, (now(), tree));
-        })
-    }));
-    let (rollback, mut news) = (rollback.clone(), rollback.hub.news());
-    tokio::spawn(async move {
-        loop {
-            match news.recv().await {
-                Ok(News::TurnBegan { session, message }) => {
-                    let Some(session) = rollback
-                        .hub
-                        .session(&session)
-                        .ok()
-                        .filter(|it| it.can(Capability::Rollback))
-                    else {
-                        continue;
-                    };
-                    if let Err(error) = rollback.snapshots.begin_turn(session, message).await {
-                        tracing::warn!("cannot store a snapshot: {error:#}");
-                    }
-                }
-                Err(RecvError::Closed) => return,
-                _ => {}
+        for session in rollback.store.sessions_with_records() {
+            let told = rollback.store.records(&session).recover(|record| {
+                let text = stopped_notice(record);
+                hub.put_notice(&session, record.row(), NoticeKind::Rewound, text)
+            });
+            if let Err(error) = told {
+                tracing::error!(%session, "cannot recover a rollback: {error:#}");
             }
         }
-    });
+        rollback
+    }
+
+    /// Works on the store, off the async threads and while nothing is pruned.
+    async fn with_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let store = self.store.clone();
+        let work = move || {
+            let _objects_in_use = store.pruning.read();
+            work(&store)
+        };
+        tokio::task::spawn_blocking(work).await?
+    }
 }
 
-/// The snapshot of this name, if there is one, and what restoring it would do.
-async fn plan(
-    rollback: &Rollback,
-    session: &Session,
-    name: &str,
-) -> Result<(Option<(Tree, Tree)>, RollbackPlan)> {
-    let (session, name) = (session.clone(), name.to_owned());
-    let compare = move |store: &mut Store| match store.load(&session.session_id, &name) {
-        Ok(then) => {
-            let current = store.capture(session.cwd.as_ref())?;
-            let plan = RollbackPlan {
-                files: current.changes_to(&then),
-                note: current.left_out(&then),
-                ..Default::default()
-            };
-            Ok((Some((current, then)), plan))
+fn stopped_notice(record: &Record) -> &'static str {
+    match (&record.kind, record.progress) {
+        (Kind::GoBack { .. }, Progress::NotBegun) => {
+            "Beckon stopped while going back. No file changed, but the agent may have gone back."
         }
-        Err(why) => Ok((
-            None,
-            RollbackPlan {
-                files: Vec::new(),
-                note: Some(format!("Files stay as they are: {why}.")),
-                ..Default::default()
-            },
-        )),
-    };
-    rollback.snapshots.with(compare).await
-}
-
-fn pause_folder(rollback: &Rollback, session: &Session) -> Result<Pause> {
-    let root = Path::new(&session.cwd);
-    rollback
-        .hub
-        .pause(|other| root.starts_with(&other.cwd) || Path::new(&other.cwd).starts_with(root))
-}
-
-async fn keep_for_undo(rollback: &Rollback, session: &Session, current: &Tree) -> Result<()> {
-    let (id, current) = (session.session_id.clone(), Ok(current.clone()));
-    rollback
-        .snapshots
-        .with(move |store| store.save(&id, UNDO, &current))
-        .await
-        .context("nothing was changed, because the files cannot be saved first")
-}
-
-async fn restore(
-    rollback: &Rollback,
-    session: &Session,
-    (current, then): (Tree, Tree),
-) -> Result<()> {
-    let root = PathBuf::from(&session.cwd);
-    rollback
-        .snapshots
-        .with(move |store| store.restore(&root, &current, &then))
-        .await
-}
-
-async fn preview(
-    rollback: Rollback,
-    _: Caller,
-    PreviewRollback {
-        session_id,
-        item_id,
-    }: PreviewRollback,
-) -> Result<RollbackPlan> {
-    rollback.hub.rewind_point(&session_id, &item_id)?;
-    Ok(plan(
-        &rollback,
-        &rollback.hub.session(&session_id)?,
-        item_id.as_str(),
-    )
-    .await?
-    .1)
-}
-
-async fn apply(
-    rollback: Rollback,
-    _: Caller,
-    ApplyRollback {
-        session_id,
-        item_id,
-        ..
-    }: ApplyRollback,
-) -> Result<RollbackPlan> {
-    let session = rollback.hub.session(&session_id)?;
-    let _pause = pause_folder(&rollback, &session)?;
-    let point = rollback.hub.rewind_point(&session_id, &item_id)?;
-    let (trees, plan) = plan(&rollback, &session, item_id.as_str()).await?;
-    if let Some((current, _)) = &trees {
-        keep_for_undo(&rollback, &session, current).await?;
+        (Kind::GoBack { .. }, _) => {
+            "Beckon stopped while going back. The conversation went back, and the files may be \
+             half way. What was replaced is saved."
+        }
+        (_, Progress::NotBegun) => "Beckon stopped during an undo, before any file changed.",
+        _ => {
+            "Beckon stopped during an undo. The files may be half way. What was replaced is saved."
+        }
     }
-    rollback
-        .hub
-        .rewind(&session_id, point)
-        .await
-        .context("the conversation did not go back, and no file was changed")?;
-    if let Some(trees) = trees {
-        let state = "the conversation went back, but not every file did. Undo puts the files as they were just now";
-        restore(&rollback, &session, trees).await.context(state)?;
-    }
-    Ok(plan)
-}
-
-async fn undo(
-    rollback: Rollback,
-    _: Caller,
-    UndoRollback { session_id, .. }: UndoRollback,
-) -> Result<RollbackPlan> {
-    let session = rollback.hub.session(&session_id)?;
-    let _pause = pause_folder(&rollback, &session)?;
-    let (trees, plan) = plan(&rollback, &session, UNDO).await?;
-    let trees = trees.ok_or_else(|| anyhow!("this session has no rollback to undo"))?;
-    let before = trees.0.clone();
-    restore(&rollback, &session, trees)
-        .await
-        .context("not every file was put back: fix the cause and undo again")?;
-    // So that whatever was written since the rollback is not lost either.
-    keep_for_undo(&rollback, &session, &before).await?;
-    Ok(plan)
 }

@@ -97,6 +97,12 @@ impl Db {
         self.rows(sql, [ENDED_LISTED as i64], read)
     }
 
+    /// The id of every session, listed or not.
+    pub fn session_ids(&self) -> Result<Vec<SessionId>> {
+        let read = |row: &Row| Ok(SessionId(row.get("id")?));
+        self.rows("SELECT id FROM sessions", [], read)
+    }
+
     /// Any session, listed or not.
     pub fn session(&self, id: &SessionId) -> Option<SessionRecord> {
         let sql = "SELECT * FROM sessions WHERE id = ?";

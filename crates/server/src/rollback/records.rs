@@ -1,0 +1,319 @@
+//! The record of each rollback and undo: what it replaced, what it wrote, and how far it got.
+//!
+//! A record is on the disk, with all that it replaces, before the first file changes. After that only
+//! its progress is written again, and pruning never takes what it replaced.
+
+use std::{collections::HashSet, fs, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use beckon_web::ws_types::{
+    ItemId, Millis, RollbackId, SessionId,
+    rollback::{FileOwner, PastRollback},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    going_back::check_root,
+    plan::{Chosen, Plan, show_path},
+    restore,
+    store::{
+        Difference, Digest, Node, Store, files_in, load_differences, save_differences,
+        write_durably,
+    },
+};
+
+/// One rollback or undo. This is a stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub id: RollbackId,
+    /// Its place among the session's records.
+    pub number: u64,
+    pub at: Millis,
+    pub kind: Kind,
+    pub root: PathBuf,
+    pub root_mode: u32,
+    /// The list of its changes.
+    pub changes: Digest,
+    pub progress: Progress,
+}
+
+/// What a record is of. This is a stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    GoBack { message: ItemId, quote: String },
+    Undo(RollbackId),
+    Finish(RollbackId),
+}
+
+/// How far it got. This is a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Progress {
+    /// The files are saved, and the agent is taking its conversation back.
+    Saved,
+    Writing,
+    Done,
+    /// The server stopped while it was `Saved`, so no file changed.
+    NotBegun,
+    /// Some files failed, or the server stopped while it was `Writing`.
+    Partial,
+}
+
+impl Record {
+    /// The notice that marks it in the chat.
+    pub fn row(&self) -> ItemId {
+        match &self.kind {
+            Kind::GoBack { message, .. } => format!("{GONE_BACK_ROW}{message}").into(),
+            _ => format!("rollback:{}", self.id).into(),
+        }
+    }
+}
+
+/// The hub marks where a conversation went back with a notice of this id, followed by the message's.
+pub const GONE_BACK_ROW: &str = "rewound:";
+
+/// One session's records.
+pub struct Records<'a> {
+    store: &'a Store,
+    folder: PathBuf,
+}
+
+impl Store {
+    /// The rollbacks of one session.
+    pub fn records(&self, session: &SessionId) -> Records<'_> {
+        Records {
+            store: self,
+            folder: self.folder.join("rollbacks").join(session.as_str()),
+        }
+    }
+
+    /// The sessions that have rollbacks.
+    pub fn sessions_with_records(&self) -> Vec<SessionId> {
+        let folders = files_in(&self.folder.join("rollbacks"));
+        let name = |folder: &PathBuf| Some(folder.file_name()?.to_str()?.into());
+        folders.iter().filter_map(name).collect()
+    }
+}
+
+impl Records<'_> {
+    /// Each record, or why it cannot be read.
+    pub fn read_each(&self) -> Vec<Result<Record>> {
+        let mut files = files_in(&self.folder);
+        files.retain(|file| file.extension().is_some_and(|it| it == "json"));
+        let read = |file: &PathBuf| {
+            serde_json::from_slice(&fs::read(file)?)
+                .with_context(|| format!("cannot read {}", file.display()))
+        };
+        files.iter().map(read).collect()
+    }
+
+    /// Those that can be read, oldest first.
+    pub fn all(&self) -> Vec<Record> {
+        let mut records: Vec<_> = self.read_each().into_iter().flatten().collect();
+        records.sort_by_key(|record| record.number);
+        records
+    }
+
+    fn file(&self, record: &Record) -> PathBuf {
+        self.folder.join(format!("{}.json", record.id))
+    }
+
+    /// Saves all that these changes would replace, and records them.
+    pub fn create(&self, kind: Kind, chosen: &Chosen) -> Result<Record> {
+        let objects = &self.store.objects;
+        let changes = save_differences(objects, &chosen.changes)?;
+        let mut saved = vec![changes];
+        for change in &chosen.changes {
+            if let Some(content) = change.from.as_ref().and_then(Node::content) {
+                let found = self.store.read(&chosen.root.join(&change.path));
+                let bytes = found.map(|(_, bytes)| bytes).unwrap_or_default();
+                if Digest::of(&bytes) == content {
+                    objects.put_checked(&bytes)?;
+                }
+                ensure!(
+                    objects.path(content).exists(),
+                    "{} has just changed",
+                    show_path(&change.path)
+                );
+                saved.push(content);
+            }
+        }
+        objects.flush(&saved)?;
+        let record = Record {
+            id: format!("{:016x}", rand::random::<u64>()).into(),
+            number: self.all().last().map_or(0, |last| last.number + 1),
+            at: crate::now(),
+            kind,
+            root: chosen.root.clone(),
+            root_mode: chosen.root_mode,
+            changes,
+            progress: Progress::Saved,
+        };
+        self.save(&record)?;
+        Ok(record)
+    }
+
+    fn save(&self, record: &Record) -> Result<()> {
+        write_durably(&self.file(record), &serde_json::to_vec(record)?)
+    }
+
+    /// Forgets a record under which nothing was changed.
+    pub fn abandon(&self, record: &Record) -> Result<()> {
+        Ok(fs::remove_file(self.file(record))?)
+    }
+
+    /// Makes a record's changes, as far as they can be made, and says which could not.
+    ///
+    /// `before_write` runs before each change to the folder, and its error is that change's.
+    pub fn carry_out(
+        &self,
+        record: &mut Record,
+        before_write: restore::BeforeWrite,
+    ) -> Result<Vec<String>> {
+        let changes = load_differences(&self.store.objects, record.changes)?;
+        record.progress = Progress::Writing;
+        self.save(record)?;
+        let failures = restore::write(self.store, record, &changes, before_write);
+        record.progress = match failures.is_empty() {
+            true => Progress::Done,
+            false => Progress::Partial,
+        };
+        // The files have changed whether or not this is stored, and the record undoes them as it is.
+        if let Err(error) = self.save(record) {
+            tracing::error!("{error:#}");
+        }
+        Ok(failures)
+    }
+
+    /// Marks the records that a stopped server left under way, once `tell` has told of each.
+    pub fn recover(&self, mut tell: impl FnMut(&Record) -> Result<()>) -> Result<()> {
+        for mut record in self.all() {
+            record.progress = match record.progress {
+                Progress::Saved => Progress::NotBegun,
+                Progress::Writing => Progress::Partial,
+                _ => continue,
+            };
+            let changes = load_differences(&self.store.objects, record.changes)?;
+            restore::remove_leftovers(&record, &changes);
+            tell(&record)?;
+            self.save(&record)?;
+        }
+        Ok(())
+    }
+
+    /// The records as clients list them, newest first.
+    pub fn list(&self) -> Vec<PastRollback> {
+        let all = self.all();
+        let show = |record: &Record| PastRollback {
+            rollback_id: record.id.clone(),
+            at: record.at,
+            label: label(&all, record),
+            item_id: record.row(),
+            unfinished: is_unfinished(&all, record),
+        };
+        all.iter().rev().map(show).collect()
+    }
+
+    /// What a record was, in words.
+    pub fn label(&self, record: &Record) -> String {
+        label(&self.all(), record)
+    }
+
+    /// The record that an undo with no id is about, and whether to finish it. That is the last one,
+    /// which is undone unless it is an undo that stopped.
+    pub fn usual_undo(&self) -> Option<(RollbackId, bool)> {
+        let all = self.all();
+        let has_begun = |it: &&Record| !matches!(it.progress, Progress::Saved | Progress::NotBegun);
+        let mut last = all.iter().rfind(has_begun)?;
+        while let Kind::Finish(id) = &last.kind {
+            last = all.iter().find(|it| it.id == *id)?;
+        }
+        let finish = matches!(last.kind, Kind::Undo(_)) && is_unfinished(&all, last);
+        Some((last.id.clone(), finish))
+    }
+
+    /// The plan for undoing a record, or for finishing it. It touches only the record's own paths.
+    pub fn plan(&self, id: &RollbackId, finish: bool) -> Result<Plan> {
+        let all = self.all();
+        let record = all.iter().find(|it| it.id == *id);
+        let record = record.with_context(|| format!("unknown rollback {:?}", id.as_str()))?;
+        ensure!(
+            !finish || is_unfinished(&all, record),
+            "that rollback has nothing left to finish"
+        );
+        check_root(&record.root)?;
+        let objects = &self.store.objects;
+        let mut changes = load_differences(objects, record.changes)?;
+        if !finish {
+            changes = changes.into_iter().map(Difference::reversed).collect();
+        }
+        // What going further back wrote is no newer work.
+        let mut expected = HashSet::new();
+        for later in all.iter().filter(|it| it.number > record.number) {
+            if matches!(later.kind, Kind::GoBack { .. }) && later.root == record.root {
+                let written = load_differences(objects, later.changes)?;
+                expected.extend(written.into_iter().map(|it| (it.path, it.to)));
+            }
+        }
+        let mut differences = Vec::new();
+        for Difference { path, from, to } in changes {
+            let now = restore::node_at(self.store, &record.root, &path);
+            let replaces_kind = from.iter().chain(&to).filter_map(Node::tree).count() == 1;
+            if record.progress != Progress::Done && replaces_kind {
+                // A file and a folder change places in two steps.
+                expected.insert((path.clone(), None));
+            }
+            expected.insert((path.clone(), from));
+            if now != to {
+                differences.push(Difference {
+                    path,
+                    from: now,
+                    to,
+                });
+            }
+        }
+        let owner = |change: &Difference| {
+            // A folder has its own mode only once all that is in it has been written.
+            let is_half_made = record.progress != Progress::Done && change.is_folder();
+            if is_half_made || expected.contains(&(change.path.clone(), change.from.clone())) {
+                FileOwner::Session.into()
+            } else {
+                FileOwner::SinceRollback.into()
+            }
+        };
+        let root_mode = Some(record.root_mode);
+        Ok(Plan::new(&record.root, root_mode, differences, owner))
+    }
+}
+
+fn is_unfinished(all: &[Record], record: &Record) -> bool {
+    let finishes = |later: &Record| {
+        later.kind == Kind::Finish(record.id.clone()) && !is_unfinished(all, later)
+    };
+    record.progress != Progress::Done && !all.iter().any(finishes)
+}
+
+fn label(all: &[Record], record: &Record) -> String {
+    let mut undos = 0;
+    let mut origin = Some(record);
+    let mut what = "a rollback".to_owned();
+    while let Some(Record { kind, .. }) = origin {
+        let id = match kind {
+            Kind::GoBack { quote, .. } => {
+                what = format!("going back to before “{quote}”");
+                break;
+            }
+            Kind::Undo(id) | Kind::Finish(id) => id,
+        };
+        undos += usize::from(matches!(kind, Kind::Undo(_)));
+        origin = all.iter().find(|it| it.id == *id);
+    }
+    match &record.kind {
+        Kind::GoBack { quote, .. } => format!("Went back to before “{quote}”"),
+        Kind::Finish(_) if undos % 2 == 1 => format!("Finished undoing {what}"),
+        Kind::Finish(_) => format!("Finished {what}"),
+        Kind::Undo(_) if undos % 2 == 1 => format!("Undid {what}"),
+        Kind::Undo(_) => format!("Redid {what}"),
+    }
+}
