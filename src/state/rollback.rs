@@ -83,11 +83,6 @@ impl Selection {
         files.iter().filter(is_chosen).count()
     }
 
-    /// Whether no file is chosen.
-    pub fn is_empty(&self) -> bool {
-        self.chosen.is_empty()
-    }
-
     /// Chooses all of these files, or none of them if all were chosen.
     pub fn toggle(&mut self, files: &[FileChange]) {
         let were_chosen = self.count(files) == files.len();

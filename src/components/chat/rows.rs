@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use super::{
     omitted::{Row, rest, start},
-    rollback::rollback,
+    rollback::{go_back, undo},
 };
 use crate::{
     browser,
@@ -20,8 +20,8 @@ use crate::{
         text::{agent_label, excerpt, notice_text, reveal, subject},
     },
     ws_types::{
-        Capability, Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SendMessage, SessionId,
-        Status, Task, TaskState, ToolCall, ToolState, describe_ending, rollback::UndoRollback,
+        Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SendMessage, SessionId, Task,
+        TaskState, ToolCall, ToolState, describe_ending,
     },
 };
 
@@ -61,7 +61,7 @@ pub fn row(chat: Chat, id: ItemId) -> AnyView {
             )
         }
         _ => {
-            let small = live(move || small_row(chat, body()));
+            let small = live(move || small_row(chat, id.get_value(), body()));
             group("row", vec![small, rest(chat, item, false)])
         }
     }
@@ -147,28 +147,12 @@ fn disclosure(
 }
 
 fn user(chat: Chat, id: ItemId, message: String, images: u32, rest: AnyView) -> AnyView {
-    let going_back = RwSignal::new(false);
-    let can_go_back = Memo::new(move |_| {
-        chat.session
-            .read()
-            .as_ref()
-            .is_some_and(|it| it.can(Capability::Rollback) && it.status != Status::Ended)
-    });
     let images = (images > 0).then(|| {
         group(
             "line muted",
             vec![icon(icons::IMAGE), text("", format!("{images} attached"))],
         )
     });
-    let go_back = move || {
-        if can_go_back.get() {
-            button("button small quiet", icons::UNDO, "Go back", move || {
-                going_back.set(true)
-            })
-        } else {
-            nothing()
-        }
-    };
     let bubble = group(
         "bubble",
         images
@@ -176,10 +160,7 @@ fn user(chat: Chat, id: ItemId, message: String, images: u32, rest: AnyView) -> 
             .chain([text("", message.clone()), rest])
             .collect(),
     );
-    let sheet = modal("Go back to before this message", going_back, move || {
-        rollback(chat, id.clone(), &message, going_back)
-    });
-    vec![group("row-actions", vec![live(go_back)]), bubble, sheet].into_any()
+    vec![go_back(chat, id, &message), bubble].into_any()
 }
 
 fn reply_actions(chat: Chat, reply: String) -> AnyView {
@@ -288,7 +269,7 @@ fn arguments(input: &serde_json::Value) -> String {
     shown
 }
 
-fn small_row(chat: Chat, body: ItemBody) -> AnyView {
+fn small_row(chat: Chat, id: ItemId, body: ItemBody) -> AnyView {
     match body {
         ItemBody::Tasks { tasks } => {
             view! { <ul class="tasks card" aria-label="Tasks">{tasks.into_iter().map(task).collect_view()}</ul> }
@@ -301,12 +282,7 @@ fn small_row(chat: Chat, body: ItemBody) -> AnyView {
                 NoticeKind::NoReply => button("button small", "", "Ask what happened", move || {
                     chat.send("Your last turn ended with no reply. What happened?".into(), Vec::new());
                 }),
-                NoticeKind::Rewound => button("button small quiet", "", "Undo for files", move || {
-                    chat.connection.run_then(
-                        UndoRollback { session_id: chat.session_id(), ..Default::default() },
-                        "The files are as they were before going back",
-                    );
-                }),
+                NoticeKind::Rewound => undo(chat, id),
                 _ => nothing(),
             };
             group(

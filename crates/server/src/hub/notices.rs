@@ -15,7 +15,13 @@ impl Hub {
     }
 
     /// Adds a notice with this id, or rewrites the one that has it.
-    pub fn put_notice(&self, session: &SessionId, id: ItemId, kind: NoticeKind, text: &str) -> Result<()> {
+    pub fn put_notice(
+        &self,
+        session: &SessionId,
+        id: ItemId,
+        kind: NoticeKind,
+        text: &str,
+    ) -> Result<()> {
         self.0.lock().put_row(session, notice(id, kind, text))
     }
 }

@@ -304,6 +304,7 @@ async fn sessions_are_started_renamed_searched_rolled_back_ended_and_resumed() {
     page.click(button("Go back").within(".modal")).await;
     beckon_testkit::until("the file has gone", || !world.has("made.txt")).await;
     page.click(button("Undo for files")).await;
+    page.click(button("Undo").within(".modal")).await;
     world.gains("made.txt").await;
     session.turn("remember the milk").await;
 

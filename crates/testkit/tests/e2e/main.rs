@@ -43,6 +43,7 @@ mod phone;
 mod prompts;
 mod push;
 mod resume;
+mod rollback;
 mod runs;
 mod security;
 mod service;

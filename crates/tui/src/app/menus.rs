@@ -1,15 +1,11 @@
-//! The menus behind `/help`, `/files`, `/sessions` and `/rollback`.
+//! The menus behind `/help`, `/files` and `/sessions`.
 
 use beckon_web::{
-    state::{
-        Tone,
-        text::{ago, excerpt, folder_name, session_title},
-    },
+    state::text::{ago, folder_name, session_title},
     ws_types::{
-        AgentInfo, ItemBody, ItemId, SessionId, Status,
+        AgentInfo, Status,
         calls::{ListAgents, ListConversations, StartSession},
         content::CompleteFile,
-        rollback::{ApplyRollback, PreviewRollback, UndoRollback},
     },
 };
 
@@ -117,85 +113,6 @@ impl App {
                     choice(it.title, about, move |app| app.start(request))
                 });
                 app.menu = Some(Menu::list("Resume", choices.collect()));
-            },
-        );
-    }
-
-    pub(super) fn pick_rollback(&mut self) {
-        let Some(session_id) = self.current.clone() else {
-            return;
-        };
-        let rows = self
-            .view
-            .transcript(&session_id)
-            .map(|transcript| transcript.rows())
-            .unwrap_or_default();
-        let messages = rows.iter().rev().filter_map(|row| {
-            let (ItemBody::User { text, .. }, session, item) =
-                (&row.body, session_id.clone(), row.id.clone())
-            else {
-                return None;
-            };
-            Some(choice(excerpt(text, 70), ago(row.at, now()), |app| {
-                app.confirm_rollback(session, item)
-            }))
-        });
-        let mut choices: Vec<_> = messages.collect();
-        choices.push(choice("Undo the last rollback", "Files only", move |app| {
-            app.call(
-                &UndoRollback {
-                    session_id,
-                    ..Default::default()
-                },
-                |app, _| {
-                    app.tell(
-                        Tone::Info,
-                        "The files are as they were before the rollback.",
-                    )
-                },
-            );
-        }));
-        self.menu = Some(Menu::list("Go back to before which message?", choices));
-    }
-
-    fn confirm_rollback(&mut self, session_id: SessionId, item_id: ItemId) {
-        self.call(
-            &PreviewRollback {
-                session_id: session_id.clone(),
-                item_id: item_id.clone(),
-            },
-            |app, plan| {
-                let apply = choice(
-                    "Go back",
-                    format!("{} files change", plan.files.len()),
-                    move |app| {
-                        app.call(
-                            &ApplyRollback {
-                                session_id,
-                                item_id,
-                                ..Default::default()
-                            },
-                            |app, _| {
-                                app.tell(Tone::Info, "Went back. /rollback can undo it for files.")
-                            },
-                        );
-                    },
-                );
-                let text = plan
-                    .note
-                    .into_iter()
-                    .chain(
-                        plan.files
-                            .iter()
-                            .map(|file| format!("{} {}", file.action.label(), file.path)),
-                    )
-                    .collect();
-                let mut menu = Menu::list(
-                    "The agent forgets that message and all after it",
-                    vec![apply, choice("Cancel", "", |_| ())],
-                );
-                menu.text = text;
-                app.menu = Some(menu);
             },
         );
     }

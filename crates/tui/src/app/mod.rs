@@ -9,6 +9,7 @@ pub mod overlay;
 mod profiles;
 pub mod queue;
 mod resume;
+mod rollback;
 #[cfg(test)]
 mod tests;
 

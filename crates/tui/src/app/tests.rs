@@ -224,3 +224,34 @@ async fn a_queued_message_is_held_while_its_whole_text_is_edited() {
     let (name, release, _) = client.calls.recv().await.unwrap();
     assert_eq!((name.as_str(), release), ("messages/release", hold));
 }
+
+#[tokio::test]
+async fn an_undo_is_previewed_and_changes_the_files_that_are_chosen() {
+    let mut client = Client::showing(json!({"capabilities": ["chat", "rollback"]}));
+    client.enter("/rollback");
+    let past = json!([{"rollbackId": "r1", "at": 0, "label": "Went back", "itemId": "mark"}]);
+    client.serve("rollback/list", Ok(past)).await;
+    client.enter("Undo");
+    let plan = json!({
+        "planId": "shown",
+        "files": [{"path": "own.txt", "action": "recreate"}],
+        "left": [{"path": "newer.txt", "action": "restore", "owner": "since-rollback"}],
+    });
+    client.serve("rollback/preview-undo", Ok(plan)).await;
+    let screen = client.screen();
+    assert!(screen.contains("[x] Bring back own.txt"), "{screen}");
+    assert!(
+        screen.contains("[ ] Changed since the rollback"),
+        "{screen}"
+    );
+
+    client.enter("newer.txt");
+    assert!(client.screen().contains("[x] Restore newer.txt"));
+    client.enter("Undo");
+    let request = client.serve("rollback/undo", Ok(json!({}))).await;
+    let choice = json!({"planId": "shown", "include": ["newer.txt"]});
+    assert_eq!(
+        request,
+        json!({"sessionId": "s", "rollbackId": "r1", "choice": choice})
+    );
+}

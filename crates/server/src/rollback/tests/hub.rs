@@ -18,29 +18,46 @@ use crate::{
     store::Db,
 };
 
-struct Server {
-    project: Project,
-    rollback: Rollback,
-    agent: FakeAgent,
+/// A hub with one fake agent, which works in the project.
+pub struct Server {
+    pub project: Project,
+    pub rollback: Rollback,
+    pub agent: FakeAgent,
+}
+
+fn open(project: &Project, db: Db) -> (Rollback, FakeAgents) {
+    let home = project.root.with_file_name("data");
+    let settings = Settings {
+        home: home.clone(),
+        countdown: Duration::from_secs(60),
+        deny_at_deadline: false,
+        build: String::new(),
+    };
+    let agents = FakeAgents::default();
+    let hub = Hub::open_with(settings, db.clone(), Arc::new(agents.clone())).unwrap();
+    (Rollback::start(&home, &hub, &db), agents)
 }
 
 impl Server {
     async fn start() -> Self {
         let project = Project::new();
-        let home = project.root.with_file_name("data");
-        let db = Db::in_memory();
-        let settings = Settings {
-            home: home.clone(),
-            countdown: Duration::from_secs(60),
-            deny_at_deadline: false,
-            build: String::new(),
-        };
-        let agents = FakeAgents::default();
-        let hub = Hub::open_with(settings, db.clone(), Arc::new(agents.clone())).unwrap();
+        let (rollback, agents) = open(&project, Db::in_memory());
         Self {
-            rollback: Rollback::start(&home, &hub, &db),
-            agent: agents.start(&hub, &project.root).await,
+            agent: agents.start(&rollback.hub, &project.root).await,
+            rollback,
             project,
+        }
+    }
+
+    /// Takes charge of a session that an earlier server left running.
+    pub async fn recover(project: Project, db: Db, session: &str) -> Self {
+        let (rollback, agents) = open(&project, db);
+        let agent = agents.take(&session.into()).await;
+        agent.become_ready("default");
+        Self {
+            project,
+            rollback,
+            agent,
         }
     }
 
@@ -62,12 +79,12 @@ impl Server {
         self.agent.send(Event::Activity(Activity::Idle));
     }
 
-    async fn turn(&mut self, message: &str, script: &str) {
+    pub async fn turn(&mut self, message: &str, script: &str) {
         self.send(message);
         self.work(script).await;
     }
 
-    async fn preview(&self, message: &str) -> anyhow::Result<RollbackPlan> {
+    pub async fn preview(&self, message: &str) -> anyhow::Result<RollbackPlan> {
         let call = PreviewRollback {
             session_id: self.agent.id.clone(),
             item_id: message.into(),
@@ -76,7 +93,7 @@ impl Server {
     }
 
     /// Goes back, with this reply from the agent.
-    async fn apply(
+    pub async fn apply(
         &mut self,
         message: &str,
         result: Result<(), &str>,
@@ -95,7 +112,7 @@ impl Server {
         applied.await.unwrap()
     }
 
-    async fn undo(&self, rollback_id: Option<RollbackId>) -> anyhow::Result<RollbackPlan> {
+    pub async fn undo(&self, rollback_id: Option<RollbackId>) -> anyhow::Result<RollbackPlan> {
         let call = UndoRollback {
             session_id: self.agent.id.clone(),
             rollback_id,

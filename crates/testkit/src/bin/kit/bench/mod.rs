@@ -5,6 +5,7 @@ mod link;
 mod load;
 mod peers;
 mod scale;
+mod snapshots;
 mod startup;
 mod streaming;
 
@@ -14,7 +15,7 @@ use std::{fmt::Display, fs, path::PathBuf};
 pub struct Args {
     /// The folder in which npm installed the peers
     peers: PathBuf,
-    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming
+    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots
     only: Vec<String>,
 }
 
@@ -38,6 +39,9 @@ pub async fn run(Args { peers, only }: Args) -> anyhow::Result<()> {
     }
     if wanted("streaming") {
         streaming::run().await;
+    }
+    if wanted("snapshots") {
+        snapshots::run().await;
     }
     Ok(())
 }
