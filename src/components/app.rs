@@ -3,12 +3,11 @@
 use leptos::prelude::*;
 
 use super::{
-    ChatView, FloatingReviewPanel,
     controls::{button, empty, keyed, live, modal, nothing},
     icon::icons,
-    new_session::new_session,
     overlay::prompt_host,
     pairing::{pair_from_address, pairing},
+    parts,
     session_list::session_list,
     toasts::toasts,
 };
@@ -51,7 +50,7 @@ fn shell(token: String) -> AnyView {
     };
     let pane = move |id: String| match id.is_empty() {
         true => home(connection, starting),
-        false => view! { <ChatView session_id=id.into() /><FloatingReviewPanel /> }.into_any(),
+        false => parts::chat(id.into(), move || all_prompts(connection)),
     };
     view! {
         {live(offline)}
@@ -59,7 +58,7 @@ fn shell(token: String) -> AnyView {
             {session_list(starting)}
             <main>{keyed(move || vec![route.session.get().unwrap_or_default().0], pane)}</main>
         </div>
-        {modal("New session", starting, move || new_session(starting))}
+        {modal("New session", starting, move || parts::new_session(starting))}
         {toasts()}
     }
     .into_any()
@@ -72,16 +71,29 @@ fn home(connection: Connection, starting: RwSignal<bool>) -> AnyView {
         "Start a session",
         move || starting.set(true),
     );
+    let title = "When an agent asks, it shows up here";
+    let welcome = empty(
+        icons::LOGO,
+        title,
+        "Pick a session to follow it, or start one.",
+        start,
+    );
+    vec![welcome, all_prompts(connection)].into_any()
+}
+
+/// The overlay for every session's prompts, where no chat is open.
+fn all_prompts(connection: Connection) -> AnyView {
     let prompts = Memo::new(move |_| {
-        connection
-            .inbox()
-            .into_iter()
-            .filter(|it| it.content.screen.as_ref().is_none_or(|it| !it.quiet))
-            .collect()
+        let mut prompts = connection.inbox();
+        prompts.retain(|it| {
+            it.content
+                .screen
+                .as_ref()
+                .is_none_or(|screen| !screen.quiet)
+        });
+        prompts
     });
-    view! {
-        {empty(icons::LOGO, "When an agent asks, it shows up here", "Pick a session to follow it, or start one.", start)}
-        {prompt_host(prompts, Callback::new(move |(request, answer)| connection.respond_prompt(request, answer)), true)}
-    }
-    .into_any()
+    let respond =
+        Callback::new(move |(request, answer)| connection.respond_prompt(request, answer));
+    prompt_host(prompts, respond, true)
 }

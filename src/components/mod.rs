@@ -10,6 +10,7 @@ mod inbox;
 mod new_session;
 mod overlay;
 mod pairing;
+mod parts;
 mod revealed;
 mod review;
 mod session_list;

@@ -10,7 +10,7 @@ use super::{
     },
     icon::{icon, icons},
     inbox::inbox_button,
-    settings::settings,
+    parts,
 };
 use crate::{
     hooks::{Route, use_connection, use_route},
@@ -92,7 +92,7 @@ pub fn session_list(starting: RwSignal<bool>) -> AnyView {
             </div>
             <div class="sessions">{keyed(move || keys.get().unwrap_or_default(), draw)}{live(placeholder)}</div>
         </nav>
-        {modal("Settings", configuring, settings)}
+        {modal("Settings", configuring, parts::settings)}
     }
     .into_any()
 }

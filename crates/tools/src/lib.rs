@@ -13,10 +13,43 @@ const WORKER: &str = "sw.js";
 /// Contents by path under the app's root.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
-/// What wasm-bindgen makes.
+/// The script that starts the app, by its name in the program's folder.
+pub const MAIN_SCRIPT: &str = "main.js";
+/// The script that loads the later parts.
+pub const LOADER_SCRIPT: &str = "parts.js";
+/// The first part: all that is needed to show a prompt.
+const MAIN_WASM: &str = "main.wasm";
+
+/// How the program's folder begins. The rest of its name is a hash of all that is in it, as its files name each other.
+const PROGRAM_PREFIX: &str = "app-";
+
+/// What the splitter and wasm-bindgen make.
 pub struct Program {
     pub glue: String,
     pub wasm: Vec<u8>,
+    pub loader: String,
+    /// The later parts, by the names that the loader knows.
+    pub parts: Files,
+}
+
+impl Program {
+    fn into_files(self) -> Files {
+        // The glue starts itself, since the content security policy allows no inline script.
+        let start =
+            format!("__wbg_init({{ module_or_path: new URL('{MAIN_WASM}', import.meta.url) }});");
+        // The minifier drops line ends, and the glue has no semicolon after its imports or at its end.
+        let loader_import = format!("from \"./{LOADER_SCRIPT}\"");
+        let glue = self
+            .glue
+            .replace(&loader_import, &format!("{loader_import};"));
+        let script = [include_str!("start.js"), &glue, &start].join("\n;");
+        let script = minifier::js::minify(&script).to_string();
+        let mut files = self.parts;
+        files.insert(MAIN_SCRIPT.into(), script.into_bytes());
+        files.insert(LOADER_SCRIPT.into(), self.loader.into_bytes());
+        files.insert(MAIN_WASM.into(), self.wasm);
+        files
+    }
 }
 
 /// The sources that are not Rust.
@@ -59,35 +92,26 @@ fn read_folder(folder: &Path) -> Result<Files> {
 pub struct Bundle {
     pub id: String,
     pub files: Files,
+    /// The files that a browser with an empty cache fetches before it can show a prompt.
+    pub first_load: Vec<String>,
 }
 
 impl Bundle {
     pub fn new(sources: Sources, program: Program) -> Result<Self> {
         let mut files = sources.public;
-        let mut add = |extension: &str, bytes: Vec<u8>| {
-            let name = format!("app-{}.{extension}", hash(&bytes));
-            files.insert(name.clone(), bytes);
-            name
-        };
-        let sheets = sources
-            .styles
-            .into_iter()
-            .filter(|(name, _)| name.ends_with(".css"));
-        let css = String::from_utf8(sheets.flat_map(|(_, bytes)| bytes).collect())?;
-        let style = add(
-            "css",
-            minifier::css::minify(&css)
-                .map_err(anyhow::Error::msg)?
-                .to_string()
-                .into_bytes(),
-        );
-        let wasm = add("wasm", program.wasm);
-        // The glue starts itself, since the content security policy allows no inline script.
-        let start =
-            format!("__wbg_init({{ module_or_path: new URL('{wasm}', import.meta.url) }});");
-        // The minifier drops line ends, and a debug build's glue has no last semicolon.
-        let script = [include_str!("start.js"), &program.glue, &start].join("\n;");
-        let script = add("js", minifier::js::minify(&script).to_string().into_bytes());
+        let css = join_sheets(sources.styles)?;
+        let style = format!("style-{}.css", hash(css.as_bytes()));
+        files.insert(style.clone(), css.into_bytes());
+
+        let program = program.into_files();
+        let folder = format!("{PROGRAM_PREFIX}{}", hash(manifest(&program).as_bytes()));
+        let in_folder = |name: &str| format!("{folder}/{name}");
+        for (name, bytes) in program {
+            files.insert(in_folder(&name), bytes);
+        }
+        let script = in_folder(MAIN_SCRIPT);
+        let loader = in_folder(LOADER_SCRIPT);
+        let wasm = in_folder(MAIN_WASM);
 
         let id = hash(format!("{}{}", sources.page, manifest(&files)).as_bytes());
         let page = page::link(
@@ -96,6 +120,7 @@ impl Bundle {
                 id: &id,
                 style: &style,
                 script: &script,
+                loader: &loader,
                 wasm: &wasm,
             },
         )?;
@@ -107,7 +132,13 @@ impl Bundle {
                 .replace(r#"["__ASSETS__"]"#, &assets);
             files.insert(WORKER.into(), worker.into_bytes());
         }
-        Ok(Self { id, files })
+        let mut first_load = vec![style, script, loader, wasm];
+        first_load.extend(["index.html", "icon.svg", "manifest.webmanifest"].map(String::from));
+        Ok(Self {
+            id,
+            files,
+            first_load,
+        })
     }
 
     /// A line for each file: its path, hash and media type, between tabs.
@@ -116,11 +147,26 @@ impl Bundle {
     }
 }
 
+/// The style sheets as one, in the order of their names.
+fn join_sheets(styles: Files) -> Result<String> {
+    let sheets = styles
+        .into_iter()
+        .filter(|(name, _)| name.ends_with(".css"));
+    let css = String::from_utf8(sheets.flat_map(|(_, bytes)| bytes).collect())?;
+    let minified = minifier::css::minify(&css).map_err(anyhow::Error::msg)?;
+    Ok(minified.to_string())
+}
+
 fn manifest(files: &Files) -> String {
-    files
-        .iter()
-        .map(|(path, bytes)| format!("{path}\t{}\t{}\n", hash(bytes), mime(path)))
-        .collect()
+    let line = |(path, bytes): (&String, &Vec<u8>)| {
+        // A file whose path holds its hash is served as one that never changes.
+        let in_program = path
+            .strip_prefix(PROGRAM_PREFIX)
+            .and_then(|rest| rest.split_once('/'));
+        let hash = in_program.map_or_else(|| hash(bytes), |(hash, _)| hash.to_owned());
+        format!("{path}\t{hash}\t{}\n", mime(path))
+    };
+    files.iter().map(line).collect()
 }
 
 fn hash(bytes: &[u8]) -> String {
@@ -141,6 +187,10 @@ mod tests {
     use super::*;
 
     fn bundle(colour: &str) -> Bundle {
+        bundle_with(colour, "chat")
+    }
+
+    fn bundle_with(colour: &str, chat: &str) -> Bundle {
         let files = |list: &[(&str, &str)]| {
             list.iter()
                 .map(|&(name, text)| (name.into(), text.into()))
@@ -163,6 +213,8 @@ mod tests {
             Program {
                 glue: "glue".into(),
                 wasm: b"\0asm".into(),
+                loader: "loader".into(),
+                parts: files(&[("chat.wasm", chat)]),
             },
         )
         .unwrap()
@@ -180,7 +232,7 @@ mod tests {
     #[test]
     fn sheets_are_joined_in_name_order() {
         assert_eq!(
-            find(&bundle("red"), "app-", ".css").1,
+            find(&bundle("red"), "style-", ".css").1,
             "a{color:red}b{top:0}"
         );
     }
@@ -189,10 +241,27 @@ mod tests {
     fn a_change_renames_only_its_own_file_and_changes_the_id() {
         let (red, blue) = (bundle("red"), bundle("blue"));
         assert_ne!(red.id, blue.id);
-        assert_ne!(find(&red, "app-", ".css").0, find(&blue, "app-", ".css").0);
+        assert_ne!(
+            find(&red, "style-", ".css").0,
+            find(&blue, "style-", ".css").0
+        );
         assert_eq!(
             find(&red, "app-", ".wasm").0,
             find(&blue, "app-", ".wasm").0
+        );
+    }
+
+    #[test]
+    fn parts_of_two_builds_never_share_an_address() {
+        let old = bundle_with("red", "old chat");
+        let new = bundle_with("red", "new chat");
+        for name in ["chat.wasm", MAIN_WASM, LOADER_SCRIPT] {
+            assert_ne!(find(&old, "app-", name).0, find(&new, "app-", name).0);
+        }
+        assert!(
+            !new.first_load
+                .iter()
+                .any(|name| name.ends_with("chat.wasm"))
         );
     }
 

@@ -6,6 +6,7 @@ pub struct Links<'a> {
     pub id: &'a str,
     pub style: &'a str,
     pub script: &'a str,
+    pub loader: &'a str,
     pub wasm: &'a str,
 }
 
@@ -16,6 +17,7 @@ pub fn link(
         id,
         style,
         script,
+        loader,
         wasm,
     }: &Links,
 ) -> Result<String> {
@@ -25,6 +27,7 @@ pub fn link(
     let head = format!(
         r#"<meta name="beckon-build" content="{id}">
 <link rel="preload" href="{wasm}" as="fetch" type="application/wasm" crossorigin>
+<link rel="modulepreload" href="{loader}">
 <link rel="stylesheet" href="{style}">
 <script type="module" src="{script}"></script>
 </head>"#
@@ -51,6 +54,7 @@ mod tests {
         id: "1",
         style: "a.css",
         script: "a.js",
+        loader: "b.js",
         wasm: "a.wasm",
     };
 

@@ -8,14 +8,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use beckon_tools::{Bundle, Program, Sources};
+use beckon_tools::{Bundle, Files, LOADER_SCRIPT, MAIN_SCRIPT, Program, Sources};
 use clap::Parser;
 
 const WASM: &str = "wasm32-unknown-unknown";
 
 /// Less inlining and no reordering compress better. Stripping removes the section that lists the features rustc used,
 /// so wasm-opt has to be told.
-const WASM_OPT: &str = "-Oz --converge --one-caller-inline-max-function-size 40 --skip-pass=reorder-functions \
+const WASM_OPT: &str = "-Oz --converge --strip-debug --strip-producers --one-caller-inline-max-function-size 40 --skip-pass=reorder-functions \
     --enable-bulk-memory --enable-multivalue --enable-mutable-globals \
     --enable-nontrapping-float-to-int --enable-reference-types --enable-sign-ext";
 
@@ -29,7 +29,7 @@ struct Args {
     /// Use this compiled app and build none.
     #[arg(long)]
     wasm: Option<PathBuf>,
-    /// Print each file's size with brotli, and fail if together they pass this many bytes.
+    /// Print each file's size with brotli, and fail if the first load passes this many bytes.
     #[arg(long)]
     budget: Option<usize>,
 }
@@ -37,23 +37,37 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     let wasm = args.wasm.map_or_else(|| compile(args.release), Ok)?;
-    let mut program = bind(&wasm, args.release)?;
-    clear(&args.out)?;
+    let scratch = tempfile::tempdir()?;
+    let mut program = split_and_bind(&wasm, scratch.path(), args.release)?;
     if args.release {
-        program.wasm = shrink(program.wasm, &args.out.join("unoptimised.wasm"))?;
+        for wasm in program.parts.values_mut().chain([&mut program.wasm]) {
+            shrink(wasm, scratch.path())?;
+        }
     }
     let bundle = Bundle::new(Sources::read(Path::new("."))?, program)?;
+    clear(&args.out)?;
     let sizes = write(&bundle, &args.out, args.release)?;
-    if let Some(budget) = args.budget {
-        let total: usize = sizes.iter().map(|(_, size)| size).sum();
-        for (path, size) in sizes.into_iter().chain([("in all", total)]) {
-            println!("{size:>8} {path}");
-        }
-        ensure!(
-            total <= budget,
-            "the web app is {total} bytes on the wire, over its budget of {budget}"
-        );
+    match args.budget {
+        Some(budget) => check_budget(&bundle, &sizes, budget),
+        None => Ok(()),
     }
+}
+
+fn check_budget(bundle: &Bundle, sizes: &[(&str, usize)], budget: usize) -> Result<()> {
+    let mut total = 0;
+    for (path, size) in sizes {
+        if bundle.first_load.iter().any(|first| first == path) {
+            total += size;
+            println!("{size:>8} {path}");
+        } else {
+            println!("{size:>8} {path} (later)");
+        }
+    }
+    println!("{total:>8} before a prompt shows");
+    ensure!(
+        total <= budget,
+        "the first load is {total} bytes on the wire, over its budget of {budget}"
+    );
     Ok(())
 }
 
@@ -64,26 +78,45 @@ fn compile(release: bool) -> Result<PathBuf> {
         ("dev", "debug")
     };
     let status = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
+        .args(["rustc", "--package", "beckon-web", "--bin", "beckon-web"])
         .args([
-            "build",
-            "--package",
-            "beckon-web",
-            "--bin",
-            "beckon-web",
+            "--features",
+            "split",
             "--target",
             WASM,
             "--profile",
             profile,
         ])
+        // The splitter follows the relocations to find what each part needs.
+        .args(["--", "-Clink-arg=--emit-relocs"])
         .status()?;
     ensure!(status.success(), "the web app did not compile");
     let target = PathBuf::from(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
     Ok(target.join(WASM).join(folder).join("beckon-web.wasm"))
 }
 
-fn bind(wasm: &Path, release: bool) -> Result<Program> {
+/// Cuts the later parts out of the compiled app, and makes the JavaScript for what is left.
+fn split_and_bind(wasm: &Path, scratch: &Path, release: bool) -> Result<Program> {
+    let whole = fs::read(wasm)?;
+    let first_part = scratch.join("main.wasm");
+    let loader_address = format!("./{LOADER_SCRIPT}");
+    let main_address = format!("./{MAIN_SCRIPT}");
+    let mut options = wasm_split_cli_support::Options::new(&whole);
+    options.output_dir = scratch;
+    options.main_out_path = &first_part;
+    options.link_name = &loader_address;
+    options.main_module = &main_address;
+    let split = wasm_split_cli_support::transform(options)
+        .map_err(|error| anyhow::anyhow!("cannot split the web app: {error:#}"))?;
+    let mut parts = Files::new();
+    for file in split.split_modules {
+        let name = file.strip_prefix(scratch)?.display().to_string();
+        parts.insert(name, fs::read(&file)?);
+    }
+
     let mut output = wasm_bindgen_cli_support::Bindgen::new()
-        .input_path(wasm)
+        .input_path(&first_part)
+        .keep_lld_exports(true)
         .web(true)?
         .omit_default_module_path(true)
         .demangle(false)
@@ -100,27 +133,30 @@ fn bind(wasm: &Path, release: bool) -> Result<Program> {
     Ok(Program {
         glue: output.js().to_owned(),
         wasm: output.wasm_mut().emit_wasm(),
+        loader: fs::read_to_string(scratch.join(LOADER_SCRIPT))?,
+        parts,
     })
 }
 
 /// Runs wasm-opt, if it is installed.
-fn shrink(wasm: Vec<u8>, scratch: &Path) -> Result<Vec<u8>> {
-    fs::write(scratch, &wasm)?;
+fn shrink(wasm: &mut Vec<u8>, scratch: &Path) -> Result<()> {
+    let input = scratch.join("unoptimised.wasm");
+    fs::write(&input, &wasm)?;
     let run = Command::new("wasm-opt")
         .args(WASM_OPT.split_whitespace())
-        .arg(scratch)
+        .arg(input)
         .args(["-o", "-"])
         .output();
-    fs::remove_file(scratch)?;
     match run {
-        Ok(run) if run.status.success() => Ok(run.stdout),
+        Ok(run) if run.status.success() => *wasm = run.stdout,
         Ok(run) => bail!(
             "wasm-opt failed; update it or take it off PATH: {}",
             String::from_utf8_lossy(&run.stderr)
         ),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(wasm),
-        Err(error) => Err(error).context("cannot run wasm-opt"),
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        Err(error) => return Err(error).context("cannot run wasm-opt"),
     }
+    Ok(())
 }
 
 /// Leaves an empty folder, and deletes nothing but an earlier bundle.
@@ -137,10 +173,8 @@ fn write<'a>(bundle: &'a Bundle, out: &Path, release: bool) -> Result<Vec<(&'a s
     for (path, bytes) in &bundle.files {
         fs::create_dir_all(out.join(path).parent().unwrap_or(out))?;
         fs::write(out.join(path), bytes)?;
-        let (gzip, brotli) = (
-            gzip(bytes, if release { 9 } else { 1 })?,
-            brotli(bytes, if release { 11 } else { 1 })?,
-        );
+        let gzip = gzip(bytes, if release { 9 } else { 1 })?;
+        let brotli = brotli(bytes, if release { 11 } else { 1 })?;
         sizes.push((path.as_str(), brotli.len().min(bytes.len())));
         for (suffix, packed) in [("gz", gzip), ("br", brotli)] {
             if packed.len() < bytes.len() {
