@@ -36,14 +36,42 @@ pub fn follow_other_tabs() {
     });
 }
 
+/// Why a request failed.
+pub struct Refusal {
+    pub message: String,
+    /// The server would do it if it were forced to.
+    pub is_conflict: bool,
+}
+
+impl From<&str> for Refusal {
+    fn from(message: &str) -> Self {
+        Self {
+            message: message.to_owned(),
+            is_conflict: false,
+        }
+    }
+}
+
+impl From<Refusal> for String {
+    fn from(refusal: Refusal) -> Self {
+        refusal.message
+    }
+}
+
+/// Makes a call.
 pub async fn call<C: Call>(request: &C) -> Result<C::Reply, String> {
+    Ok(try_call(request).await?)
+}
+
+/// Makes a call whose caller tells a conflict from other failures.
+pub async fn try_call<C: Call>(request: &C) -> Result<C::Reply, Refusal> {
     let reply = call_by_name(C::NAME, serde_json::to_string(request).unwrap_or_default()).await?;
     serde_json::from_str(&reply)
         .map_err(|_| "The server's reply could not be read. Reload the page.".into())
 }
 
 /// Makes a call whose request is already JSON, and returns the reply's JSON.
-pub async fn call_by_name(name: &str, json: String) -> Result<String, String> {
+pub async fn call_by_name(name: &str, json: String) -> Result<String, Refusal> {
     let request = Request::post(&super::url(&format!("api/{name}")))
         .header("Content-Type", "application/json");
     text_of(send(request, &json.into()).await?).await
@@ -51,18 +79,19 @@ pub async fn call_by_name(name: &str, json: String) -> Result<String, String> {
 
 /// Posts any body, such as a file, to a path under the app's root.
 pub async fn post(path: &str, body: &JsValue) -> Result<String, String> {
-    text_of(send(Request::post(&super::url(path)), body).await?).await
+    let response = send(Request::post(&super::url(path)), body).await?;
+    Ok(text_of(response).await?)
 }
 
 pub async fn get(path: &str) -> Result<Response, String> {
-    send(Request::get(&super::url(path)), &JsValue::NULL).await
+    Ok(send(Request::get(&super::url(path)), &JsValue::NULL).await?)
 }
 
-async fn text_of(response: Response) -> Result<String, String> {
+async fn text_of(response: Response) -> Result<String, Refusal> {
     response.text().await.map_err(|_| UNREACHABLE.into())
 }
 
-async fn send(mut request: RequestBuilder, body: &JsValue) -> Result<Response, String> {
+async fn send(mut request: RequestBuilder, body: &JsValue) -> Result<Response, Refusal> {
     let sent_token = untrack(token);
     if let Some(token) = &sent_token {
         request = request.header("Authorization", &format!("Bearer {token}"));
@@ -79,13 +108,12 @@ async fn send(mut request: RequestBuilder, body: &JsValue) -> Result<Response, S
     let status = response.status();
     let refuses_login = status == 401 && !response.url().ends_with(Pair::NAME);
     let Ok(ApiError { message }) = serde_json::from_str(&text_of(response).await?) else {
-        return Err(format!(
-            "{UNREACHABLE} Something in between answered with status {status}."
-        ));
+        let message = format!("{UNREACHABLE} Something in between answered with status {status}.");
+        return Err(message.as_str().into());
     };
     // Only Beckon's own refusal ends the login: not a proxy's, and not a mistyped pairing code.
     if refuses_login && sent_token == untrack(token) {
         set_token(None);
     }
-    Err(message)
+    Err(Refusal { message, is_conflict: status == 409 })
 }

@@ -5,8 +5,8 @@ use leptos::{html, prelude::*};
 use super::icon::{icon, icons};
 use crate::{
     hooks::{Action, Reply},
-    state::text::status_label,
-    ws_types::Status,
+    state::text::session_status,
+    ws_types::{Session, Status},
 };
 
 pub fn button(
@@ -115,9 +115,22 @@ pub fn loaded<T: Clone + Send + Sync + 'static>(
     })
 }
 
-pub fn status(status: Status) -> AnyView {
-    view! { <span class="status" data-status=status_label(status)>{status_label(status)}</span> }
-        .into_any()
+/// A session's status, as a dot and a word.
+pub fn status(session: &Session) -> AnyView {
+    let word = match session.trouble {
+        Some(_) if session.status != Status::Waiting => "Held up",
+        _ => session_status(session),
+    };
+    view! { <span class="status" data-status=word>{word}</span> }.into_any()
+}
+
+/// A mark for a session whose commands' network requests are held for approval.
+pub fn network_badge(session: &Session) -> AnyView {
+    if session.holds_network {
+        text("badge", "Holds network")
+    } else {
+        nothing()
+    }
 }
 
 pub fn field(label: &'static str, hint: &'static str, value: RwSignal<String>) -> AnyView {

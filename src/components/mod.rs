@@ -11,6 +11,7 @@ mod new_session;
 mod overlay;
 mod pairing;
 mod parts;
+mod resume;
 mod revealed;
 mod review;
 mod session_list;

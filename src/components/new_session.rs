@@ -4,10 +4,11 @@ use leptos::prelude::*;
 
 use super::{
     controls::{
-        button, checkbox, empty, field, form, group, live, loaded, nothing, problem, segments,
+        button, checkbox, empty, field, form, group, live, loaded, nothing, segments,
         text, when,
     },
     icon::icons,
+    resume::refusal,
 };
 use crate::{
     browser::{self, storage},
@@ -183,6 +184,12 @@ fn folder_picker(cwd: RwSignal<String>) -> AnyView {
 
 fn past(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -> AnyView {
     let query = RwSignal::new(String::new());
+    let chosen = StoredValue::new(StartSession::default());
+    let choose = move |request: StartSession| {
+        chosen.set_value(request.clone());
+        start.run(request);
+    };
+    let force = move || start.run(StartSession { force: true, ..chosen.get_value() });
     let row = move |Conversation {
                         agent,
                         conversation_id,
@@ -204,7 +211,7 @@ fn past(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -
             title: title.clone(),
             ..Default::default()
         };
-        view! { <button class="item" on:click=move |_| start.run(request.clone())>{text("truncate strong", title)}{text("truncate muted", about)}</button> }
+        view! { <button class="item" on:click=move |_| choose(request.clone())>{text("truncate strong", title)}{text("truncate muted", about)}</button> }
             .into_any()
     };
     let found = use_call(move || {
@@ -226,7 +233,7 @@ fn past(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -
         "stack",
         vec![
             field("Search", "Title or folder", query),
-            live(move || action.error.get().map_or_else(nothing, problem)),
+            refusal(action, force),
             list,
         ],
     )

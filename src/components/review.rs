@@ -168,7 +168,7 @@ pub fn FloatingReviewPanel() -> impl IntoView {
             let (id, label, state) = (
                 review.session_id.clone(),
                 agent_label(&review).to_owned(),
-                status(review.status),
+                status(&review),
             );
             let selected = (route.review.read().as_ref() == Some(&id)).to_string();
             view! { <button role="tab" aria-selected=selected on:click=move |_| route.review.set(Some(id.clone()))>{label}{state}</button> }.into_any()

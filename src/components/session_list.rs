@@ -6,11 +6,12 @@ use leptos::prelude::*;
 
 use super::{
     controls::{
-        button, empty, group, icon_button, keyed, live, loading, modal, nothing, status, text,
+        button, empty, group, icon_button, keyed, live, loading, modal, network_badge, nothing, status, text,
     },
     icon::{icon, icons},
     inbox::inbox_button,
     parts,
+    resume::interrupted_banner,
 };
 use crate::{
     hooks::{Route, use_connection, use_route},
@@ -90,6 +91,7 @@ pub fn session_list(starting: RwSignal<bool>) -> AnyView {
                 {button("button primary", icons::PLUS, "New session", move || starting.set(true))}
                 <input class="field" type="search" placeholder="Search" aria-label="Search sessions" on:input=move |event| query.set(event_target_value(&event)) />
             </div>
+            {interrupted_banner()}
             <div class="sessions">{keyed(move || keys.get().unwrap_or_default(), draw)}{live(placeholder)}</div>
         </nav>
         {modal("Settings", configuring, parts::settings)}
@@ -115,22 +117,20 @@ fn session_row(id: SessionId) -> AnyView {
         let Some(session) = session.get() else {
             return nothing();
         };
-        let about = [
-            agent_label(&session),
-            if session.last_message.is_empty() {
-                "No messages yet"
-            } else {
-                &session.last_message
-            },
-        ];
+        let latest = match &session.trouble {
+            Some(trouble) => &trouble.cause,
+            None if session.last_message.is_empty() => "No messages yet",
+            None => &session.last_message,
+        };
+        let about = text("truncate muted", [agent_label(&session), latest].join(" · "));
         let heading = group(
             "line",
             vec![
                 text("truncate strong", session_title(&session)),
-                status(session.status),
+                status(&session),
             ],
         );
-        vec![heading, text("truncate muted", about.join(" · "))].into_any()
+        vec![heading, group("line", vec![about, network_badge(&session)])].into_any()
     };
     let current =
         move || (route.session.read().as_ref() == Some(&id.read_value())).then_some("page");

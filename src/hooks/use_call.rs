@@ -35,6 +35,8 @@ pub fn use_call<C: Call<Reply: Send + Sync> + 'static>(
 pub struct Action {
     pub busy: RwSignal<bool>,
     pub error: RwSignal<Option<String>>,
+    /// The error is one that the user may override.
+    pub conflict: RwSignal<bool>,
 }
 
 impl Action {
@@ -45,10 +47,18 @@ impl Action {
         }
         self.busy.set(true);
         browser::spawn(async move {
-            let result = api::call(&request).await;
-            if self.busy.try_set(false).is_none() {
-                self.error.set(result.as_ref().err().cloned());
-                result.map(then).ok();
+            let result = api::try_call(&request).await;
+            if self.busy.is_disposed() {
+                return;
+            }
+            self.busy.set(false);
+            self.conflict.set(result.as_ref().is_err_and(|refusal| refusal.is_conflict));
+            match result {
+                Ok(reply) => {
+                    self.error.set(None);
+                    then(reply);
+                }
+                Err(refusal) => self.error.set(Some(refusal.message)),
             }
         });
     }

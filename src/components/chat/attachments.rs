@@ -11,7 +11,7 @@ use crate::{
     },
     hooks::Chat,
     state::Tone,
-    ws_types::{MAX_ATTACHMENT_BYTES, content::UPLOAD_PATH},
+    ws_types::{MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, content::UPLOAD_PATH},
 };
 
 #[derive(Clone, Copy)]
@@ -64,6 +64,11 @@ impl Attachments {
             .iter()
             .flat_map(|files| (0..files.length()).filter_map(|index| files.get(index)))
         {
+            let held = self.ready.read_untracked().len() + self.uploading.get_untracked() as usize;
+            if held >= MAX_ATTACHMENTS {
+                let limit = format!("A message takes at most {MAX_ATTACHMENTS} images, so the rest were not attached.");
+                return self.chat.connection.notify(Tone::Problem, limit);
+            }
             self.uploading.update(|count| *count += 1);
             browser::spawn(async move {
                 let too_large = file.size() > MAX_ATTACHMENT_BYTES as f64;

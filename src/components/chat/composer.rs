@@ -3,19 +3,16 @@
 use leptos::{html, prelude::*};
 use web_sys::{ClipboardEvent, HtmlTextAreaElement, KeyboardEvent};
 
-use super::{attachments::Attachments, completion::Completion, dictation::dictation};
+use super::{attachments::Attachments, completion::Completion, dictation::dictation, ended::ended, mode_picker::mode_picker};
 use crate::{
     browser::{self, storage},
     components::{
-        controls::{button, group, icon_button, keyed, live, nothing, problem, text, when},
+        controls::{icon_button, live, nothing, when},
         icon::{icon, icons},
     },
-    hooks::{Action, Chat, use_route},
+    hooks::Chat,
     state::Tone,
-    ws_types::{
-        Capability, MAX_TEXT_BYTES, Mode, ModeKind, Session, Status,
-        calls::{Interrupt, SetMode, StartSession},
-    },
+    ws_types::{Capability, MAX_TEXT_BYTES, Session, Status, calls::Interrupt},
 };
 
 pub fn composer(chat: Chat) -> AnyView {
@@ -31,40 +28,6 @@ pub fn composer(chat: Chat) -> AnyView {
         ),
     ]
     .into_any()
-}
-
-fn ended(chat: Chat) -> AnyView {
-    let (route, action, Some(session)) =
-        (use_route(), Action::default(), chat.session.get_untracked())
-    else {
-        return nothing();
-    };
-    let request = StartSession {
-        agent: session.agent.clone(),
-        cwd: session.cwd.clone(),
-        resume: session.conversation_id.clone(),
-        title: session.title.clone(),
-        mode: session.modes.first().map(|mode| mode.id.clone()),
-        ..Default::default()
-    };
-    let can_resume = request.resume.is_some() && !session.last_message.is_empty();
-    let resume = move || {
-        action.run(request.clone(), move |resumed| {
-            route.go(Some(&resumed.session_id))
-        })
-    };
-    group(
-        "ended",
-        vec![
-            text("muted", "This session has ended."),
-            if can_resume {
-                button("button", icons::FORWARD, "Resume", resume)
-            } else {
-                nothing()
-            },
-            live(move || action.error.get().map_or_else(nothing, problem)),
-        ],
-    )
 }
 
 /// The text before the caret and after it. A browser counts in UTF-16.
@@ -182,47 +145,4 @@ fn editor(chat: Chat) -> AnyView {
         </div>
     }
     .into_any()
-}
-
-/// It always shows the mode in force. One that was asked for is named beside it until it is.
-fn mode_picker(chat: Chat) -> AnyView {
-    let state = Memo::new(move |_| {
-        chat.session
-            .get()
-            .map(|it| (it.modes.clone(), it.mode.clone(), it.pending_mode.clone()))
-            .unwrap_or_default()
-    });
-    let picker = move || {
-        let (modes, current, pending) = state.get();
-        let name = |mode: &Mode| {
-            match mode.kind {
-                // The first mode asks before it acts. Any other that stands in for it has to be named.
-                ModeKind::Normal if mode.id == modes[0].id => "Normal".into(),
-                ModeKind::Normal => format!("Normal · {}", mode.label),
-                _ => mode.label.clone(),
-            }
-        };
-        let pending = modes
-            .iter()
-            .find(|mode| Some(&mode.id) == pending.as_ref())
-            .map(|mode| text("truncate muted", format!("→ {}", mode.label)));
-        let options = modes.iter().map(|mode| view! { <option value=mode.id.clone() prop:selected=Some(&mode.id) == current.as_ref()>{name(mode)}</option> }).collect_view();
-        let choose = move |event: web_sys::Event| {
-            chat.connection.run(SetMode {
-                session_id: chat.session_id(),
-                mode: event_target_value(&event),
-            });
-            event_target::<web_sys::HtmlSelectElement>(&event)
-                .set_value(current.as_deref().unwrap_or_default());
-        };
-        view! { <select aria-label="Mode" hidden=modes.is_empty() on:change=choose>{options}</select>{pending} }
-            .into_any()
-    };
-    group(
-        "line mode",
-        vec![keyed(
-            move || vec![format!("{:?}{:?}", state.read().1, state.read().2)],
-            move |_| picker(),
-        )],
-    )
 }

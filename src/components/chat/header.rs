@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use crate::{
     components::{
         code::verbatim,
-        controls::{button, field, form, group, icon_button, live, modal, nothing, status, text},
+        controls::{button, field, form, group, icon_button, live, modal, network_badge, nothing, status, text},
         icon::icons,
         inbox::inbox_button,
         review::start_review,
@@ -28,7 +28,8 @@ pub fn header(chat: Chat) -> AnyView {
             "truncate muted",
             [agent_label(&session), folder_name(&session.cwd)].join(" · "),
         );
-        view! { <h2 class="truncate">{session_title(&session).to_owned()}</h2>{group("line", vec![about, status(session.status)])} }.into_any()
+        let facts = group("line", vec![about, network_badge(&session), status(&session)]);
+        view! { <h2 class="truncate">{session_title(&session).to_owned()}</h2>{facts} }.into_any()
     };
     view! {
         <header class="bar">

@@ -4,12 +4,17 @@ mod attachments;
 mod completion;
 mod composer;
 mod dictation;
+mod ended;
 mod header;
 mod omitted;
+mod message_editor;
+mod mode_picker;
 mod queue;
+mod reply_actions;
 mod rollback;
 mod rows;
 mod transcript;
+mod trouble;
 
 use std::sync::Arc;
 
@@ -96,6 +101,7 @@ pub fn conversation(chat: Chat, prompts: Memo<Vec<Arc<InteractivePrompt>>>) -> A
     vec![
         transcript::transcript(chat),
         prompt_host(prompts, respond, false),
+        trouble::trouble(chat),
         queue::queue(chat),
         composer::composer(chat),
     ]

@@ -4,23 +4,21 @@ use leptos::prelude::*;
 
 use super::{
     omitted::{Row, rest, start},
+    reply_actions::reply_actions,
     rollback::{go_back, undo},
 };
 use crate::{
-    browser,
     components::{
         code::{diff, growing_markdown, verbatim},
         controls::{button, group, keyed, live, modal, nothing, text, when},
         icon::{icon, icons},
-        review::start_review,
     },
     hooks::{Chat, use_route},
     state::{
-        Tone,
         text::{agent_label, excerpt, notice_text, reveal, subject},
     },
     ws_types::{
-        Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SendMessage, SessionId, Task,
+        Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SessionId, Task,
         TaskState, ToolCall, ToolState, describe_ending,
     },
 };
@@ -82,7 +80,7 @@ fn reply(chat: Chat, id: StoredValue<ItemId>, item: Row) -> Vec<AnyView> {
             },
         );
     let actions = move || match finished.get() {
-        Some(whole) => reply_actions(chat, whole),
+        Some(whole) => reply_actions(chat, id.get_value(), whole),
         None => nothing(),
     };
     vec![
@@ -161,46 +159,6 @@ fn user(chat: Chat, id: ItemId, message: String, images: u32, rest: AnyView) -> 
             .collect(),
     );
     vec![go_back(chat, id, &message), bubble].into_any()
-}
-
-fn reply_actions(chat: Chat, reply: String) -> AnyView {
-    let (reviewing, reply, Some(session)) = (
-        RwSignal::new(false),
-        StoredValue::new(reply),
-        chat.session.get_untracked(),
-    ) else {
-        return nothing();
-    };
-    let action = match session.parent.clone() {
-        None => button(
-            "button small quiet",
-            icons::FORWARD,
-            "Send to…",
-            move || reviewing.set(true),
-        ),
-        Some(parent) => button("button small quiet", icons::REPLY, "Send back", move || {
-            let text = format!(
-                "{} reviewed this and says:\n\n{}",
-                agent_label(&session),
-                reply.read_value()
-            );
-            let message = SendMessage {
-                session_id: parent.clone(),
-                message_id: browser::new_id().into(),
-                text,
-                attachments: Vec::new(),
-            };
-            chat.connection.change(|view| view.send_message(message));
-            chat.connection.notify(Tone::Info, "Sent back");
-        }),
-    };
-    vec![
-        group("row-actions", vec![action]),
-        modal("Send to…", reviewing, move || {
-            start_review(chat, Some(reply.get_value()), reviewing)
-        }),
-    ]
-    .into_any()
 }
 
 /// Until it is made, its prompt shows it.

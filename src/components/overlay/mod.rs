@@ -57,10 +57,23 @@ pub fn InteractivePromptOverlay(
     };
     let rest = if prompt.content.screen.is_some() {
         keypad::keypad(&prompt)
+    } else if prompt.unconfirmed.is_some() {
+        unconfirmed(&prompt)
     } else {
         ask(&prompt, on_respond)
     };
     view! { <BottomSheet label on_dismiss=minimise>{head}{rest}</BottomSheet> }
+}
+
+/// An answer is on its way to the agent, so no other is offered.
+fn unconfirmed(prompt: &InteractivePrompt) -> AnyView {
+    let note = text("", prompt.note.clone().unwrap_or_default());
+    let words = group("stack tight", vec![text("strong", "Sent, not confirmed"), note]);
+    let body = vec![
+        group("callout", vec![icon(icons::CLOCK), words]),
+        text("mono", crate::state::text::subject(&prompt.content)),
+    ];
+    view! { <div class="sheet-body unconfirmed" tabindex="0" role="group" aria-label="Details">{body}</div> }.into_any()
 }
 
 fn ask(prompt: &InteractivePrompt, on_respond: Callback<Answer>) -> AnyView {
