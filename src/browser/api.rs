@@ -115,5 +115,8 @@ async fn send(mut request: RequestBuilder, body: &JsValue) -> Result<Response, R
     if refuses_login && sent_token == untrack(token) {
         set_token(None);
     }
-    Err(Refusal { message, is_conflict: status == 409 })
+    Err(Refusal {
+        message,
+        is_conflict: status == 409,
+    })
 }

@@ -183,3 +183,8 @@ pub fn spawn(task: impl Future<Output = ()> + 'static) {
     }
     spawn_boxed(Box::pin(task));
 }
+
+/// Text in lower case, by the browser's own tables.
+pub fn lowercase(text: &str) -> String {
+    js_sys::JsString::from(text).to_lower_case().into()
+}

@@ -4,8 +4,7 @@ use leptos::prelude::*;
 
 use super::{
     controls::{
-        button, checkbox, empty, field, form, group, live, loaded, nothing, segments,
-        text, when,
+        button, checkbox, empty, field, form, group, live, loaded, nothing, segments, text, when,
     },
     icon::icons,
     resume::refusal,
@@ -189,7 +188,12 @@ fn past(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -
         chosen.set_value(request.clone());
         start.run(request);
     };
-    let force = move || start.run(StartSession { force: true, ..chosen.get_value() });
+    let force = move || {
+        start.run(StartSession {
+            force: true,
+            ..chosen.get_value()
+        })
+    };
     let row = move |Conversation {
                         agent,
                         conversation_id,

@@ -6,7 +6,8 @@ use leptos::prelude::*;
 
 use super::{
     controls::{
-        button, empty, group, icon_button, keyed, live, loading, modal, network_badge, nothing, status, text,
+        button, empty, group, icon_button, keyed, live, loading, modal, network_badge, nothing,
+        status, text,
     },
     icon::{icon, icons},
     inbox::inbox_button,
@@ -14,6 +15,7 @@ use super::{
     resume::interrupted_banner,
 };
 use crate::{
+    browser,
     hooks::{Route, use_connection, use_route},
     state::text::{agent_label, folder_name, session_title},
     ws_types::{Session, SessionId, Status},
@@ -21,11 +23,11 @@ use crate::{
 
 /// Each folder's path, then its sessions' ids. Running sessions and the newest come first.
 fn outline(mut sessions: Vec<Arc<Session>>, query: &str) -> Vec<String> {
-    let query = query.to_lowercase();
+    let query = browser::lowercase(query);
     sessions.retain(|it| {
         [&it.title, &it.cwd, &it.last_message, &it.agent_label]
             .iter()
-            .any(|text| text.to_lowercase().contains(&query))
+            .any(|text| browser::lowercase(text).contains(&query))
     });
     let (ended, running): (Vec<_>, Vec<_>) = sessions
         .iter()
@@ -122,7 +124,10 @@ fn session_row(id: SessionId) -> AnyView {
             None if session.last_message.is_empty() => "No messages yet",
             None => &session.last_message,
         };
-        let about = text("truncate muted", [agent_label(&session), latest].join(" · "));
+        let about = text(
+            "truncate muted",
+            [agent_label(&session), latest].join(" · "),
+        );
         let heading = group(
             "line",
             vec![

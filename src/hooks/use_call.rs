@@ -52,7 +52,8 @@ impl Action {
                 return;
             }
             self.busy.set(false);
-            self.conflict.set(result.as_ref().is_err_and(|refusal| refusal.is_conflict));
+            self.conflict
+                .set(result.as_ref().is_err_and(|refusal| refusal.is_conflict));
             match result {
                 Ok(reply) => {
                     self.error.set(None);

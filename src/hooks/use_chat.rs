@@ -33,7 +33,7 @@ pub struct Chat {
 pub fn use_chat(session_id: SessionId) -> Chat {
     let connection = use_connection();
     let id = StoredValue::new(session_id.clone());
-    connection.change(|view| view.subscribe(&session_id));
+    connection.subscribe(&session_id);
     on_cleanup(move || connection.unsubscribe(&session_id));
     Chat {
         connection,

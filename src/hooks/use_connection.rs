@@ -39,6 +39,8 @@ pub struct Connection {
 
 struct Inner {
     transport: Transport,
+    /// How a frame is applied. The one that can read a chat's rows comes with the chat's part of the app.
+    reader: fn(&mut View, &str, Millis) -> Update,
     stored: StoredOutbox,
     /// By [`transcript_key`], made when first read.
     transcripts: BTreeMap<String, ArcTrigger>,
@@ -65,6 +67,7 @@ impl Connection {
             view: StoredValue::new(View::with_outbox(stored.entries())),
             inner: StoredValue::new_local(Inner {
                 transport: Box::new(|_| ()),
+                reader: View::receive_text_without_rows,
                 stored,
                 transcripts: BTreeMap::new(),
                 presented: Vec::new(),
@@ -101,7 +104,8 @@ impl Connection {
 
     /// Takes a frame from the server.
     pub fn receive(self, frame: &str) {
-        self.change(|view| view.receive_text(frame, browser::now()));
+        let reader = self.inner.read_value().reader;
+        self.change(|view| reader(view, frame, browser::now()));
     }
 
     /// Changes the view, then stores, sends and redraws as the reducer says.
@@ -187,6 +191,11 @@ impl Connection {
             .or_default()
             .clone();
         trigger.track();
+    }
+
+    pub(super) fn subscribe(self, session_id: &SessionId) {
+        self.inner.write_value().reader = View::receive_text;
+        self.change(|view| view.subscribe(session_id));
     }
 
     pub(super) fn unsubscribe(self, session_id: &SessionId) {

@@ -135,7 +135,10 @@ impl View {
 
     /// The prompts that wait for this user, oldest first, and after them those whose answer is unconfirmed.
     pub fn inbox(&self) -> impl Iterator<Item = &Arc<InteractivePrompt>> {
-        let shown = self.prompts.iter().filter(|prompt| !self.is_answering(&prompt.request_id));
+        let shown = self
+            .prompts
+            .iter()
+            .filter(|prompt| !self.is_answering(&prompt.request_id));
         let waiting = shown.clone().filter(|prompt| prompt.unconfirmed.is_none());
         waiting.chain(shown.filter(|prompt| prompt.unconfirmed.is_some()))
     }

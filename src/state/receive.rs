@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
+
 use super::{Change, Link, Outgoing, Tone, Transcript, Update, View, omitted::with_content};
 use crate::ws_types::{
-    InteractivePrompt, Millis, PromptDismissed, RequestId, ServerMessage, Session,
+    InteractivePrompt, Millis, PromptDismissed, RequestId, ServerFrame, ServerMessage, Session,
 };
 
 impl View {
@@ -19,31 +21,6 @@ impl View {
     /// Applies a frame. `now` is the client's own clock.
     pub fn receive(&mut self, message: ServerMessage, now: Millis) -> Update {
         match message {
-            ServerMessage::Hello {
-                now: server_now,
-                open_prompts,
-                build,
-                ..
-            } => {
-                self.build = build;
-                self.set_clock(server_now, now)
-                    .and(self.connected(&open_prompts))
-            }
-            ServerMessage::Pong { now: server_now } => self.set_clock(server_now, now),
-            ServerMessage::InteractivePrompt(prompt) => self.put_prompt(prompt.into()),
-            ServerMessage::PromptDismissed(dismissed) => self.drop_prompt(dismissed),
-            ServerMessage::PromptResult(result) => self.settle_answer(result),
-            ServerMessage::PromptReminder { request_id } => {
-                Update::of(Change::Reminder(request_id))
-            }
-            ServerMessage::Sessions { sessions } => {
-                self.sessions = Some(sessions.into_iter().map(Arc::new).collect());
-                Update::of(Change::Sessions)
-            }
-            ServerMessage::Session(session) => self.put_session(*session),
-            ServerMessage::MessageResult { message_id, error } => {
-                self.settle_message(&message_id, error)
-            }
             ServerMessage::Transcript(page) => self
                 .transcript_mut(&page.session_id)
                 .map(|transcript| transcript.apply(page))
@@ -56,8 +33,51 @@ impl View {
                 .transcript_mut(&growth.session_id)
                 .map(|transcript| transcript.grow(growth))
                 .unwrap_or_default(),
-            ServerMessage::Error { message } => self.notify(Tone::Problem, message),
-            ServerMessage::Unknown => self.notify(
+            other => self.receive_without_rows(other, now),
+        }
+    }
+
+    /// [`View::receive_text`] for a client that has subscribed to no chat.
+    pub fn receive_text_without_rows(&mut self, frame: &str, now: Millis) -> Update {
+        let frame: ServerFrame<IgnoredAny, IgnoredAny, IgnoredAny> =
+            serde_json::from_str(frame).unwrap_or(ServerFrame::Unknown);
+        self.receive_without_rows(frame, now)
+    }
+
+    fn receive_without_rows<Rows, Delta, Growth>(
+        &mut self,
+        frame: ServerFrame<Rows, Delta, Growth>,
+        now: Millis,
+    ) -> Update {
+        match frame {
+            ServerFrame::Hello {
+                now: server_now,
+                open_prompts,
+                build,
+                ..
+            } => {
+                self.build = build;
+                self.set_clock(server_now, now)
+                    .and(self.connected(&open_prompts))
+            }
+            ServerFrame::Pong { now: server_now } => self.set_clock(server_now, now),
+            ServerFrame::InteractivePrompt(prompt) => self.put_prompt(prompt.into()),
+            ServerFrame::PromptDismissed(dismissed) => self.drop_prompt(dismissed),
+            ServerFrame::PromptResult(result) => self.settle_answer(result),
+            ServerFrame::PromptReminder { request_id } => Update::of(Change::Reminder(request_id)),
+            ServerFrame::Sessions { sessions } => {
+                self.sessions = Some(sessions.into_iter().map(Arc::new).collect());
+                Update::of(Change::Sessions)
+            }
+            ServerFrame::Session(session) => self.put_session(*session),
+            ServerFrame::MessageResult { message_id, error } => {
+                self.settle_message(&message_id, error)
+            }
+            ServerFrame::Transcript(_) | ServerFrame::ItemDelta(_) | ServerFrame::ItemGrowth(_) => {
+                Update::default()
+            }
+            ServerFrame::Error { message } => self.notify(Tone::Problem, message),
+            ServerFrame::Unknown => self.notify(
                 Tone::Info,
                 "The server sent something that this version of Beckon cannot show.".into(),
             ),

@@ -8,13 +8,17 @@ use super::{
 };
 
 /// A connection opens with `HELLO`, `SESSIONS` and the open prompts, oldest first. Changes follow.
+pub type ServerMessage = ServerFrame<TranscriptUpdate, ItemDelta, ItemGrowth>;
+
+/// A [`ServerMessage`], with a choice of types for the frames about a chat's rows. The web app's first part
+/// has no chat, and so leaves out the code that would decode them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(
     tag = "type",
     rename_all = "SCREAMING_SNAKE_CASE",
     rename_all_fields = "camelCase"
 )]
-pub enum ServerMessage {
+pub enum ServerFrame<Rows, Delta, Growth> {
     Hello {
         protocol: u32,
         now: Millis,
@@ -46,10 +50,10 @@ pub enum ServerMessage {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
     },
-    Transcript(TranscriptUpdate),
-    ItemDelta(ItemDelta),
+    Transcript(Rows),
+    ItemDelta(Delta),
     /// Sent only with slim frames.
-    ItemGrowth(ItemGrowth),
+    ItemGrowth(Growth),
     Pong {
         now: Millis,
     },

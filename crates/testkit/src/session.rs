@@ -214,6 +214,23 @@ impl Session {
             .unwrap()
     }
 
+    /// Signals every process below the pane's own, which tmux would wake at once if it were stopped.
+    pub fn signal_below_pane(&self, signal: rustix::process::Signal) {
+        let mut parents = vec![self.process_id()];
+        while let Some(parent) = parents.pop() {
+            let listed = std::process::Command::new("pgrep")
+                .args(["-P", &parent.to_string()])
+                .output();
+            for child in String::from_utf8(listed.unwrap().stdout).unwrap().lines() {
+                let child = child.parse().unwrap();
+                let pid = rustix::process::Pid::from_raw(child).unwrap();
+                // A short-lived child may have gone since it was listed.
+                let _ = rustix::process::kill_process(pid, signal);
+                parents.push(child);
+            }
+        }
+    }
+
     /// Resizes the window, and waits for the agent to finish drawing.
     pub async fn resize(&self, columns: u16, rows: u16) -> String {
         self.tmux(

@@ -66,7 +66,9 @@ impl Attachments {
         {
             let held = self.ready.read_untracked().len() + self.uploading.get_untracked() as usize;
             if held >= MAX_ATTACHMENTS {
-                let limit = format!("A message takes at most {MAX_ATTACHMENTS} images, so the rest were not attached.");
+                let limit = format!(
+                    "A message takes at most {MAX_ATTACHMENTS} images, so the rest were not attached."
+                );
                 return self.chat.connection.notify(Tone::Problem, limit);
             }
             self.uploading.update(|count| *count += 1);

@@ -3,7 +3,10 @@
 use leptos::{html, prelude::*};
 use web_sys::{ClipboardEvent, HtmlTextAreaElement, KeyboardEvent};
 
-use super::{attachments::Attachments, completion::Completion, dictation::dictation, ended::ended, mode_picker::mode_picker};
+use super::{
+    attachments::Attachments, completion::Completion, dictation::dictation, ended::ended,
+    mode_picker::mode_picker,
+};
 use crate::{
     browser::{self, storage},
     components::{

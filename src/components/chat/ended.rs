@@ -32,9 +32,15 @@ pub fn ended(chat: Chat) -> AnyView {
     };
     let mut parts = vec![text("muted", words)];
     if session.can_resume() {
-        parts.push(button("button", icons::FORWARD, "Resume", move || resume(false)));
+        parts.push(button("button", icons::FORWARD, "Resume", move || {
+            resume(false)
+        }));
     }
-    if let Some(exit) = session.exit.as_ref().filter(|exit| !exit.survivors.is_empty()) {
+    if let Some(exit) = session
+        .exit
+        .as_ref()
+        .filter(|exit| !exit.survivors.is_empty())
+    {
         let survivors = text("", format!("Still running: {}", exit.survivors.join(", ")));
         parts.push(group("callout", vec![icon(icons::ALERT), survivors]));
     }

@@ -5,7 +5,10 @@ use leptos::prelude::*;
 use crate::{
     components::{
         code::verbatim,
-        controls::{button, field, form, group, icon_button, live, modal, network_badge, nothing, status, text},
+        controls::{
+            button, field, form, group, icon_button, live, modal, network_badge, nothing, status,
+            text,
+        },
         icon::icons,
         inbox::inbox_button,
         review::start_review,
@@ -28,7 +31,10 @@ pub fn header(chat: Chat) -> AnyView {
             "truncate muted",
             [agent_label(&session), folder_name(&session.cwd)].join(" · "),
         );
-        let facts = group("line", vec![about, network_badge(&session), status(&session)]);
+        let facts = group(
+            "line",
+            vec![about, network_badge(&session), status(&session)],
+        );
         view! { <h2 class="truncate">{session_title(&session).to_owned()}</h2>{facts} }.into_any()
     };
     view! {

@@ -24,14 +24,19 @@ struct Modes {
 
 pub fn mode_picker(chat: Chat) -> AnyView {
     let modes = Memo::new(move |_| {
-        chat.session.get().map_or_else(Modes::default, |session| Modes {
-            all: session.modes.clone(),
-            current: session.mode.clone(),
-            pending: session.pending_mode.clone(),
-        })
+        chat.session
+            .get()
+            .map_or_else(Modes::default, |session| Modes {
+                all: session.modes.clone(),
+                current: session.mode.clone(),
+                pending: session.pending_mode.clone(),
+            })
     });
     let key = move || vec![format!("{:?}", modes.get())];
-    group("line mode", vec![keyed(key, move |_| picker(chat, modes.get()))])
+    group(
+        "line mode",
+        vec![keyed(key, move |_| picker(chat, modes.get()))],
+    )
 }
 
 fn picker(chat: Chat, modes: Modes) -> AnyView {
@@ -52,7 +57,10 @@ fn picker(chat: Chat, modes: Modes) -> AnyView {
         let session_id = chat.session_id();
         chat.connection.run(CancelMode { session_id });
     };
-    let pending = modes.all.iter().find(|mode| modes.pending.as_ref() == Some(&mode.id));
+    let pending = modes
+        .all
+        .iter()
+        .find(|mode| modes.pending.as_ref() == Some(&mode.id));
     let pending = pending.map(|mode| {
         vec![
             text("truncate muted", format!("→ {}", mode.label)),

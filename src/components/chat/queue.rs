@@ -21,7 +21,11 @@ pub fn queue(chat: Chat) -> AnyView {
     });
     let list = move || {
         let stored = queued.get().into_iter().map(|it| stored(chat, editor, it));
-        let unsent = chat.unsent.get().into_iter().map(|it| unsent(chat, editor, it));
+        let unsent = chat
+            .unsent
+            .get()
+            .into_iter()
+            .map(|it| unsent(chat, editor, it));
         group("queue", stored.chain(unsent).collect())
     };
     vec![live(list), editor.sheet()].into_any()
@@ -29,7 +33,9 @@ pub fn queue(chat: Chat) -> AnyView {
 
 fn stored(chat: Chat, editor: MessageEditor, message: QueuedMessage) -> AnyView {
     let badge = match message.state {
-        QueueState::Sending => return entry(text("badge", "Sending"), &message.text, None, Vec::new()),
+        QueueState::Sending => {
+            return entry(text("badge", "Sending"), &message.text, None, Vec::new());
+        }
         _ if message.editing => text("badge blue", "Being edited"),
         QueueState::Queued => text("badge", "Queued"),
         QueueState::Failed => text("badge red", "Not sent"),
@@ -42,7 +48,9 @@ fn stored(chat: Chat, editor: MessageEditor, message: QueuedMessage) -> AnyView 
     let edited = message.clone();
     let actions = vec![
         icon_button(icons::EDIT, "Edit", move || editor.edit_queued(&edited)),
-        icon_button(icons::CLOSE, "Withdraw", move || chat.connection.run(withdrawal.clone())),
+        icon_button(icons::CLOSE, "Withdraw", move || {
+            chat.connection.run(withdrawal.clone())
+        }),
     ];
     entry(badge, &message.text, message.note, actions)
 }
@@ -51,18 +59,27 @@ fn unsent(chat: Chat, editor: MessageEditor, pending: PendingMessage) -> AnyView
     let mut actions = Vec::new();
     if pending.refused.is_some() {
         let message = pending.message.clone();
-        actions.push(icon_button(icons::EDIT, "Edit", move || editor.edit_refused(&message)));
+        actions.push(icon_button(icons::EDIT, "Edit", move || {
+            editor.edit_refused(&message)
+        }));
     }
     if pending.can_discard() {
         let id = pending.message.message_id.clone();
-        actions.push(icon_button(icons::CLOSE, "Discard", move || chat.discard(&id)));
+        actions.push(icon_button(icons::CLOSE, "Discard", move || {
+            chat.discard(&id)
+        }));
     }
     let class = if pending.refused.is_some() {
         "badge red"
     } else {
         "badge yellow"
     };
-    entry(text(class, "Unsent"), &pending.message.text, pending.refused, actions)
+    entry(
+        text(class, "Unsent"),
+        &pending.message.text,
+        pending.refused,
+        actions,
+    )
 }
 
 fn entry(badge: AnyView, message: &str, note: Option<String>, actions: Vec<AnyView>) -> AnyView {

@@ -24,8 +24,15 @@ pub fn reply_actions(chat: Chat, row: ItemId, reply: String) -> AnyView {
 
 fn send_to(chat: Chat, reply: String) -> AnyView {
     let open = RwSignal::new(false);
-    let offer = button("button small quiet", icons::FORWARD, "Send to…", move || open.set(true));
-    let sheet = modal("Send to…", open, move || start_review(chat, Some(reply.clone()), open));
+    let offer = button(
+        "button small quiet",
+        icons::FORWARD,
+        "Send to…",
+        move || open.set(true),
+    );
+    let sheet = modal("Send to…", open, move || {
+        start_review(chat, Some(reply.clone()), open)
+    });
     vec![group("row-actions", vec![offer]), sheet].into_any()
 }
 

@@ -8,15 +8,14 @@ use super::{
     rollback::{go_back, undo},
 };
 use crate::{
+    browser,
     components::{
         code::{diff, growing_markdown, verbatim},
         controls::{button, group, keyed, live, modal, nothing, text, when},
         icon::{icon, icons},
     },
     hooks::{Chat, use_route},
-    state::{
-        text::{agent_label, excerpt, notice_text, reveal, subject},
-    },
+    state::text::{agent_label, excerpt, notice_text, reveal, subject},
     ws_types::{
         Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SessionId, Task,
         TaskState, ToolCall, ToolState, describe_ending,

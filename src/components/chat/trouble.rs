@@ -27,5 +27,8 @@ pub fn trouble(chat: Chat) -> AnyView {
 fn with_code(sentence: &str) -> AnyView {
     let classes = ["", "mono"].into_iter().cycle();
     let pieces = sentence.split('`').zip(classes);
-    group("", pieces.map(|(piece, class)| text(class, piece)).collect())
+    group(
+        "",
+        pieces.map(|(piece, class)| text(class, piece)).collect(),
+    )
 }

@@ -12,7 +12,7 @@ use leptos::prelude::*;
 
 use super::{
     BottomSheet,
-    controls::{icon_button, live, nothing, problem, text},
+    controls::{group, icon_button, live, nothing, problem, text},
     icon::{icon, icons},
 };
 use crate::{
@@ -68,7 +68,10 @@ pub fn InteractivePromptOverlay(
 /// An answer is on its way to the agent, so no other is offered.
 fn unconfirmed(prompt: &InteractivePrompt) -> AnyView {
     let note = text("", prompt.note.clone().unwrap_or_default());
-    let words = group("stack tight", vec![text("strong", "Sent, not confirmed"), note]);
+    let words = group(
+        "stack tight",
+        vec![text("strong", "Sent, not confirmed"), note],
+    );
     let body = vec![
         group("callout", vec![icon(icons::CLOCK), words]),
         text("mono", crate::state::text::subject(&prompt.content)),

@@ -26,6 +26,12 @@ pub const PHONE: Screen = Screen {
     touch: true,
     dark: false,
 };
+/// What a small iPhone leaves of its screen between the browser's bars.
+pub const SMALL_PHONE: Screen = Screen {
+    width: 375,
+    height: 553,
+    ..PHONE
+};
 pub const DESKTOP: Screen = Screen {
     width: 1280,
     height: 800,
@@ -72,6 +78,22 @@ impl Page {
             json!({"name": "prefers-color-scheme", "value": if dark { "dark" } else { "light" }});
         self.cdp("Emulation.setEmulatedMedia", json!({"features": [scheme]}))
             .await;
+    }
+
+    /// With `BECKON_SHOTS` set to a folder, saves the page there at three sizes, light and dark. It ends at `usual`.
+    pub async fn record(&self, name: &str, usual: Screen) {
+        let Some(folder) = std::env::var_os("BECKON_SHOTS").map(std::path::PathBuf::from) else {
+            return;
+        };
+        std::fs::create_dir_all(&folder).unwrap();
+        for light in [SMALL_PHONE, PHONE, DESKTOP] {
+            for (theme, screen) in [("light", light), ("dark", light.dark())] {
+                self.set_screen(screen).await;
+                let file = format!("{name}-{}-{theme}.png", screen.width);
+                self.screenshot(folder.join(file)).await;
+            }
+        }
+        self.set_screen(usual).await;
     }
 
     /// Fails requests to addresses that match any of these patterns, in which `*` is a wildcard.

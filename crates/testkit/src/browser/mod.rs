@@ -22,7 +22,7 @@ use tokio::{
 };
 
 pub use self::{
-    devtools::{DESKTOP, PHONE, Screen},
+    devtools::{DESKTOP, PHONE, SMALL_PHONE, Screen},
     page::Page,
     target::{Target, button, css, field},
 };

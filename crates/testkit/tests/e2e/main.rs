@@ -24,6 +24,7 @@ macro_rules! for_each_agent {
 
 mod alias;
 mod attach;
+mod app_states;
 mod browser;
 mod chat;
 mod claude;
