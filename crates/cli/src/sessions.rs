@@ -45,7 +45,9 @@ pub async fn end(home: &Path, id: &str) -> Result<()> {
 /// Prints the sessions, and below them why any cannot go on.
 pub async fn list(home: &Path, format: Format) -> Result<()> {
     let sessions = server::running(home).await?.call(&ListSessions {}).await?;
-    let head = ["ID", "AGENT", "STATUS", "FOLDER", "MODE", "NETWORK", "TITLE"];
+    let head = [
+        "ID", "AGENT", "STATUS", "FOLDER", "MODE", "NETWORK", "TITLE",
+    ];
     output::list(format, &sessions, head, row)?;
     if format.json {
         return Ok(());

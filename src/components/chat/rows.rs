@@ -17,8 +17,8 @@ use crate::{
     hooks::{Chat, use_route},
     state::text::{agent_label, excerpt, notice_text, reveal, subject},
     ws_types::{
-        Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SessionId, Task,
-        TaskState, ToolCall, ToolState, describe_ending,
+        Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SessionId, Task, TaskState,
+        ToolCall, ToolState, describe_ending,
     },
 };
 

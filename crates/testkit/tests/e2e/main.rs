@@ -23,8 +23,8 @@ macro_rules! for_each_agent {
 }
 
 mod alias;
-mod attach;
 mod app_states;
+mod attach;
 mod browser;
 mod chat;
 mod claude;
