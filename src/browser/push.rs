@@ -22,7 +22,7 @@ pub fn is_controlled() -> bool {
     workers().is_some_and(|workers| workers.controller().is_some())
 }
 
-async fn settle<T: JsCast>(promise: Result<js_sys::Promise, JsValue>) -> Result<T, String> {
+async fn resolved<T: JsCast>(promise: Result<js_sys::Promise, JsValue>) -> Result<T, String> {
     async { JsFuture::from(promise?).await }
         .await
         .map(JsCast::unchecked_into)
@@ -33,12 +33,12 @@ async fn settle<T: JsCast>(promise: Result<js_sys::Promise, JsValue>) -> Result<
 pub async fn register() -> Result<JsValue, String> {
     let workers = workers().ok_or("")?;
     let registration: ServiceWorkerRegistration =
-        settle(Ok(workers.register(&super::url("sw.js")))).await?;
-    settle(registration.update()).await
+        resolved(Ok(workers.register(&super::url("sw.js")))).await?;
+    resolved(registration.update()).await
 }
 
 pub async fn ready() -> Result<ServiceWorkerRegistration, String> {
-    settle(workers().ok_or("")?.ready()).await
+    resolved(workers().ok_or("")?.ready()).await
 }
 
 /// Why this browser cannot be notified, if it cannot.
@@ -57,7 +57,7 @@ pub fn obstacle() -> Option<&'static str> {
 }
 
 pub async fn subscription() -> Option<PushSubscription> {
-    let found: JsValue = settle(ready().await.ok()?.push_manager().ok()?.get_subscription())
+    let found: JsValue = resolved(ready().await.ok()?.push_manager().ok()?.get_subscription())
         .await
         .ok()?;
     found.is_object().then(|| found.unchecked_into())
@@ -71,7 +71,7 @@ pub async fn announce(subscription: &PushSubscription) -> Result<(), String> {
 }
 
 pub async fn subscribe() -> Result<(), String> {
-    if settle::<JsValue>(Notification::request_permission()).await? != "granted" {
+    if resolved::<JsValue>(Notification::request_permission()).await? != "granted" {
         return Err("Notifications are blocked. Allow them in this site's settings.".into());
     }
     let options = object(&[
@@ -85,12 +85,12 @@ pub async fn subscribe() -> Result<(), String> {
         .await?
         .push_manager()
         .and_then(|manager| manager.subscribe_with_options(options.unchecked_ref()));
-    announce(&settle(subscribed).await?).await
+    announce(&resolved(subscribed).await?).await
 }
 
 pub async fn unsubscribe() -> Result<(), String> {
     if let Some(subscription) = subscription().await {
-        settle::<JsValue>(subscription.unsubscribe()).await?;
+        resolved::<JsValue>(subscription.unsubscribe()).await?;
     }
     api::call(&UnsubscribePush {}).await
 }

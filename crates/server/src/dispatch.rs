@@ -15,7 +15,7 @@ use crate::{
     calls,
     content::{self, Chunks},
     failure::Failure,
-    hub::{ClientId, News},
+    hub::{Announcement, ClientId},
     logins::{self, Caller, Right},
     now, proxy, push, rollback,
 };
@@ -117,9 +117,11 @@ impl Dispatcher {
                 hub.respond(client, response, Actor::device(&caller.name));
             }
             ClientMessage::PromptPresented { request_id } => {
-                hub.announce(News::Presented(request_id));
+                hub.announce(Announcement::Presented(request_id));
             }
-            ClientMessage::TurnSeen { session_id } => hub.announce(News::TurnSeen(session_id)),
+            ClientMessage::TurnSeen { session_id } => {
+                hub.announce(Announcement::TurnSeen(session_id))
+            }
             ClientMessage::ScreenKey {
                 request_id,
                 revision,

@@ -22,7 +22,7 @@ pub use terminal::Terminal;
 pub use world::{AGENTS, World, kit_binary, new_tmux};
 
 /// Long enough for a machine that is busy with other work.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Tries until `attempt` gives something.
 pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
@@ -31,7 +31,10 @@ pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<
         if let Some(found) = attempt().await {
             return found;
         }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(
+            began.elapsed() < WAIT_TIMEOUT,
+            "gave up waiting until {what}"
+        );
         tokio::time::sleep(Duration::from_millis(30)).await;
     }
 }

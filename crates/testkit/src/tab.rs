@@ -6,7 +6,7 @@ use beckon_web::{
     ws_types::{Answer, InteractivePrompt, PromptResponse, PromptResult, ServerMessage, SessionId},
 };
 
-use crate::PATIENCE;
+use crate::WAIT_TIMEOUT;
 
 pub struct Tab {
     pub view: View,
@@ -69,7 +69,7 @@ impl Tab {
                 );
             }
         };
-        tokio::time::timeout(PATIENCE, follow)
+        tokio::time::timeout(WAIT_TIMEOUT, follow)
             .await
             .unwrap_or_else(|_| panic!("gave up waiting until {what}"));
     }

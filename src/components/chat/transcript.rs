@@ -179,7 +179,7 @@ pub fn transcript(chat: Chat) -> AnyView {
         }
     };
     // Runs after every scroll and every change of layout. Rows are made between frames, which keeps both short.
-    let settle = move || {
+    let on_layout = move || {
         let Some((scroller, rows)) = elements() else {
             return;
         };
@@ -194,10 +194,10 @@ pub fn transcript(chat: Chat) -> AnyView {
         chat.connection.link();
         chunks.track();
         window.track();
-        request_animation_frame(settle);
+        request_animation_frame(on_layout);
     });
     scroller.on_load(move |scroller| {
-        let callback = Closure::<dyn Fn()>::new(settle);
+        let callback = Closure::<dyn Fn()>::new(on_layout);
         if let (Ok(watching), Some(content)) = (
             ResizeObserver::new(callback.as_ref().unchecked_ref()),
             scroller.first_element_child(),
@@ -220,10 +220,10 @@ pub fn transcript(chat: Chat) -> AnyView {
         following.set(true);
         window.set(Window::NEWEST);
         last_top.set_value(0);
-        request_animation_frame(settle);
+        request_animation_frame(on_layout);
     };
     view! {
-        <div class="transcript" node_ref=scroller tabindex="0" role="log" aria-label="Messages" on:scroll=move |_| settle()>
+        <div class="transcript" node_ref=scroller tabindex="0" role="log" aria-label="Messages" on:scroll=move |_| on_layout()>
             <div class="column">
                 <div class="rows" node_ref=rows>{keyed(drawn, draw)}</div>
                 {live(move || footer(chat))}

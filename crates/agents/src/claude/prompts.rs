@@ -108,8 +108,13 @@ fn form_prompt(asked: &Form) -> PromptContent {
 }
 
 fn question_prompt(questions: &[Question]) -> PromptContent {
-    let numbered = questions.iter().enumerate();
-    let all = numbered.map(|(index, it)| prompts::question(index.to_string(), &json!(it)));
+    let all = questions.iter().enumerate().map(|(index, asked)| {
+        let options = asked.options.iter();
+        let options = options.map(|it| (it.label.as_str(), it.description.as_str()));
+        let mut question = prompts::question(&index.to_string(), &asked.question, options);
+        question.multi_select = asked.multi_select;
+        question
+    });
     prompts::questions(all.collect())
 }
 

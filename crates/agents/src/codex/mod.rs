@@ -41,8 +41,7 @@ use std::{
 use anyhow::Result;
 use async_trait::async_trait;
 use beckon_web::ws_types::{
-    Answer, Capability, Conversation, Outcome, PromptContent, PromptType, Question, SlashCommand,
-    TextInput, Trouble,
+    Answer, Capability, Conversation, Outcome, PromptContent, PromptType, SlashCommand, Trouble,
 };
 use serde_json::{Value, json};
 
@@ -50,7 +49,7 @@ use self::{app_server::AppServerAdapter, pane::PaneAdapter};
 use crate::{
     About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Invocation, Launch, Link,
     Plan,
-    support::{files, mode, prompts},
+    support::{files, mode},
 };
 
 /// The app-server's socket, in the session's folder.
@@ -151,30 +150,6 @@ fn initialize() -> Value {
     let client = json!({"name": "beckon", "version": env!("CARGO_PKG_VERSION")});
     let params = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
     json!({"id": "hello", "method": "initialize", "params": params})
-}
-
-/// One of Codex's questions, from its options' labels and descriptions. Each takes one choice, or text.
-fn question<'a>(
-    id: &str,
-    title: &str,
-    options: impl Iterator<Item = (&'a str, &'a str)>,
-) -> Question {
-    let options: Vec<_> = options
-        .map(|(label, detail)| prompts::choice(label, detail))
-        .collect();
-    let hint = if options.is_empty() {
-        "Your answer"
-    } else {
-        "Or type your own answer"
-    };
-    Question {
-        id: id.into(),
-        title: title.into(),
-        options,
-        multi_select: false,
-        text_input: Some(TextInput::new(hint)),
-        optional: false,
-    }
 }
 
 /// Whether the terminal UI starts a turn once it has this answer.

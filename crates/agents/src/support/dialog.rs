@@ -54,10 +54,10 @@ pub enum Handling {
 
 /// What a screen shows, as far as these dialogs go.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sight {
-    Dialog(Box<Dialog>),
-    /// Something else that the adapter knows.
-    Other,
+pub enum DialogOnScreen {
+    Shown(Box<Dialog>),
+    /// The screen is something else that the adapter knows.
+    Absent,
     /// Perhaps a half-drawn frame, which proves nothing.
     Unclear,
 }
@@ -154,14 +154,14 @@ impl Dialogs {
     /// Opens and closes prompts to match the screen. `read` must give `sight` for the same screen.
     pub async fn observe(
         &mut self,
-        sight: Sight,
+        on_screen: DialogOnScreen,
         report: &Reporter,
-        read: impl Fn(&str) -> Sight + Send + Sync,
+        read: impl Fn(&str) -> DialogOnScreen + Send + Sync,
     ) -> Result<()> {
-        let dialog = match sight {
-            Sight::Dialog(dialog) => Some(dialog),
-            Sight::Other => None,
-            Sight::Unclear => return Ok(()),
+        let dialog = match on_screen {
+            DialogOnScreen::Shown(dialog) => Some(dialog),
+            DialogOnScreen::Absent => None,
+            DialogOnScreen::Unclear => return Ok(()),
         };
         let identity = dialog.as_deref().map(Dialog::identity);
         if let Some(gone) = self
@@ -221,7 +221,7 @@ impl Dialogs {
         &'a mut self,
         key: &RequestKey,
         answer: &Answer,
-        read: impl Fn(&str) -> Sight + Send + Sync + 'a,
+        read: impl Fn(&str) -> DialogOnScreen + Send + Sync + 'a,
     ) -> Result<Prepared<'a>> {
         let Some(open) = self.open.clone().filter(|open| open.key == *key) else {
             return Ok(Prepared::gone(Resolution::UNKNOWN));
@@ -249,16 +249,17 @@ impl Dialogs {
         &self,
         open: &Open,
         option: &str,
-        read: &(impl Fn(&str) -> Sight + Sync),
+        read: &(impl Fn(&str) -> DialogOnScreen + Sync),
     ) -> Result<Option<(Guard, Key)>> {
         sleep_until(open.since + WARM_UP).await;
-        let clear = |screen: &Screen| Some(read(&screen.text)).filter(|it| *it != Sight::Unclear);
-        let (mut guard, sight) = self
+        let clear =
+            |screen: &Screen| Some(read(&screen.text)).filter(|it| *it != DialogOnScreen::Unclear);
+        let (mut guard, on_screen) = self
             .pane
             .guard(clear)
             .await?
             .context("the terminal shows something else")?;
-        let Some(dialog) = open.dialog_in(sight) else {
+        let Some(dialog) = open.dialog_in(on_screen) else {
             return Ok(None);
         };
         let (_, stroke) = dialog
@@ -283,7 +284,7 @@ impl Dialogs {
         mut guard: Guard,
         key: Key,
         open: &Open,
-        read: &(impl Fn(&str) -> Sight + Sync),
+        read: &(impl Fn(&str) -> DialogOnScreen + Sync),
     ) -> Committed {
         let has_closed =
             |screen: &Screen| open.dialog_in(read(&screen.text)).is_none().then_some(());
@@ -303,9 +304,9 @@ impl Dialogs {
 
 impl Open {
     /// This same dialog, if a screen still shows it.
-    fn dialog_in(&self, sight: Sight) -> Option<Box<Dialog>> {
-        match sight {
-            Sight::Dialog(dialog) if dialog.identity() == self.identity => Some(dialog),
+    fn dialog_in(&self, on_screen: DialogOnScreen) -> Option<Box<Dialog>> {
+        match on_screen {
+            DialogOnScreen::Shown(dialog) if dialog.identity() == self.identity => Some(dialog),
             _ => None,
         }
     }

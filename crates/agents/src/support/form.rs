@@ -10,7 +10,7 @@ use beckon_web::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Json, prompts::words};
+use super::prompts::words;
 
 pub fn prompt(server: &str, message: &str, schema: &Value) -> PromptContent {
     let questions: Vec<_> = fields(schema)
@@ -43,15 +43,14 @@ fn fields(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn question(name: &str, field: &Value, schema: &Value) -> Question {
     let multi_select = field["type"] == "array";
     let options = options(if multi_select { &field["items"] } else { field });
+    let hint = field["description"].as_str().unwrap_or_default();
     Question {
         id: name.into(),
         title: field["title"].as_str().unwrap_or(name).into(),
-        text_input: options
-            .is_empty()
-            .then(|| TextInput::new(field["description"].text())),
+        text_input: options.is_empty().then(|| TextInput::new(hint)),
         options,
         multi_select,
-        optional: !schema["required"].list().contains(&name.into()),
+        optional: !items(&schema["required"]).any(|required| required == name),
     }
 }
 
@@ -62,11 +61,20 @@ fn options(field: &Value) -> Vec<PromptOption> {
     if field["type"] == "boolean" {
         return vec![option("true", Some("Yes")), option("false", Some("No"))];
     }
-    let plain = field["enum"].list().iter().enumerate();
-    let titled = field["oneOf"].list().iter().chain(field["anyOf"].list());
-    (plain.map(|(index, value)| option(value.text(), field["enumNames"][index].as_str())))
-        .chain(titled.map(|choice| option(choice["const"].text(), choice["title"].as_str())))
-        .collect()
+    let plain = items(&field["enum"])
+        .enumerate()
+        .filter_map(|(index, value)| {
+            Some(option(value.as_str()?, field["enumNames"][index].as_str()))
+        });
+    let titled = items(&field["oneOf"])
+        .chain(items(&field["anyOf"]))
+        .filter_map(|choice| Some(option(choice["const"].as_str()?, choice["title"].as_str())));
+    plain.chain(titled).collect()
+}
+
+/// The items of a schema's keyword, which any schema may leave out.
+fn items(keyword: &Value) -> impl Iterator<Item = &Value> {
+    keyword.as_array().into_iter().flatten()
 }
 
 /// The elicitation's result: `action`, and `content` with each value in its field's type.
@@ -79,16 +87,16 @@ pub fn result(schema: &Value, answer: &Answer) -> Result<Value> {
         let given = answer.answers.get(name).map(words).unwrap_or_default();
         let Some(first) = given.first() else { continue };
         let title = field["title"].as_str().unwrap_or(name);
-        let value = match field["type"].text() {
-            "array" => json!(given),
-            "boolean" => json!(*first == "true"),
-            "integer" => json!(
+        let value = match field["type"].as_str() {
+            Some("array") => json!(given),
+            Some("boolean") => json!(*first == "true"),
+            Some("integer") => json!(
                 first
                     .trim()
                     .parse::<i64>()
                     .with_context(|| format!("{title} takes a whole number"))?
             ),
-            "number" => match first.trim().parse::<f64>() {
+            Some("number") => match first.trim().parse::<f64>() {
                 Ok(number) if number.is_finite() => json!(number),
                 _ => bail!("{title} takes a number"),
             },

@@ -9,7 +9,6 @@ use beckon_web::{
 };
 use serde_json::Value;
 
-use super::Json;
 use crate::Event;
 
 /// Allow, Always Allow if there is a grant to describe, and Deny with a reason.
@@ -70,12 +69,14 @@ pub fn choice(label: &str, detail: &str) -> PromptOption {
     }
 }
 
-/// A question as all three vendors write it: `question`, `options` with `label` and `description`, `multiSelect`.
-pub fn question(id: String, asked: &Value) -> Question {
-    let options: Vec<_> = asked["options"]
-        .list()
-        .iter()
-        .map(|it| choice(it["label"].text(), it["description"].text()))
+/// A question that takes one of its options, each a label and a description, or text.
+pub fn question<'a>(
+    id: &str,
+    title: &str,
+    options: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Question {
+    let options: Vec<_> = options
+        .map(|(label, detail)| choice(label, detail))
         .collect();
     let hint = if options.is_empty() {
         "Your answer"
@@ -83,13 +84,11 @@ pub fn question(id: String, asked: &Value) -> Question {
         "Or type your own answer"
     };
     Question {
-        id,
-        title: asked["question"].text().into(),
+        id: id.into(),
+        title: title.into(),
         options,
-        multi_select: asked["multiSelect"] == true,
-        text_input: Some(TextInput::new(
-            asked["placeholder"].as_str().unwrap_or(hint),
-        )),
+        multi_select: false,
+        text_input: Some(TextInput::new(hint)),
         optional: false,
     }
 }

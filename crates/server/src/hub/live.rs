@@ -9,7 +9,7 @@ use beckon_web::ws_types::{
 };
 use tokio::sync::mpsc;
 
-use super::{News, State, rows::Transcript};
+use super::{Announcement, State, rows::Transcript};
 use crate::{
     now,
     queue::Queue,
@@ -166,7 +166,7 @@ impl State {
             let session = live.record.session.clone();
             self.clients
                 .broadcast(&ServerMessage::Session(Box::new(session.clone())));
-            self.announce(News::SessionChanged(session.into()));
+            self.announce(Announcement::SessionChanged(session.into()));
         }
         if is_unsaved {
             self.retry_saves_later();

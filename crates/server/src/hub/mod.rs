@@ -69,7 +69,7 @@ pub struct Settings {
 
 /// What notifications and snapshots act on.
 #[derive(Clone, Debug)]
-pub enum News {
+pub enum Announcement {
     Opened(Arc<InteractivePrompt>),
     Presented(RequestId),
     Overdue(Arc<InteractivePrompt>),
@@ -102,7 +102,7 @@ struct State {
     alarm: Option<Millis>,
     save_retry_is_due: bool,
     before_send: Option<BeforeSend>,
-    news: broadcast::Sender<News>,
+    announcements: broadcast::Sender<Announcement>,
 }
 
 impl Hub {
@@ -131,7 +131,7 @@ impl Hub {
                 alarm: None,
                 save_retry_is_due: false,
                 before_send: None,
-                news: broadcast::Sender::new(1024),
+                announcements: broadcast::Sender::new(1024),
             })
         }));
         for record in records {
@@ -140,12 +140,12 @@ impl Hub {
         Ok(hub)
     }
 
-    pub fn news(&self) -> broadcast::Receiver<News> {
-        self.0.lock().news.subscribe()
+    pub fn announcements(&self) -> broadcast::Receiver<Announcement> {
+        self.0.lock().announcements.subscribe()
     }
 
-    pub fn announce(&self, news: News) {
-        self.0.lock().announce(news);
+    pub fn announce(&self, announcement: Announcement) {
+        self.0.lock().announce(announcement);
     }
 
     pub fn before_send(&self, action: BeforeSend) {
@@ -204,8 +204,8 @@ impl State {
         Ok(live)
     }
 
-    fn announce(&self, news: News) {
-        let _ = self.news.send(news);
+    fn announce(&self, announcement: Announcement) {
+        let _ = self.announcements.send(announcement);
     }
 
     /// Runs `then` under the lock, once `first` is done.

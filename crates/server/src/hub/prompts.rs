@@ -14,7 +14,7 @@ use beckon_web::{
 };
 use tokio::sync::oneshot;
 
-use super::{ClientId, Hub, News, State, held::is_held, log};
+use super::{Announcement, ClientId, Hub, State, held::is_held, log};
 use crate::{
     markdown::render_markdown,
     now,
@@ -125,14 +125,14 @@ impl State {
             Output::Opened(prompt) => {
                 self.show(prompt.clone());
                 self.publish(&prompt.session_id);
-                self.announce(News::Opened(Arc::new(prompt)));
+                self.announce(Announcement::Opened(Arc::new(prompt)));
             }
             Output::Changed(prompt) => self.show(prompt),
             Output::Overdue(prompt) => {
                 self.clients.broadcast(&ServerMessage::PromptReminder {
                     request_id: prompt.request_id.clone(),
                 });
-                self.announce(News::Overdue(Arc::new(prompt)));
+                self.announce(Announcement::Overdue(Arc::new(prompt)));
             }
             Output::Closed(decision) => self.close(decision),
             Output::Deliver {
@@ -179,7 +179,7 @@ impl State {
     }
 
     fn dismiss(&mut self, prompt: &InteractivePrompt, outcome: Outcome, by: Actor) {
-        self.announce(News::Closed(prompt.request_id.clone()));
+        self.announce(Announcement::Closed(prompt.request_id.clone()));
         self.clients
             .broadcast(&ServerMessage::PromptDismissed(PromptDismissed {
                 request_id: prompt.request_id.clone(),
@@ -234,7 +234,7 @@ impl State {
         };
         live.mirror = Some(prompt.clone());
         if alerts {
-            self.announce(News::Opened(Arc::new(prompt.clone())));
+            self.announce(Announcement::Opened(Arc::new(prompt.clone())));
         }
         self.show(prompt);
     }

@@ -9,7 +9,7 @@ use beckon_web::{
     ws_types::{ItemBody, NoticeKind, Outcome, SessionId},
 };
 
-use super::{News, State, live::Turn, log};
+use super::{Announcement, State, live::Turn, log};
 
 /// An agent may store its reply a little after it falls idle.
 const LATE_REPLY: Duration = Duration::from_millis(1500);
@@ -28,7 +28,7 @@ impl State {
                 }
                 live.turn = Turn::Unanswered;
                 live.queue.confirm(text);
-                self.announce(News::TurnBegan {
+                self.announce(Announcement::TurnBegan {
                     session: id.clone(),
                     message: row.id.clone(),
                 });
@@ -76,7 +76,7 @@ impl State {
             log(self.put_row(id, row));
         }
         if turn != Turn::Over && !has_more_to_say {
-            self.announce(News::TurnFinished(id.clone()));
+            self.announce(Announcement::TurnFinished(id.clone()));
         }
     }
 }

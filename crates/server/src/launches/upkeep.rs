@@ -16,7 +16,7 @@ use beckon_web::ws_types::{Session, SessionId, Status};
 use tokio::{sync::broadcast::error::RecvError, task::spawn_blocking, time::sleep};
 
 use super::Launches;
-use crate::hub::{Hub, News};
+use crate::hub::{Announcement, Hub};
 
 /// Pruning reads the agents' files, which can wait until the server has started.
 const FIRST_PRUNE: Duration = Duration::from_secs(60);
@@ -65,11 +65,11 @@ async fn note_conversations(launches: Launches, hub: Hub) {
             tracing::warn!("{error:#}");
         }
     };
-    let mut news = hub.news();
+    let mut announcements = hub.announcements();
     hub.sessions().iter().for_each(note);
     loop {
-        match news.recv().await {
-            Ok(News::SessionChanged(session)) => note(&session),
+        match announcements.recv().await {
+            Ok(Announcement::SessionChanged(session)) => note(&session),
             Ok(_) => {}
             Err(RecvError::Lagged(_)) => hub.sessions().iter().for_each(note),
             Err(RecvError::Closed) => return,

@@ -17,7 +17,7 @@ use self::notification::Notification;
 use crate::{
     api::Api,
     config::Config,
-    hub::{Hub, News},
+    hub::{Announcement, Hub},
     logins::{Caller, Right},
     store::Db,
 };
@@ -57,42 +57,46 @@ async fn unsubscribe(db: Db, caller: Caller, _: UnsubscribePush) -> Result<()> {
 }
 
 pub fn start(notifier: &Notifier) {
-    let (notifier, mut news) = (notifier.clone(), notifier.hub.news());
+    let (notifier, mut announcements) = (notifier.clone(), notifier.hub.announcements());
     tokio::spawn(async move {
         // By the id of a prompt, or of a session whose turn finished.
         let mut due: HashMap<String, AbortHandle> = HashMap::new();
         loop {
-            let news = match news.recv().await {
-                Ok(news) => news,
+            let announcement = match announcements.recv().await {
+                Ok(announcement) => announcement,
                 Err(RecvError::Lagged(_)) => continue,
                 Err(RecvError::Closed) => return,
             };
             due.retain(|_, task| !task.is_finished());
-            let (id, delay) = match &news {
-                News::Opened(prompt) if !prompt.denies_at_deadline => (&prompt.request_id.0, GRACE),
-                News::Opened(prompt) | News::Overdue(prompt) => {
+            let (id, delay) = match &announcement {
+                Announcement::Opened(prompt) if !prompt.denies_at_deadline => {
+                    (&prompt.request_id.0, GRACE)
+                }
+                Announcement::Opened(prompt) | Announcement::Overdue(prompt) => {
                     (&prompt.request_id.0, Duration::ZERO)
                 }
-                News::TurnFinished(session) if !notifier.config.notifications.only_prompts => {
+                Announcement::TurnFinished(session)
+                    if !notifier.config.notifications.only_prompts =>
+                {
                     (&session.0, GRACE)
                 }
-                News::Presented(id) | News::Closed(id) => {
+                Announcement::Presented(id) | Announcement::Closed(id) => {
                     due.remove(&id.0).inspect(AbortHandle::abort);
                     continue;
                 }
-                News::TurnSeen(session) | News::TurnBegan { session, .. } => {
+                Announcement::TurnSeen(session) | Announcement::TurnBegan { session, .. } => {
                     due.remove(&session.0).inspect(AbortHandle::abort);
                     continue;
                 }
-                News::TurnFinished(_) | News::SessionChanged(_) => continue,
+                Announcement::TurnFinished(_) | Announcement::SessionChanged(_) => continue,
             };
             let (notifier, id) = (notifier.clone(), id.clone());
             if delay.is_zero() {
-                notify(&notifier, &news);
+                notify(&notifier, &announcement);
             } else {
                 let later = async move {
                     tokio::time::sleep(delay).await;
-                    notify(&notifier, &news);
+                    notify(&notifier, &announcement);
                 };
                 due.insert(id, tokio::spawn(later).abort_handle());
             }
@@ -100,8 +104,8 @@ pub fn start(notifier: &Notifier) {
     });
 }
 
-fn notify(notifier: &Notifier, news: &News) {
-    let Some(notification) = Notification::of(notifier, news) else {
+fn notify(notifier: &Notifier, announcement: &Announcement) {
+    let Some(notification) = Notification::of(notifier, announcement) else {
         return;
     };
     let report = |sent: Result<()>| {

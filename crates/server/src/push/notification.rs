@@ -10,7 +10,7 @@ use beckon_web::{
 use serde::Serialize;
 
 use super::Notifier;
-use crate::hub::News;
+use crate::hub::Announcement;
 
 /// How much of a request a notification says.
 const BODY_CHARS: usize = 160;
@@ -45,11 +45,11 @@ pub struct Action {
 }
 
 impl Notification {
-    pub fn of(notifier: &Notifier, news: &News) -> Option<Self> {
-        let (session, prompt, verb) = match news {
-            News::Opened(prompt) => (&prompt.session_id, Some(prompt), "asks"),
-            News::Overdue(prompt) => (&prompt.session_id, Some(prompt), "is still waiting"),
-            News::TurnFinished(session) => (session, None, "has finished"),
+    pub fn of(notifier: &Notifier, announcement: &Announcement) -> Option<Self> {
+        let (session, prompt, verb) = match announcement {
+            Announcement::Opened(prompt) => (&prompt.session_id, Some(prompt), "asks"),
+            Announcement::Overdue(prompt) => (&prompt.session_id, Some(prompt), "is still waiting"),
+            Announcement::TurnFinished(session) => (session, None, "has finished"),
             _ => return None,
         };
         let session = notifier.hub.session(session).ok()?;
@@ -137,7 +137,7 @@ mod tests {
                 tool: "run".into(),
             });
             server.agent().await.ask("key", content);
-            let opened = News::Opened(server.app.hub.prompts().remove(0).into());
+            let opened = Announcement::Opened(server.app.hub.prompts().remove(0).into());
             let push = Notification::of(&server.app.notifier(), &opened).unwrap();
             assert_eq!(
                 push.body,

@@ -1,6 +1,6 @@
-//! Follows the hub's news, and has each turn's snapshots taken.
+//! Follows the hub's announcements, and has each turn's snapshots taken.
 //!
-//! One task reads the news and hands it to a task for each session. So a session's snapshots are taken
+//! One task reads them and hands each to a task for each session. So a session's snapshots are taken
 //! in order, and a large folder holds up no other session.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -18,7 +18,7 @@ use super::{
     turns::{Ending, Place, Turn},
 };
 use crate::{
-    hub::{Hub, News},
+    hub::{Announcement, Hub},
     now,
     store::Db,
 };
@@ -63,7 +63,7 @@ impl Tracker {
             workers: HashMap::new(),
             is_working: HashMap::new(),
         };
-        tokio::spawn(router.run(hub.news(), orders));
+        tokio::spawn(router.run(hub.announcements(), orders));
         let handle = tracker.clone();
         hub.before_send(Arc::new(move |session| {
             let done = handle.order(session.session_id.clone(), Job::Sending(session.into()));
@@ -103,15 +103,15 @@ struct Router {
 impl Router {
     async fn run(
         mut self,
-        mut news: broadcast::Receiver<News>,
+        mut announcements: broadcast::Receiver<Announcement>,
         mut orders: mpsc::UnboundedReceiver<Order>,
     ) {
         loop {
             tokio::select! {
                 // An order comes after all the news that was there when it was given.
                 biased;
-                news = news.recv() => match news {
-                    Ok(news) => self.hear(news),
+                announcement = announcements.recv() => match announcement {
+                    Ok(announcement) => self.hear(announcement),
                     Err(broadcast::error::RecvError::Lagged(_)) => {}
                     Err(broadcast::error::RecvError::Closed) => return,
                 },
@@ -120,9 +120,9 @@ impl Router {
         }
     }
 
-    fn hear(&mut self, news: News) {
-        match news {
-            News::TurnBegan {
+    fn hear(&mut self, announcement: Announcement) {
+        match announcement {
+            Announcement::TurnBegan {
                 session: id,
                 message,
             } => {
@@ -132,7 +132,7 @@ impl Router {
                     self.forward((id, Job::Shown(session.into(), message), None));
                 }
             }
-            News::SessionChanged(session) if session.can(Capability::Chat) => {
+            Announcement::SessionChanged(session) if session.can(Capability::Chat) => {
                 let id = session.session_id.clone();
                 let was_working = self.is_working.insert(id.clone(), is_working(&session));
                 if was_working != Some(false) && !is_working(&session) {

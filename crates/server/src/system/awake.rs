@@ -12,7 +12,7 @@ use tokio::{
     sync::{broadcast::error::RecvError, watch},
 };
 
-use crate::hub::{Hub, News};
+use crate::hub::{Announcement, Hub};
 
 /// The commands to try, best first.
 const TOOLS: &[&[&str]] = if cfg!(target_os = "macos") {
@@ -49,17 +49,17 @@ async fn follow_sessions(hub: Hub, needed: watch::Sender<bool>) {
         let busy = hub.sessions().into_iter().filter(is_busy);
         busy.map(|session| session.session_id).collect()
     };
-    let mut news = hub.news();
+    let mut announcements = hub.announcements();
     let mut busy = all_busy();
     loop {
         if *needed.borrow() == busy.is_empty() {
             needed.send_replace(!busy.is_empty());
         }
-        match news.recv().await {
-            Ok(News::SessionChanged(session)) if is_busy(&session) => {
+        match announcements.recv().await {
+            Ok(Announcement::SessionChanged(session)) if is_busy(&session) => {
                 busy.insert(session.session_id.clone());
             }
-            Ok(News::SessionChanged(session)) => {
+            Ok(Announcement::SessionChanged(session)) => {
                 busy.remove(&session.session_id);
             }
             Ok(_) => {}

@@ -18,7 +18,7 @@ use super::{
     Browser, BrowserKey,
     target::{FIND, Target, css},
 };
-use crate::PATIENCE;
+use crate::WAIT_TIMEOUT;
 
 const RETRY: Duration = Duration::from_millis(100);
 const ELEMENT_KEY: &str = "element-6066-11e4-a52e-4f735466cecf";
@@ -227,7 +227,7 @@ impl Page {
         loop {
             match self.drive(&attempt).await {
                 Ok(Some(value)) => return value,
-                last if started.elapsed() > PATIENCE => {
+                last if started.elapsed() > WAIT_TIMEOUT => {
                     let cause = last
                         .err()
                         .map(|error| format!(": {error}"))

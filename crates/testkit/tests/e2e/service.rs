@@ -312,9 +312,10 @@ async fn an_agent_outlives_an_emptied_database() {
     an_agent_outlives("codex", |world| world.write("../data/beckon.db", "")).await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn an_agent_outlives_a_deleted_data_folder() {
-    an_agent_outlives("claude", |world| {
+for_each_agent!(an_agent_outlives_a_deleted_data_folder);
+
+async fn an_agent_outlives_a_deleted_data_folder(agent: &str) {
+    an_agent_outlives(agent, |world| {
         // The server may write a file while the folder is being emptied.
         while fs::remove_dir_all(world.path("../data")).is_err() && world.has("../data") {}
     })

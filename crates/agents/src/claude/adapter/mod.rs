@@ -377,9 +377,9 @@ impl Adapter for ClaudeAdapter {
             self.note_composer(screen, composer);
         }
         let reading = self.review_requests(&view, screen.attached);
-        let sight = screen::sight(&screen.text);
+        let on_screen = screen::dialog_on_screen(&screen.text);
         self.dialogs
-            .observe(sight, &self.report, screen::sight)
+            .observe(on_screen, &self.report, screen::dialog_on_screen)
             .await?;
         self.report_hooks_off();
         self.report_panel(&view, screen);
@@ -395,7 +395,10 @@ impl Adapter for ClaudeAdapter {
         answer: &'a Answer,
     ) -> Result<Prepared<'a>> {
         if Dialogs::owns(key) {
-            return self.dialogs.prepare(key, answer, screen::sight).await;
+            return self
+                .dialogs
+                .prepare(key, answer, screen::dialog_on_screen)
+                .await;
         }
         self.prepare_answer(key, content, answer).await
     }

@@ -14,7 +14,7 @@ mod prompt;
 pub use self::dialog::{Dialog, Entry, Kind};
 use crate::{
     support::{
-        self, Sight,
+        self, DialogOnScreen,
         screen::{contains, is_rule, lines, undimmed},
     },
     tmux::Screen,
@@ -100,11 +100,11 @@ pub fn dialog(screen: &str) -> Option<Dialog> {
 }
 
 /// The capture, as far as start-up dialogs go.
-pub fn sight(screen: &str) -> Sight {
+pub fn dialog_on_screen(screen: &str) -> DialogOnScreen {
     match read(screen) {
-        View::Startup(dialog) => Sight::Dialog(dialog),
-        View::Composer(_) | View::Dialog(_) => Sight::Other,
-        View::Blank | View::Unknown => Sight::Unclear,
+        View::Startup(dialog) => DialogOnScreen::Shown(dialog),
+        View::Composer(_) | View::Dialog(_) => DialogOnScreen::Absent,
+        View::Blank | View::Unknown => DialogOnScreen::Unclear,
     }
 }
 

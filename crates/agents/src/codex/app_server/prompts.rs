@@ -153,7 +153,7 @@ fn edit(asked: &EditRequest, changes: &Changes) -> Option<PromptContent> {
 fn question(asked: &Question) -> beckon_web::ws_types::Question {
     let options = asked.options.iter().flatten();
     let options = options.map(|it| (it.label.as_str(), it.description.as_str()));
-    crate::codex::question(&asked.id, &asked.question, options)
+    crate::support::prompts::question(&asked.id, &asked.question, options)
 }
 
 fn elicitation(asked: &Elicitation) -> Option<PromptContent> {
@@ -227,7 +227,7 @@ pub fn async_content(questions: &[AsyncQuestion]) -> PromptContent {
     let one = |(index, asked): (usize, &AsyncQuestion)| {
         let options = asked.options.iter().flatten();
         let options = options.map(|label| (label.as_str(), ""));
-        crate::codex::question(&index.to_string(), &asked.title, options)
+        crate::support::prompts::question(&index.to_string(), &asked.title, options)
     };
     prompts::questions(questions.iter().enumerate().map(one).collect())
 }

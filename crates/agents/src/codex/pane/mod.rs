@@ -30,7 +30,7 @@ use crate::{
     Activity, Adapter, Committed, Event, Launch, Link, Message, Prepared, Reading, RequestKey,
     RewindPoint, SendResult,
     support::{
-        Dialogs, Reporter, Sight, mask_secrets, may_be_command, mode, modes, notice,
+        DialogOnScreen, Dialogs, Reporter, mask_secrets, may_be_command, mode, modes, notice,
         prompts::follow_up, read_only, until,
     },
     tmux::{Pane, Screen},
@@ -180,11 +180,11 @@ impl PaneAdapter {
 }
 
 /// Every dialog is read from the screen here, and the last call tells one from the next that looks the same.
-fn dialog_in(view: View, memo: &Memo) -> Sight {
+fn dialog_in(view: View, memo: &Memo) -> DialogOnScreen {
     match view {
         View::Request(mut dialog) => {
             dialog.occasion += &memo.call;
-            Sight::Dialog(dialog)
+            DialogOnScreen::Shown(dialog)
         }
         view => view.own_dialog(&memo.plan),
     }

@@ -226,7 +226,7 @@ fn question(body: &[&str], list: &[Choice]) -> Dialog {
         .filter(|label| !label.starts_with("None of the above"))
         .map(|label| label.split_once("  ").unwrap_or((label, "")))
         .map(|(label, detail)| (label, detail.trim()));
-    let asked = crate::codex::question("0", &unwrap(&body[1..]), options);
+    let asked = crate::support::prompts::question("0", &unwrap(&body[1..]), options);
     let content = prompts::questions(vec![asked]);
     let (counter, _) = body[0].split_once('(').unwrap_or((body[0], ""));
     Dialog {

@@ -11,7 +11,7 @@ use beckon_web::ws_types::{PromptType, Trouble};
 
 use crate::{
     support::{
-        Dialog, Sight, may_be_command,
+        Dialog, DialogOnScreen, may_be_command,
         screen::{choices, contains, is_rule, unwrap},
     },
     tmux::{Screen, ScreenCursor},
@@ -212,16 +212,16 @@ impl View {
     }
 
     /// Only the dialogs that no app-server announces. A plan's text comes from the chat, since the dialog has none.
-    pub fn own_dialog(self, plan: &str) -> Sight {
+    pub fn own_dialog(self, plan: &str) -> DialogOnScreen {
         match self {
             Self::Dialog(mut dialog) => {
                 if dialog.content.prompt_type == PromptType::Plan {
                     plan.clone_into(&mut dialog.content.description);
                 }
-                Sight::Dialog(dialog)
+                DialogOnScreen::Shown(dialog)
             }
-            Self::Blank | Self::Menu | Self::Unrecognised => Sight::Unclear,
-            Self::Composer(_) | Self::Request(_) | Self::Form => Sight::Other,
+            Self::Blank | Self::Menu | Self::Unrecognised => DialogOnScreen::Unclear,
+            Self::Composer(_) | Self::Request(_) | Self::Form => DialogOnScreen::Absent,
         }
     }
 }

@@ -34,7 +34,7 @@ use super::{
 use crate::{
     Activity, Adapter, Launch, Link, Message, Prepared, Reading, RequestKey, Resolution,
     RewindPoint, SendResult,
-    support::{Dialogs, Reporter, Sight, files, mode, modes, until},
+    support::{DialogOnScreen, Dialogs, Reporter, files, mode, modes, until},
     tmux::{Pane, Screen},
 };
 
@@ -146,29 +146,29 @@ impl GeminiAdapter {
 
     /// Opens and closes the prompts of tool calls to match the screen. Gives what is left for [`Dialogs`], which is
     /// `Unclear` for a screen that Beckon does not understand.
-    fn follow_calls(&mut self, view: &View) -> Sight {
+    fn follow_calls(&mut self, view: &View) -> DialogOnScreen {
         match view {
             View::Call(dialog) => self.follow_call(dialog),
             View::Composer(composer) => {
                 if composer.rules_out_dialog() {
                     self.report.send_all(self.requests.close_other_than(None));
                 }
-                Sight::Other
+                DialogOnScreen::Absent
             }
-            View::Dialog(dialog) => Sight::Dialog(dialog.clone()),
-            View::Blank | View::Unknown => Sight::Unclear,
+            View::Dialog(dialog) => DialogOnScreen::Shown(dialog.clone()),
+            View::Blank | View::Unknown => DialogOnScreen::Unclear,
         }
     }
 
-    fn follow_call(&mut self, dialog: &CallDialog) -> Sight {
+    fn follow_call(&mut self, dialog: &CallDialog) -> DialogOnScreen {
         let call = match self.find_call(dialog) {
             Match::One(call) => call.clone(),
             // With a request open, this could as well be its dialog in a shape that Beckon misreads.
             Match::None if self.requests.open_call().is_none() => {
                 let dialog = prompts::screen_only(dialog).map(Box::new);
-                return dialog.map_or(Sight::Unclear, Sight::Dialog);
+                return dialog.map_or(DialogOnScreen::Unclear, DialogOnScreen::Shown);
             }
-            Match::None | Match::Several => return Sight::Unclear,
+            Match::None | Match::Several => return DialogOnScreen::Unclear,
         };
         let closed = self.requests.close_other_than(Some(&call.id));
         self.report.send_all(closed);
@@ -177,7 +177,7 @@ impl GeminiAdapter {
             let content = prompts::for_call(dialog, &call, self.cwd(), &self.plan_folders());
             self.report.ask(&RequestKey(call.id), content);
         }
-        Sight::Other
+        DialogOnScreen::Absent
     }
 
     fn report_mode(&mut self, current: &str) {
@@ -199,15 +199,15 @@ impl GeminiAdapter {
 }
 
 /// How [`Dialogs`] sees a screen while it answers.
-fn sight(text: &str) -> Sight {
+fn dialog_on_screen(text: &str) -> DialogOnScreen {
     match View::of_text(text) {
-        View::Dialog(dialog) => Sight::Dialog(dialog),
+        View::Dialog(dialog) => DialogOnScreen::Shown(dialog),
         View::Call(dialog) => {
             let dialog = prompts::screen_only(&dialog).map(Box::new);
-            dialog.map_or(Sight::Other, Sight::Dialog)
+            dialog.map_or(DialogOnScreen::Absent, DialogOnScreen::Shown)
         }
-        View::Composer(_) => Sight::Other,
-        View::Blank | View::Unknown => Sight::Unclear,
+        View::Composer(_) => DialogOnScreen::Absent,
+        View::Blank | View::Unknown => DialogOnScreen::Unclear,
     }
 }
 
@@ -242,13 +242,13 @@ impl Adapter for GeminiAdapter {
             self.follow_composer(screen, composer).await?;
         }
         let seen = self.follow_calls(&view);
-        let is_known = seen != Sight::Unclear || view == View::Blank;
+        let is_known = seen != DialogOnScreen::Unclear || view == View::Blank;
         // A tool's dialog that fits no one call is still no other dialog.
         let seen = match (&view, seen) {
-            (View::Call(_), Sight::Unclear) => Sight::Other,
+            (View::Call(_), DialogOnScreen::Unclear) => DialogOnScreen::Absent,
             (_, seen) => seen,
         };
-        self.dialogs.observe(seen, &self.report, sight).await?;
+        self.dialogs.observe(seen, &self.report, on_screen).await?;
         let activity = self.status.update(&view, &screen.text, self.chat.turn());
         if let View::Composer(composer) = &view
             && let Some(mode) = composer.mode

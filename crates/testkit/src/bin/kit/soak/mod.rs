@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use beckon_client::{Client, new_id};
-use beckon_testkit::{AGENTS, PATIENCE, Session, World};
+use beckon_testkit::{AGENTS, Session, WAIT_TIMEOUT, World};
 use beckon_web::{
     state::text::command,
     ws_types::{
@@ -148,7 +148,7 @@ async fn drive(
     let mut trials: Vec<Trial> = Vec::new();
     let mut numbers = 0..;
     loop {
-        let next = timeout(PATIENCE * 2, next_prompt(&client, session)).await;
+        let next = timeout(WAIT_TIMEOUT * 2, next_prompt(&client, session)).await;
         let lost = || format!("a prompt was lost: session {id} waits on nothing that Beckon shows");
         let Some(prompt) = next.with_context(lost)? else {
             if trials.len() >= count {
@@ -161,7 +161,7 @@ async fn drive(
             session
                 .send(&format!("run: {}", commands.join(" ;; ")))
                 .await;
-            timeout(PATIENCE, next_prompt(&client, session)).await?;
+            timeout(WAIT_TIMEOUT, next_prompt(&client, session)).await?;
             continue;
         };
         let file = file_of(&prompt).to_owned();
