@@ -194,7 +194,8 @@ impl Fact<'_> {
 /// Whether a prompt is told from others by its call, and not by a path, a host or a question.
 pub fn is_named_by_call(content: &PromptContent) -> bool {
     match &content.action {
-        Some(Action::Shell { .. } | Action::Mcp { .. } | Action::Other) => true,
+        Some(Action::Shell { .. } | Action::Mcp { .. }) => true,
+        Some(Action::Other) => content.tool_input.is_some(),
         Some(Action::Edit { .. } | Action::Read { .. } | Action::Network { .. }) => false,
         None => disclose(content, "").command.is_some(),
     }

@@ -97,7 +97,10 @@ impl Client {
 
     /// Replies to the next call, which must have this name, and gives its request.
     async fn serve(&mut self, name: &str, reply: Result<Value>) -> Value {
-        let (called, request, replier) = self.calls.recv().await.unwrap();
+        let next = tokio::time::timeout(std::time::Duration::from_secs(10), self.calls.recv());
+        let Ok(Some((called, request, replier))) = next.await else {
+            panic!("{name} was not called on\n{}", self.screen());
+        };
         assert_eq!(called, name);
         replier.send(reply).unwrap();
         self.replies.recv().await.unwrap()(&mut self.app);

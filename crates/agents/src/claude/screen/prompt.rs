@@ -75,9 +75,9 @@ fn plan(dialog: &Dialog) -> PromptContent {
 
 fn question(dialog: &Dialog) -> PromptContent {
     let text = unwrap(dialog.body.get(1..).unwrap_or_default());
-    let option =
-        |it: &Choice| json!({"label": it.lines[0], "description": it.lines[1..].join(" ")});
-    let options: Vec<_> = dialog.choices.iter().map(option).collect();
-    let asked = json!({"question": text, "options": options});
-    prompts::questions(vec![prompts::question("0".into(), &asked)])
+    let choices = dialog.choices.iter();
+    let details: Vec<_> = choices.clone().map(|it| it.lines[1..].join(" ")).collect();
+    let labels = choices.map(|choice| choice.lines[0].as_str());
+    let options = labels.zip(details.iter().map(String::as_str));
+    prompts::questions(vec![prompts::question("0", &text, options)])
 }

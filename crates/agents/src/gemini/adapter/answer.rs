@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use beckon_web::ws_types::{Answer, Outcome, PromptContent};
 use tokio::time::Instant;
 
-use super::{GeminiAdapter, on_screen};
+use super::{GeminiAdapter, dialog_on_screen};
 use crate::{
     Committed, Decider, Delivery, Event, Prepared, Recovery, RequestKey, Resolution,
     gemini::{
@@ -81,7 +81,7 @@ impl GeminiAdapter {
     ) -> Result<Prepared<'a>> {
         let follow_up = follow_up(content, answer);
         let report = &self.report;
-        let prepared = self.dialogs.prepare(key, answer, on_screen).await?;
+        let prepared = self.dialogs.prepare(key, answer, dialog_on_screen).await?;
         Ok(prepared.inspect(move |committed| {
             if *committed == Committed::Taken {
                 report.send_all(follow_up);

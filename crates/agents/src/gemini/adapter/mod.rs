@@ -248,7 +248,9 @@ impl Adapter for GeminiAdapter {
             (View::Call(_), DialogOnScreen::Unclear) => DialogOnScreen::Absent,
             (_, seen) => seen,
         };
-        self.dialogs.observe(seen, &self.report, on_screen).await?;
+        self.dialogs
+            .observe(seen, &self.report, dialog_on_screen)
+            .await?;
         let activity = self.status.update(&view, &screen.text, self.chat.turn());
         if let View::Composer(composer) = &view
             && let Some(mode) = composer.mode
