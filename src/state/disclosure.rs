@@ -46,7 +46,9 @@ pub fn disclose<'a>(content: &'a PromptContent, folder: &str) -> Disclosure<'a> 
     }
     if let Some(access) = &content.folder {
         shown.add("Requested", &access.requested);
-        shown.add("Allowed root", &access.root);
+        if !access.root.is_empty() {
+            shown.add("Allowed root", &access.root);
+        }
     }
     match &content.action {
         Some(Action::Shell {

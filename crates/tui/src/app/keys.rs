@@ -37,7 +37,10 @@ impl App {
                 &mut self.menu,
             ) {
                 (Some(field), _) => field.insert(&text),
-                (_, Some(menu)) => menu.field.insert(&text),
+                (_, Some(menu)) => {
+                    menu.field.insert(&text);
+                    menu.cursor = 0;
+                }
                 _ => self.editor.insert(&text),
             },
             _ => {}
