@@ -197,7 +197,8 @@ impl Fact<'_> {
 pub fn is_named_by_call(content: &PromptContent) -> bool {
     match &content.action {
         Some(Action::Shell { .. } | Action::Mcp { .. }) => true,
-        Some(Action::Other) => content.tool_input.is_some(),
+        // What was read from a screen has no real arguments, only the words that were there.
+        Some(Action::Other) => content.tool_input.is_some() && !content.clipped,
         Some(Action::Edit { .. } | Action::Read { .. } | Action::Network { .. }) => false,
         None => disclose(content, "").command.is_some(),
     }

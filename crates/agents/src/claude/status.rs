@@ -11,7 +11,7 @@ use std::{
 
 use beckon_web::ws_types::Millis;
 use serde::Deserialize;
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::config_dir;
 use crate::{
@@ -87,7 +87,9 @@ impl Status {
             .with_cmd(UpdateKind::Always);
         let mut system = System::new();
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
-        let process = system.process(pid)?;
+        let process = system
+            .process(pid)
+            .filter(|process| process.status() != ProcessStatus::Zombie)?;
         let is_another = process.start_time() > self.started_at / 1000 + START_SLACK_SECONDS;
         let words = |list: &[std::ffi::OsString]| {
             let words = list.iter().map(|word| word.to_string_lossy().into_owned());

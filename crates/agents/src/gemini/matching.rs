@@ -86,7 +86,7 @@ pub fn fits(dialog: &CallDialog, call: &ToolCall, cwd: &Path) -> bool {
             let description = call
                 .subject()
                 .description
-                .filter(|_| shown != dialog.subject());
+                .filter(|_| !dialog.shows_subject());
             let is_described = description.is_some_and(|it| shows(&shown, &it));
             dialog.is_shell() && (shows(&shown, &shell.command) || is_described)
         }

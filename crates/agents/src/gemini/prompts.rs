@@ -1,6 +1,9 @@
 //! Makes a prompt of a tool's dialog: from its call in the chat file, or failing that from the screen alone.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use beckon_web::ws_types::{self as wire, Action, Effect, Key, PromptContent, PromptOption};
 use serde_json::json;
@@ -15,6 +18,9 @@ use crate::support::{
     screen::{contains, unwrap},
     write_diff,
 };
+
+/// Short of room, a dialog is first drawn without its command, and within this again with it.
+const LAYOUT_TIME: Duration = Duration::from_secs(1);
 
 /// The prompt for a call, with its whole arguments. A plan is looked for in `plan_folders`.
 pub fn for_call(
@@ -266,5 +272,8 @@ pub fn screen_only(dialog: &CallDialog) -> Option<Dialog> {
     let strokes: Vec<_> = content.options.iter().map(stroke).collect::<Option<_>>()?;
     let mut screen_only = Dialog::new(content, strokes, Handling::Ask);
     screen_only.occasion = format!("{:?}{}", dialog.counter(), dialog.subject());
+    if dialog.is_shell() && !dialog.shows_subject() {
+        screen_only.must_stay = Some(LAYOUT_TIME);
+    }
     Some(screen_only)
 }

@@ -23,6 +23,9 @@ const WARM_UP: Duration = Duration::from_millis(600);
 /// How long a dialog may take to close after its key, before the answer is in doubt.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(8);
 
+/// An agent that restarts after its trust dialog can uncover that dialog's text until it has drawn again.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(5);
+
 /// A dialog as an adapter read it from the screen.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dialog {
@@ -34,6 +37,8 @@ pub struct Dialog {
     pub handling: Handling,
     /// Tells it from an earlier dialog that looked the same.
     pub occasion: String,
+    /// For what may be only a frame on the way to another: how long it must stay before it counts.
+    pub must_stay: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +86,7 @@ impl Dialog {
             cursor: 0,
             handling,
             occasion: String::new(),
+            must_stay: None,
         }
     }
 
@@ -112,6 +118,8 @@ pub struct Dialogs {
     /// The requests whose key went in with no effect seen.
     in_doubt: Vec<RequestKey>,
     open: Option<Open>,
+    /// The identity of the last trust dialog that was seen.
+    last_trust: Option<String>,
     /// How often in a row it has tried to deal with one unasked.
     tries: u32,
 }
@@ -143,6 +151,7 @@ impl Dialogs {
             launch: link.launch.clone(),
             remembered,
             open: None,
+            last_trust: None,
             tries: 0,
         }
     }
@@ -179,6 +188,12 @@ impl Dialogs {
         let (Some(mut dialog), Some(identity), None) = (dialog, identity, &self.open) else {
             return Ok(());
         };
+        if self.passes(&dialog, &identity, &read).await? {
+            return Ok(());
+        }
+        if dialog.handling == Handling::Trust {
+            self.last_trust = Some(identity.clone());
+        }
 
         let prefix = format!("{KEY_PREFIX}{identity}:");
         let key = remembered
@@ -214,6 +229,27 @@ impl Dialogs {
         report.ask(&open.key, dialog.content);
         self.open = Some(open);
         Ok(())
+    }
+
+    /// Whether a dialog that may be no real question goes by itself.
+    async fn passes(
+        &self,
+        dialog: &Dialog,
+        identity: &str,
+        read: &(impl Fn(&str) -> DialogOnScreen + Sync),
+    ) -> Result<bool> {
+        let is_trust_again = self.last_trust.as_deref() == Some(identity);
+        let Some(limit) = is_trust_again
+            .then_some(RESTART_TIMEOUT)
+            .or(dialog.must_stay)
+        else {
+            return Ok(false);
+        };
+        let has_gone = |screen: &Screen| match read(&screen.text) {
+            DialogOnScreen::Shown(now) if now.identity() == identity => None,
+            _ => Some(()),
+        };
+        Ok(self.pane.wait_for(limit, has_gone).await?.is_some())
     }
 
     /// Gets an option ready to be chosen. Text alone chooses Deny, and the caller sends the text on.

@@ -47,6 +47,11 @@ const DEFAULTS: &[(&str, &str, &str)] = &[
     ("CLAUDECODE", "COREPACK_ENABLE_AUTO_PIN", "0"),
     ("CLAUDECODE", "GIT_EDITOR", "true"),
     ("CLAUDECODE", "NoDefaultCurrentDirectoryInExePath", "1"),
+    (
+        "CODEX_CI",
+        "CODEX_INTERNAL_ORIGINATOR_OVERRIDE",
+        "codex-tui",
+    ),
     ("CODEX_CI", "COLORTERM", ""),
     ("CODEX_CI", "GH_PAGER", "cat"),
     ("CODEX_CI", "GIT_PAGER", "cat"),

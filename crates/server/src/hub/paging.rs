@@ -2,9 +2,15 @@
 
 use anyhow::{Context, Result};
 use beckon_agents::{ConversationRef, Cursor, Entry, HistoryPage, support::notice};
-use beckon_web::ws_types::{Item, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate};
+use beckon_web::{
+    state::text::excerpt,
+    ws_types::{Item, ItemBody, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate},
+};
 
-use super::{ClientId, Hub, State, log, rows::placed};
+use super::{
+    ClientId, Hub, State, log,
+    rows::{placed, rewound_id},
+};
 use crate::{
     slim::{Frames, json_size},
     store::Db,
@@ -19,6 +25,8 @@ const SLIM_PAGE_BYTES: usize = 64 << 10;
 const MAX_CAUGHT_UP: usize = 2_000;
 
 const GAP: &str = "The agent knows earlier messages that are not shown here.";
+const BROUGHT_BACK: &str =
+    "On resuming, the agent brought back what was dropped, from this message on:";
 
 /// Reads the newest page of an agent's history. For a chat that has rows, it reads on until it
 /// meets one of them, so that what was said outside Beckon leaves no hole. It needs no lock.
@@ -74,6 +82,7 @@ impl State {
     /// Adds the rows that come after the last one that the chat has. They began no turn here.
     fn catch_up(&mut self, id: &SessionId, page: HistoryPage) -> Result<()> {
         let mut entries = page.entries;
+        let brought_back = self.brought_back(id, &entries);
         match entries.iter().rposition(|it| is_known(&self.db, id, it)) {
             Some(known) => drop(entries.drain(..=known)),
             None if page.older.is_some() => {
@@ -82,6 +91,7 @@ impl State {
             }
             None => {}
         }
+        entries.extend(brought_back);
         if entries.is_empty() {
             return Ok(());
         }
@@ -95,6 +105,21 @@ impl State {
         let revision = transcript.revision;
         self.db.items(id).put(&items, revision)?;
         self.publish_newest_page(id)
+    }
+
+    /// A notice for each message that was gone back over, and that the agent has in its history all the same.
+    fn brought_back(&self, id: &SessionId, history: &[Entry]) -> Vec<Entry> {
+        let has_row = |row: &ItemId| matches!(self.db.items(id).get(row), Ok(Some(_)));
+        let notice_of = |entry: &Entry| {
+            let ItemBody::User { text, .. } = &entry.body else {
+                return None;
+            };
+            let row = ItemId(format!("brought-back:{}", entry.id));
+            let is_news = has_row(&rewound_id(&entry.id)) && !has_row(&row);
+            let words = format!("{BROUGHT_BACK} “{}”", excerpt(text, 80));
+            is_news.then(|| notice(row, NoticeKind::Info, words))
+        };
+        history.iter().filter_map(notice_of).collect()
     }
 
     fn publish_newest_page(&mut self, id: &SessionId) -> Result<()> {

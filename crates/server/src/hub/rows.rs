@@ -87,6 +87,11 @@ pub(super) fn placed(mut entry: Entry, seq: i64) -> Item {
     }
 }
 
+/// The id of the notice that stands where this message was, before it was gone back over.
+pub(super) fn rewound_id(message: &ItemId) -> ItemId {
+    ItemId(format!("rewound:{message}"))
+}
+
 fn cap(text: &mut String) {
     let kept = text.floor_char_boundary(MAX_TOOL_BYTES);
     let left_out = text.len() - kept;
@@ -246,10 +251,9 @@ impl State {
         };
         self.remove_rows(id, self.db.items(id).spoken_from(first.seq)?)?;
         match first.body {
-            ItemBody::User { .. } => self.put_row(
-                id,
-                notice(format!("rewound:{from}"), NoticeKind::Rewound, ""),
-            ),
+            ItemBody::User { .. } => {
+                self.put_row(id, notice(rewound_id(from), NoticeKind::Rewound, ""))
+            }
             _ => Ok(()),
         }
     }

@@ -181,13 +181,11 @@ impl Page {
         let settle = "const ending = (animation) => animation.effect.getComputedTiming().endTime < Infinity;
             return Promise.allSettled(document.getAnimations().filter(ending).map((a) => a.finished)).then(() => true)";
         self.eval(settle).await;
-        std::fs::write(
-            file,
-            self.drive(async |client| client.screenshot().await)
-                .await
-                .unwrap(),
-        )
-        .unwrap();
+        let picture = self.drive(async |client| client.screenshot().await).await;
+        if let Some(folder) = file.as_ref().parent() {
+            std::fs::create_dir_all(folder).unwrap();
+        }
+        std::fs::write(file, picture.unwrap()).unwrap();
     }
 
     async fn act(

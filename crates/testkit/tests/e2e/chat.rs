@@ -200,7 +200,9 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
         );
         parent = id;
     }
-    world.write(&file, &text);
+    // Claude Code goes on from the record that this names.
+    let leaf = json!({"type": "last-prompt", "lastPrompt": "old", "leafUuid": parent, "sessionId": conversation});
+    world.write(&file, &format!("{text}{leaf}\n"));
     let session = world
         .launch(&StartSession {
             resume: Some(conversation),

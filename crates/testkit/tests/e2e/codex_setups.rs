@@ -166,7 +166,8 @@ async fn a_profile_a_worktree_and_a_resume_with_a_sandbox_use_the_pane() {
     assert_eq!(here.messages().await, ["run: touch here.txt"]);
     assert_eq!(beside.messages().await, ["hello"]);
 
-    let apart = world.resume(&apart).await;
+    world.cli(&["end", apart.id.as_str()]).await;
+    world.cli(&["resume", apart.id.as_str()]).await;
     apart.exchange("run: touch again.txt", allow()).await;
     assert!(worktree.join("again.txt").exists());
 
@@ -230,7 +231,7 @@ async fn from_the_pane_trust_a_plan_and_a_new_conversation() {
     world.model.hears_message("Implement the plan").await;
 
     let first = session.idle().await.conversation_id;
-    session.turn("/new").await;
+    session.exchange("/new", Answer::option("here")).await;
     session.exchange("write: new.txt", allow()).await;
     assert_ne!(session.state().await.conversation_id, first);
     assert_eq!(
@@ -296,7 +297,9 @@ async fn commands_leave_their_output_in_the_chat() {
     let terminal = Terminal::attach(&world, &session).await;
     terminal.enter("/pwd").await;
     notice(&session, "/pwd\n• Current working directory").await;
-    terminal.enter("! echo $((6 * 7))").await;
+    terminal.press("!");
+    terminal.shows("Shell mode").await;
+    terminal.enter("echo $((6 * 7))").await;
     let printed = |row: &Item| matches!(&row.body, ItemBody::Tool(call) if call.output == "42\n");
     session.row("what it printed", printed).await;
     assert_eq!(world.model.heard().len(), 1);

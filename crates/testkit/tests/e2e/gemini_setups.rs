@@ -139,9 +139,7 @@ async fn a_tall_question_in_a_small_terminal_and_a_sub_agents_command() {
 
     let task = r#"tool: invoke_agent {"agent_name": "generalist", "prompt": "run: touch sub.txt"}"#;
     let prompt = session.ask(task).await;
-    // So small a terminal leaves no room for the command, but for its start in the heading.
-    assert_eq!(prompt.content.action, Some(Action::shell("touch sub.txt…")));
-    assert!(prompt.content.clipped);
+    assert_eq!(prompt.content.action, Some(Action::shell("touch sub.txt")));
     world.restart().await;
     assert_eq!(session.prompts().await, std::slice::from_ref(&prompt));
     session.answer(&prompt, allow()).await;

@@ -319,12 +319,9 @@ async fn a_first_format_database_opens_whole_and_a_newer_one_is_left_untouched()
             .remove(0),
     );
     assert_eq!(session.messages().await, ["run: touch a.txt"]);
-    assert!(
-        world
-            .cli(&["log"])
-            .await
-            .contains("Allowed by command line  Run a command: touch a.txt")
-    );
+    let log = world.cli(&["log"]).await;
+    let decision = "Allowed by command line  Run a command: Shell: touch a.txt";
+    assert!(log.contains(decision), "{log}");
     assert!(
         world.cli(&["devices"]).await.contains("Phone")
             && world.cli(&["rules"]).await.contains("example.com:443")

@@ -3,7 +3,7 @@
 use beckon_client::new_id;
 use beckon_testkit::{Tab, World, kit_binary};
 use beckon_web::ws_types::{
-    Answer, ItemBody, NoticeKind, SendMessage, ServerMessage, Status, calls::*,
+    Answer, Item, ItemBody, NoticeKind, SendMessage, ServerMessage, Status, calls::*,
     content::UPLOAD_PATH, rollback::*,
 };
 
@@ -301,12 +301,16 @@ async fn rollback_to_the_start(agent: &str) {
         session = world.resume(&session).await;
         session.turn("and then").await;
         let heard = world.model.heard().pop().unwrap().messages;
-        assert_eq!(
-            session.messages().await,
-            Vec::from_iter(heard.iter().map(|message| message.trim()))
-        );
+        let heard = Vec::from_iter(heard.iter().map(|message| message.trim()));
+        let (brought_back, kept) = heard.split_at(heard.len() - 2);
+        assert_eq!(kept, [next, "and then"]);
+        assert_eq!(session.messages().await, kept);
         // On resuming, Claude Code itself brings back a first turn that was dropped.
-        assert!(agent == "claude" || heard.len() == 2, "{heard:?}");
+        assert!(agent == "claude" || brought_back.is_empty(), "{heard:?}");
+        if let Some(first) = brought_back.first() {
+            let says_so = |row: &Item| matches!(&row.body, ItemBody::Notice { text, .. } if text.contains("brought back") && text.contains(first));
+            session.row("the notice", says_so).await;
+        }
     }
 }
 

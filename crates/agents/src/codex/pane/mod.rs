@@ -99,14 +99,10 @@ impl PaneAdapter {
         }
     }
 
-    fn report_mode(&mut self, composer: &Composer) {
+    fn report_mode(&mut self, is_planning: bool) {
         let offered = MODES.iter().filter(|(id, _)| *id != "ask");
         let offered = modes(offered.map(|(id, label)| mode(id, label)), "default");
-        let current = if composer.is_planning {
-            "plan"
-        } else {
-            "default"
-        };
+        let current = if is_planning { "plan" } else { "default" };
         self.report.modes(current, offered);
     }
 
@@ -248,7 +244,7 @@ impl Adapter for PaneAdapter {
 
         self.trouble = screen::start_trouble(&screen.text, &view);
         if let Some(composer) = composer.filter(|_| self.has_started) {
-            self.report_mode(composer);
+            self.report_mode(composer.is_planning);
             self.report_empty_turn(screen, composer);
             if let Some((status, detail)) = screen::retry(&screen.text, composer) {
                 self.trouble = Some(super::retry_trouble(super::retry_cause(&status, &detail)));
@@ -328,7 +324,10 @@ impl Adapter for PaneAdapter {
     async fn set_mode(&mut self, mode: &str) -> Result<()> {
         ensure!(mode != "ask", "Ask mode needs Codex's app-server");
         read_only::set(&self.launch.dir, false)?;
-        keys::set_planning(&self.pane, mode == "plan").await
+        let is_planning = mode == "plan";
+        keys::set_planning(&self.pane, is_planning).await?;
+        self.report_mode(is_planning);
+        Ok(())
     }
 
     async fn rewind(&mut self, _: &RewindPoint) -> Result<()> {

@@ -75,6 +75,7 @@ pub fn read(lines: &[&str]) -> Option<View> {
     }
     let dialog = plan(&layout)
         .or_else(|| trust(&layout))
+        .or_else(|| place_for_conversation(&layout))
         .or_else(|| new_model(&layout))?;
     layout.with_cursor(dialog).map(View::Dialog)
 }
@@ -108,6 +109,31 @@ fn trust(layout: &Layout) -> Option<Dialog> {
     content.action = Some(Action::Other);
     let strokes = [layout.row("Trust")?, Stroke::Row(layout.list.len() - 1)];
     Some(Dialog::new(content, strokes, Handling::Trust))
+}
+
+/// What `/new` asks in a repository.
+fn place_for_conversation(layout: &Layout) -> Option<Dialog> {
+    let asked = "Where should the new conversation run?";
+    layout.under(asked)?;
+    if !layout.hints.ends_with("enter select · esc back") {
+        return None;
+    }
+    let content = PromptContent {
+        prompt_type: PromptType::Question,
+        title: asked.into(),
+        options: vec![
+            PromptOption::new("here", "In this folder", Effect::Answer),
+            PromptOption::new("worktree", "In a new Git worktree", Effect::Answer),
+            PromptOption::new(PromptOption::DENY, "Stay in this one", Effect::Deny),
+        ],
+        ..Default::default()
+    };
+    let strokes = [
+        layout.row("Use current")?,
+        layout.row("Create new")?,
+        Stroke::Key(Key::Escape),
+    ];
+    Some(Dialog::new(content, strokes, Handling::Ask))
 }
 
 fn new_model(layout: &Layout) -> Option<Dialog> {

@@ -26,10 +26,11 @@ use super::{
     matching::{self, Match},
     prompts,
     requests::Requests,
-    screen::{CallDialog, Composer, View},
+    screen::{CallDialog, Composer, Counter, View},
     settings::Settings,
     status::{Phase, Status},
     store::Project,
+    tool::ToolCall,
 };
 use crate::{
     Activity, Adapter, Launch, Link, Message, Prepared, Reading, RequestKey, Resolution,
@@ -69,6 +70,8 @@ pub struct GeminiAdapter {
     typing: Option<Typing>,
     /// How the calls of this turn that had a dialog ended.
     endings: HashMap<String, Resolution>,
+    /// The call whose dialog the screen last showed, until it shows that there is none.
+    last_shown: Option<(ToolCall, Counter)>,
     probe: Probe,
     started_in: Option<String>,
     is_read_only: bool,
@@ -106,6 +109,7 @@ impl GeminiAdapter {
             status: Status::new(phase),
             typing: None,
             endings: HashMap::new(),
+            last_shown: None,
             probe: Probe::default(),
             started_in: memo.started_in,
             is_read_only: memo
@@ -151,6 +155,7 @@ impl GeminiAdapter {
             View::Call(dialog) => self.follow_call(dialog),
             View::Composer(composer) => {
                 if composer.rules_out_dialog() {
+                    self.last_shown = None;
                     self.report.send_all(self.requests.close_other_than(None));
                 }
                 DialogOnScreen::Absent
@@ -163,6 +168,7 @@ impl GeminiAdapter {
     fn follow_call(&mut self, dialog: &CallDialog) -> DialogOnScreen {
         let call = match self.find_call(dialog) {
             Match::One(call) => call.clone(),
+            Match::None if self.is_left_over(dialog) => return DialogOnScreen::Unclear,
             // With a request open, this could as well be its dialog in a shape that Beckon misreads.
             Match::None if self.requests.open_call().is_none() => {
                 let dialog = prompts::screen_only(dialog).map(Box::new);
@@ -170,6 +176,7 @@ impl GeminiAdapter {
             }
             Match::None | Match::Several => return DialogOnScreen::Unclear,
         };
+        self.last_shown = Some((call.clone(), dialog.counter()));
         let closed = self.requests.close_other_than(Some(&call.id));
         self.report.send_all(closed);
         if self.requests.open(&call.id, dialog.counter()) {
@@ -178,6 +185,13 @@ impl GeminiAdapter {
             self.report.ask(&RequestKey(call.id), content);
         }
         DialogOnScreen::Absent
+    }
+
+    /// The chat file can have a call's end before the screen has dropped its dialog.
+    fn is_left_over(&self, dialog: &CallDialog) -> bool {
+        self.last_shown.as_ref().is_some_and(|(call, counter)| {
+            dialog.counter() == *counter && matching::fits(dialog, call, self.cwd())
+        })
     }
 
     fn report_mode(&mut self, current: &str) {

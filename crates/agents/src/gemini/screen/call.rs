@@ -1,5 +1,6 @@
 //! The dialog of a tool call: a confirmation, the model's questions, or a plan.
 
+use super::dialogs::OUTSIDE_READ_OPENING;
 use crate::support::screen::{Choice, choices, contains, unbox, unwrap};
 
 pub(super) const QUESTION_HEADING: &str = "Answer Questions";
@@ -47,8 +48,10 @@ impl CallDialog {
             && choices
                 .last()
                 .is_some_and(|it| it.label().starts_with("No") && it.end() == body.len());
-        // A tall dialog loses its heading, so its footer is read too.
-        let asks = footer.starts_with("Enter to s") && footer.ends_with("Esc to cancel");
+        // A tall dialog loses its heading, so its footer is read too. One other dialog has that footer.
+        let asks = footer.starts_with("Enter to s")
+            && footer.ends_with("Esc to cancel")
+            && !unwrap(body).starts_with(OUTSIDE_READ_OPENING);
         let kind = if confirms {
             Kind::Confirmation
         } else if first.starts_with(PLAN_HEADING) || (asks && footer.contains("to edit plan")) {
@@ -141,6 +144,12 @@ impl CallDialog {
         lines.join("\n")
     }
 
+    /// Whether the inner box has any of the command or diff.
+    pub fn shows_subject(&self) -> bool {
+        let is_text = |c: char| c != '…' && !c.is_whitespace();
+        self.subject().chars().any(is_text)
+    }
+
     /// Whether it asks to run a command.
     pub fn is_shell(&self) -> bool {
         self.says("Allow execution of [") || self.says("To run [")
@@ -149,18 +158,24 @@ impl CallDialog {
     /// The command, with `…` where some may be missing. Short of room, the inner box is empty and only the heading
     /// has it.
     pub fn command(&self) -> String {
-        let subject = self.subject();
-        let has_text = subject.chars().any(|c| c != '…' && !c.is_whitespace());
         match self.heading().and_then(|it| it.split_once(' ')) {
-            Some((_tool, about)) if !has_text => format!("{}…", about.trim().trim_end_matches('…')),
-            _ => subject,
+            Some((_tool, about)) if !self.shows_subject() => {
+                format!("{}…", about.trim().trim_end_matches('…'))
+            }
+            // A box that hides its first lines can lose its last too, and does not mark that.
+            _ if self.hides_lines() => format!("{}\n…", self.subject().trim_end_matches("\n…")),
+            _ => self.subject(),
         }
     }
 
     /// Whether some of what it is about is hidden.
     pub fn is_cut(&self) -> bool {
-        let hides = |line: &String| is_cut_mark(unbox(line).trim());
-        !self.has_heading() || self.body.iter().any(hides)
+        !self.has_heading() || self.hides_lines()
+    }
+
+    fn hides_lines(&self) -> bool {
+        let is_mark = |line: &String| is_cut_mark(unbox(line).trim());
+        self.body.iter().any(is_mark)
     }
 
     /// The lines of a diff that would be in the file afterwards, each with whether it is marked as added.

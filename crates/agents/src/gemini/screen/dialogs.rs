@@ -10,6 +10,8 @@ use crate::support::{
     screen::{Choice, choices, contains, unwrap},
 };
 
+pub(super) const OUTSIDE_READ_OPENING: &str = "The following files are outside your workspace";
+
 /// A dialog's words and its list.
 struct Parts<'a> {
     above: &'a [String],
@@ -27,7 +29,7 @@ pub fn read(body: &[String]) -> Option<Dialog> {
         parts.folder_trust()
     } else if opening.starts_with("Do you trust the following folders") {
         parts.added_folders_trust()
-    } else if opening.starts_with("The following files are outside your workspace") {
+    } else if opening.starts_with(OUTSIDE_READ_OPENING) {
         parts.outside_read()
     } else if opening.starts_with("A potential loop was detected") {
         parts.loop_detected()

@@ -72,6 +72,23 @@ async fn a_late_answer_does_not_reach_the_next_dialog() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_dialog_that_outlasts_its_calls_record_is_not_asked_again() {
+    let (mut session, request) = at("true-colour", &["dialog"]).await;
+    let still_drawn = Frame::named("true-colour", "dialog");
+    let recorded_first = Frame {
+        screen: still_drawn.screen,
+        title: still_drawn.title,
+        ..Frame::named("true-colour", "done")
+    };
+    let terminal = &session.replay.terminal;
+    session.folder.lock().play(recorded_first, terminal);
+    session.observe().await;
+    let truth = Resolution::in_terminal(Outcome::Allowed);
+    assert_eq!(resolutions(&session, &request), [truth]);
+    assert_eq!(session.last_asked(), request);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stalled_agent_leaves_the_answer_in_doubt_until_it_acts() {
     for restarts in [false, true] {
         let (mut session, request) = at("true-colour", &["dialog"]).await;
