@@ -100,7 +100,7 @@ impl SlashCommands {
         }
         self.begin(message.text.trim(), before.size);
         let chat_before = &self.chat_before;
-        let was_refused = |screen: &Screen| match screen::read_pane(screen) {
+        let is_remarked_on = |screen: &Screen| match screen::read_pane(screen) {
             View::Composer(now) if now.text == shown => {
                 let lines = new_lines(chat_before, &chat_lines(&screen.text, now.row));
                 lines.iter().any(|it| is_remark(it)).then_some(true)
@@ -110,7 +110,15 @@ impl SlashCommands {
         };
         let sent = async {
             guard.press_named(&keymap::submit_key(&self.launch)).await?;
-            guard.wait_for(EFFECT_TIMEOUT, was_refused).await
+            match guard.wait_for(EFFECT_TIMEOUT, is_remarked_on).await? {
+                // The remark may be the end of the last reply, drawn late.
+                Some(true) => {
+                    let has_left = |screen: &Screen| is_remarked_on(screen).filter(|stays| !stays);
+                    let left = guard.wait_for(OUTPUT_TIMEOUT, has_left).await?;
+                    anyhow::Ok(Some(left.is_none()))
+                }
+                other => Ok(other),
+            }
         };
         match sent.await {
             // Codex leaves a command that it refuses in the composer, where it would hold up the next.

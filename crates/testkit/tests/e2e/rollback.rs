@@ -2,7 +2,7 @@
 
 use beckon_testkit::{
     Session, World,
-    browser::{DESKTOP, PHONE, Screen, button, css},
+    browser::{PHONE, button, css},
     until,
 };
 use beckon_web::ws_types::{ItemBody, rollback::*};
@@ -67,32 +67,28 @@ async fn a_page_says_whose_each_file_is_and_changes_only_those_chosen() {
         "mkdir -p $(dirname {long}) out; touch {long} kept.txt; rm notes.txt; git checkout -qb fix
          for n in $(seq 8); do touch out/$n.js; done"
     );
-    scripted_turn(&world, &session, &script).await;
+    let apply = scripted_turn(&world, &session, &script).await;
+    // A preview waits for the snapshot of the turn's end.
+    let preview = PreviewRollback {
+        session_id: apply.session_id,
+        item_id: apply.item_id,
+    };
+    world.call(&preview).await;
     world.write("mine.txt", "by hand");
     world.write("draft.txt", "by hand");
 
     let page = page_of(&world, &session, PHONE).await;
-    let shots = async |name: &str| {
-        for (size, screen) in [("desktop", DESKTOP), ("phone", PHONE)] {
-            for dark in [true, false] {
-                page.set_screen(Screen { dark, ..screen }).await;
-                tokio::time::sleep(std::time::Duration::from_millis(600)).await;
-                page.screenshot(format!("/tmp/rb/{name}-{size}-{dark}.png"))
-                    .await;
-            }
-        }
-    };
     page.click(".user:nth-last-child(1 of .user) .row-actions button")
         .await;
     page.shows("The branch has changed from main to fix").await;
     page.find(css(".file-group").with_text("Changed between turns"))
         .await;
-    shots("back").await;
+    page.record("rollback-back", PHONE).await;
     page.click(css(".check").with_text("kept.txt")).await;
     page.click(css(".check").with_text("draft.txt")).await;
     page.shows("11 files change, which you can undo. 2 stay as they are.")
         .await;
-    shots("chosen").await;
+    page.record("rollback-chosen", PHONE).await;
     page.assert_accessible().await;
     page.click(button("Go back").within(".modal")).await;
     world.gains("notes.txt").await;
@@ -103,11 +99,11 @@ async fn a_page_says_whose_each_file_is_and_changes_only_those_chosen() {
     page.click(button("Undo for files")).await;
     page.find(css(".file-group").with_text("Changed since the rollback"))
         .await;
-    shots("undo").await;
+    page.record("rollback-undo", PHONE).await;
     page.assert_accessible().await;
     page.click(button("Undo").within(".modal")).await;
     until("the files are back", || has() == [true; 4]).await;
     page.shows("Undid going back").await;
-    shots("chat").await;
+    page.record("rollback-chat", PHONE).await;
     assert_eq!(world.read("notes.txt"), "newer");
 }

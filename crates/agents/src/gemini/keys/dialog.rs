@@ -24,6 +24,9 @@ use crate::{
 /// How long the cursor is given to move, when that is only to prove that the dialog still takes keys.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// A question drops keys for a moment after it opens, and in screen-reader mode nothing shows when that is over.
+const UNSEEN_WARM_UP: Duration = Duration::from_millis(700);
+
 /// A plan's options, from zero.
 const PLAN_AUTO_EDIT_ROW: usize = 0;
 const PLAN_MANUAL_ROW: usize = 1;
@@ -241,9 +244,9 @@ impl Keyboard {
         chosen: &[bool],
         text: Option<&str>,
     ) -> Result<DecidingKey> {
+        sleep(UNSEEN_WARM_UP).await;
         let row = chosen.iter().position(|is_chosen| *is_chosen);
         if let Some(row) = row.filter(|_| !question.is_multi_select()) {
-            sleep(AFTER_FRAME).await;
             return DecidingKey::row(row);
         }
         ensure!(
