@@ -22,8 +22,25 @@ use crate::support::{
 /// Short of room, a dialog is first drawn without its command, and within this again with it.
 const LAYOUT_TIME: Duration = Duration::from_secs(1);
 
+/// For a screen reader, it leaves out the part of a question or a plan that would take the keys.
+pub const TAKES_NO_ANSWER: &str = "In screen-reader mode, Gemini CLI can only cancel this, here and in its terminal. \
+    Press Stop, and say your answer in a message.";
+
 /// The prompt for a call, with its whole arguments. A plan is looked for in `plan_folders`.
 pub fn for_call(
+    dialog: &CallDialog,
+    call: &ToolCall,
+    cwd: &Path,
+    plan_folders: &[PathBuf],
+) -> PromptContent {
+    let mut content = from_call(dialog, call, cwd, plan_folders);
+    if dialog.is_spoken && dialog.kind != Kind::Confirmation {
+        content.warnings.push(TAKES_NO_ANSWER.into());
+    }
+    content
+}
+
+fn from_call(
     dialog: &CallDialog,
     call: &ToolCall,
     cwd: &Path,

@@ -149,7 +149,6 @@ fn call_body(call: &ToolCall) -> ItemBody {
         state: call.state(),
         output: call.output(),
         diff,
-        ..wire::ToolCall::default()
     })
 }
 

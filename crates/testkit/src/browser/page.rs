@@ -205,12 +205,14 @@ impl Page {
             let Some(id) = found[ELEMENT_KEY].as_str() else {
                 return Ok(None);
             };
-            action(Element::from_element_id(
-                client.clone(),
-                id.to_owned().into(),
-            ))
-            .await
-            .map(Some)
+            let element = Element::from_element_id(client.clone(), id.to_owned().into());
+            let acted = action(element).await;
+            if acted.is_err() {
+                // WebDriver stops scrolling at the edge, where a pinned bar may cover it.
+                let centre = "arguments[0].scrollIntoView({ block: 'center' })";
+                client.execute(centre, vec![found]).await?;
+            }
+            acted.map(Some)
         })
         .await;
     }

@@ -113,12 +113,15 @@ async fn screen_reader_mode_from_the_trust_dialog_on() {
     session.answer(&trust, allow()).await;
     session.exchange("write: made.txt", allow()).await;
     assert!(world.has("made.txt"));
-    session
-        .exchange("ask: choice", Answer::option("Redis"))
-        .await;
-    world.model.hears_result("Redis").await;
-    session.exchange("ask: text", Answer::text("demo")).await;
-    world.model.hears_result("demo").await;
+
+    let question = session.ask("ask: choice").await;
+    assert!(question.content.warnings[0].contains("Press Stop"));
+    let refused = session.try_answer(&question, Answer::option("Redis")).await;
+    assert_eq!(refused.result, AnswerResult::Failed);
+    let session_id = session.id.clone();
+    world.call(&Interrupt { session_id }).await;
+    session.turn("Redis, please").await;
+    world.model.hears_message("Redis, please").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

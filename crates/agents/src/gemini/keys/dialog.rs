@@ -14,7 +14,7 @@ use crate::{
     gemini::{
         bindings::Control,
         matching::is_on_question,
-        prompts::confirmation_digit,
+        prompts::{TAKES_NO_ANSWER, confirmation_digit},
         screen::{CallDialog, Kind, View, plain},
         tool::{Question, Tool, ToolCall},
     },
@@ -23,9 +23,6 @@ use crate::{
 
 /// How long the cursor is given to move, when that is only to prove that the dialog still takes keys.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// A question drops keys for a moment after it opens, and in screen-reader mode nothing shows when that is over.
-const UNSEEN_WARM_UP: Duration = Duration::from_millis(700);
 
 /// A plan's options, from zero.
 const PLAN_AUTO_EDIT_ROW: usize = 0;
@@ -45,11 +42,6 @@ impl DecidingKey {
     fn select() -> Self {
         Self::Named("Enter".into())
     }
-
-    fn row(row: usize) -> Result<Self> {
-        let digit = char::from_digit(row as u32 + 1, 10).context("no key picks that option")?;
-        Ok(Self::Digit(digit))
-    }
 }
 
 impl Keyboard {
@@ -64,6 +56,7 @@ impl Keyboard {
         let effect = content.effect_of(answer);
         let key = match call.tool() {
             Tool::Ask(questions) => {
+                ensure!(!dialog.is_spoken, TAKES_NO_ANSWER);
                 let given = prompts::answers(content, answer);
                 self.stage_questions(&questions, &given).await?
             }
@@ -129,9 +122,7 @@ impl Keyboard {
             }
             _ => return self.named(Control::Cancel),
         };
-        if dialog.is_spoken {
-            return DecidingKey::row(row);
-        }
+        ensure!(!dialog.is_spoken, TAKES_NO_ANSWER);
         let label = match row {
             PLAN_MANUAL_ROW => "Yes, manually",
             _ => "Yes, automatically",
@@ -150,27 +141,27 @@ impl Keyboard {
             !questions.is_empty() && questions.len() == answers.len(),
             "the answer does not fit the questions"
         );
-        let mut dialog = self.go_to_first_question(questions).await?;
+        self.go_to_first_question(questions).await?;
         if let ([question], [answer]) = (questions, answers) {
-            return self.stage_question(&dialog, question, answer).await;
+            return self.stage_question(question, answer).await;
         }
         // Each answer only moves on to the next question, and the last to a review.
         for (index, (question, answer)) in questions.iter().zip(answers).enumerate() {
-            let key = self.stage_question(&dialog, question, answer).await?;
+            let key = self.stage_question(question, answer).await?;
             let before = self.expect_dialog("the question", |_| true).await?;
             self.decide(&key).await?;
             let is_next = |now: &CallDialog| match index + 1 {
                 next if next == questions.len() => now.is_review(),
                 next => now.body != before.body && is_on_question(now, questions, next),
             };
-            dialog = self.expect_dialog("the next question", is_next).await?;
+            self.expect_dialog("the next question", is_next).await?;
         }
         sleep(AFTER_FRAME).await;
         self.named(Control::Confirm)
     }
 
     /// Someone at the terminal may have moved on to a later one.
-    async fn go_to_first_question(&mut self, questions: &[Question]) -> Result<CallDialog> {
+    async fn go_to_first_question(&mut self, questions: &[Question]) -> Result<()> {
         let is_question = |it: &CallDialog| it.kind == Kind::Question;
         let mut dialog = self.expect_dialog("the question", is_question).await?;
         for _ in 0..questions.len() {
@@ -185,13 +176,12 @@ impl Keyboard {
         }
         let is_first = is_on_question(&dialog, questions, 0);
         ensure!(is_first, "the terminal shows another question");
-        Ok(dialog)
+        Ok(())
     }
 
     /// Goes by the cursor, which is read back at each step, since the list scrolls and hides its numbers.
     async fn stage_question(
         &mut self,
-        dialog: &CallDialog,
         question: &Question,
         answer: &QuestionAnswer,
     ) -> Result<DecidingKey> {
@@ -201,9 +191,6 @@ impl Keyboard {
             .map(|option| answer.selected.contains(&option.label))
             .collect();
         let text = answer.text.as_deref();
-        if dialog.is_spoken {
-            return self.stage_unseen(question, &chosen, text).await;
-        }
         if question.is_multi_select() {
             return self.stage_ticks(&chosen, text).await;
         }
@@ -235,29 +222,6 @@ impl Keyboard {
         self.press(Control::Up).await?;
         self.expect_dialog("Done", CallDialog::is_on_done).await?;
         Ok(DecidingKey::select())
-    }
-
-    /// Gives only the answers that cannot turn into another when a key goes astray.
-    async fn stage_unseen(
-        &mut self,
-        question: &Question,
-        chosen: &[bool],
-        text: Option<&str>,
-    ) -> Result<DecidingKey> {
-        sleep(UNSEEN_WARM_UP).await;
-        let row = chosen.iter().position(|is_chosen| *is_chosen);
-        if let Some(row) = row.filter(|_| !question.is_multi_select()) {
-            return DecidingKey::row(row);
-        }
-        ensure!(
-            chosen.is_empty(),
-            "in screen-reader mode Gemini CLI does not show these options, so answer in its terminal"
-        );
-        self.press(Control::ClearLine).await?;
-        self.guard.paste(text.unwrap_or_default()).await?;
-        self.guard.wait_until_read().await?;
-        sleep(AFTER_FRAME).await;
-        self.named(Control::Submit)
     }
 
     /// Moves the list's cursor to a row, one checked step at a time.

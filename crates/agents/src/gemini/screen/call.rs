@@ -13,7 +13,7 @@ pub struct CallDialog {
     /// The lines inside the box.
     pub body: Vec<String>,
     pub choices: Vec<Choice>,
-    /// It is drawn for a screen reader, which is given none of a question's options or typed text.
+    /// It is drawn for a screen reader, which is given none of a question's options, and takes no answer to it.
     pub is_spoken: bool,
 }
 
