@@ -11,7 +11,7 @@ use crate::{
     browser,
     components::{
         code::{diff, growing_markdown, verbatim},
-        controls::{button, group, keyed, live, modal, nothing, text, when},
+        controls::{button, group, keyed, live, nothing, text, when},
         icon::{icon, icons},
     },
     hooks::{Chat, use_route},
