@@ -14,7 +14,7 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 const IDLE: &str = include_str!("../../../../agents/tests/screens/gemini/none-idle.120.txt");
@@ -61,10 +61,12 @@ impl Chat {
     }
 }
 
-fn key() -> Result<u8> {
-    let mut byte = [0];
-    stdin().read_exact(&mut byte)?;
-    Ok(byte[0])
+/// All that has been typed. As in the real one, a paste shows at once and not letter by letter.
+fn keys() -> Result<String> {
+    let mut bytes = [0; 4096];
+    let count = stdin().read(&mut bytes)?;
+    ensure!(count > 0, "the terminal has closed");
+    Ok(String::from_utf8_lossy(&bytes[..count]).into_owned())
 }
 
 pub fn run() -> Result<()> {
@@ -81,8 +83,8 @@ pub fn run() -> Result<()> {
     let mut message = String::new();
     draw("Ready", IDLE)?;
     loop {
-        match key()? {
-            b'\r' => {
+        match keys()?.as_str() {
+            "\r" => {
                 chat.record(
                     json!({"id": micros().to_string(), "type": "user", "content": message}),
                 )?;
@@ -96,8 +98,8 @@ pub fn run() -> Result<()> {
                 }
                 draw("Ready", IDLE)?;
             }
-            byte => {
-                message.push(byte.into());
+            text => {
+                message += text;
                 draw(
                     "Ready",
                     &IDLE.replace("  Type your message or @path/to/file", &message),
@@ -120,7 +122,7 @@ fn ask(chat: &mut Chat, count: u32, tag: &str) -> Result<()> {
             "Action Required",
             &DIALOG.replace("touch allowed.txt", &command),
         )?;
-        key()?;
+        keys()?;
         writeln!(log, "{drawn} {}", micros())?;
         working("")?;
         chat.record(call("success"))?;

@@ -13,6 +13,7 @@ use super::{latency::replaying_world, millis, percentile, report};
 
 const FILES: usize = 100_000;
 const SAMPLES: usize = 7;
+const SEND_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Milliseconds on the clock, and of CPU.
 #[derive(Clone, Copy)]
@@ -63,7 +64,9 @@ async fn message(world: &World, session: &Session, tag: &str) -> Cost {
     let text = format!("ask 0 {tag}");
     let send = async || {
         session.send(&text).await;
+        let began = Instant::now();
         while !world.has(&format!("../{tag}.times")) {
+            assert!(began.elapsed() < SEND_TIMEOUT, "the message did not arrive");
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     };
