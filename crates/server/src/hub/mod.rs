@@ -47,6 +47,7 @@ use futures_util::future::BoxFuture;
 pub use launch::{Adopted, new_session_id};
 pub use launcher::Launcher;
 use parking_lot::Mutex;
+pub use rows::{GONE_BACK_ROW, gone_back_row};
 pub use steering::Pause;
 use tokio::sync::{broadcast, oneshot};
 

@@ -9,7 +9,7 @@ use beckon_web::{
 
 use super::{
     ClientId, Hub, State, log,
-    rows::{placed, rewound_id},
+    rows::{gone_back_row, placed},
 };
 use crate::{
     slim::{Frames, json_size},
@@ -45,7 +45,7 @@ pub(super) fn read_history(
     let mut unchecked = all.entries.len();
     while !all.entries[..unchecked]
         .iter()
-        .any(|it| is_known(db, id, it))
+        .any(|it| is_known(db, id, &it.id))
     {
         let older = all.older.as_ref();
         let Some(cursor) = older.filter(|_| all.entries.len() < MAX_CAUGHT_UP) else {
@@ -59,8 +59,8 @@ pub(super) fn read_history(
     Ok(all)
 }
 
-fn is_known(db: &Db, id: &SessionId, entry: &Entry) -> bool {
-    matches!(db.items(id).get(&entry.id), Ok(Some(_)))
+fn is_known(db: &Db, id: &SessionId, row: &ItemId) -> bool {
+    matches!(db.items(id).get(row), Ok(Some(_)))
 }
 
 impl State {
@@ -83,7 +83,10 @@ impl State {
     fn catch_up(&mut self, id: &SessionId, page: HistoryPage) -> Result<()> {
         let mut entries = page.entries;
         let brought_back = self.brought_back(id, &entries);
-        match entries.iter().rposition(|it| is_known(&self.db, id, it)) {
+        match entries
+            .iter()
+            .rposition(|it| is_known(&self.db, id, &it.id))
+        {
             Some(known) => drop(entries.drain(..=known)),
             None if page.older.is_some() => {
                 let row = format!("gap:{}", uuid::Uuid::new_v4());
@@ -109,13 +112,13 @@ impl State {
 
     /// A notice for each message that was gone back over, and that the agent has in its history all the same.
     fn brought_back(&self, id: &SessionId, history: &[Entry]) -> Vec<Entry> {
-        let has_row = |row: &ItemId| matches!(self.db.items(id).get(row), Ok(Some(_)));
+        let has_row = |row: &ItemId| is_known(&self.db, id, row);
         let notice_of = |entry: &Entry| {
             let ItemBody::User { text, .. } = &entry.body else {
                 return None;
             };
             let row = ItemId(format!("brought-back:{}", entry.id));
-            let is_news = has_row(&rewound_id(&entry.id)) && !has_row(&row);
+            let is_news = has_row(&gone_back_row(&entry.id)) && !has_row(&row);
             let words = format!("{BROUGHT_BACK} “{}”", excerpt(text, 80));
             is_news.then(|| notice(row, NoticeKind::Info, words))
         };

@@ -25,6 +25,9 @@ const MAX_TOOL_BYTES: usize = 32 << 10;
 /// Streamed text is gathered for this long before it is sent.
 const GATHER: Duration = Duration::from_millis(40);
 
+/// Goes before a message's id, in the id of the notice that says that it was gone back over.
+pub const GONE_BACK_ROW: &str = "rewound:";
+
 /// What the hub knows of a session's rows without reading the store.
 pub struct Transcript {
     pub(super) first: i64,
@@ -88,8 +91,8 @@ pub(super) fn placed(mut entry: Entry, seq: i64) -> Item {
 }
 
 /// The id of the notice that stands where this message was, before it was gone back over.
-pub(super) fn rewound_id(message: &ItemId) -> ItemId {
-    ItemId(format!("rewound:{message}"))
+pub fn gone_back_row(message: &ItemId) -> ItemId {
+    ItemId(format!("{GONE_BACK_ROW}{message}"))
 }
 
 fn cap(text: &mut String) {
@@ -252,7 +255,7 @@ impl State {
         self.remove_rows(id, self.db.items(id).spoken_from(first.seq)?)?;
         match first.body {
             ItemBody::User { .. } => {
-                self.put_row(id, notice(rewound_id(from), NoticeKind::Rewound, ""))
+                self.put_row(id, notice(gone_back_row(from), NoticeKind::Rewound, ""))
             }
             _ => Ok(()),
         }

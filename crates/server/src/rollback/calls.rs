@@ -22,14 +22,14 @@ use super::{
     going_back::{self, Point},
     owners::{Neighbour, share_files},
     plan::{Plan, name_some},
-    records::{GONE_BACK_ROW, Kind, Record},
+    records::{Kind, Record},
     released,
     store::{Store, real_path},
 };
 use crate::{
     api::Api,
     crash,
-    hub::Pause,
+    hub::{GONE_BACK_ROW, Pause, gone_back_row},
     logins::{Caller, Right},
 };
 
@@ -89,8 +89,7 @@ impl Rollback {
             Err(error) => {
                 let why = format!("they could not be saved first: {error:#}");
                 let text = format!("The conversation went back, but no file did, because {why}");
-                let row = format!("{GONE_BACK_ROW}{}", call.item_id);
-                self.tell(id, row.into(), &text);
+                self.tell(id, gone_back_row(&call.item_id), &text);
                 bail!(text);
             }
         };
@@ -108,7 +107,7 @@ impl Rollback {
                 rollback_id: released::ROLLBACK_ID.into(),
                 at,
                 label: "The last rollback before Beckon was upgraded".into(),
-                item_id: format!("{GONE_BACK_ROW}{}", point.unwrap_or_default()).into(),
+                item_id: gone_back_row(&point.unwrap_or_default()),
                 unfinished: false,
             });
         }

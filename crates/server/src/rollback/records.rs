@@ -21,6 +21,7 @@ use super::{
         write_durably,
     },
 };
+use crate::hub::gone_back_row;
 
 /// One rollback or undo. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,14 +65,11 @@ impl Record {
     /// The notice that marks it in the chat.
     pub fn row(&self) -> ItemId {
         match &self.kind {
-            Kind::GoBack { message, .. } => format!("{GONE_BACK_ROW}{message}").into(),
+            Kind::GoBack { message, .. } => gone_back_row(message),
             _ => format!("rollback:{}", self.id).into(),
         }
     }
 }
-
-/// The hub marks where a conversation went back with a notice of this id, followed by the message's.
-pub const GONE_BACK_ROW: &str = "rewound:";
 
 /// One session's records.
 pub struct Records<'a> {

@@ -182,9 +182,6 @@ impl Page {
             return Promise.allSettled(document.getAnimations().filter(ending).map((a) => a.finished)).then(() => true)";
         self.eval(settle).await;
         let picture = self.drive(async |client| client.screenshot().await).await;
-        if let Some(folder) = file.as_ref().parent() {
-            std::fs::create_dir_all(folder).unwrap();
-        }
         std::fs::write(file, picture.unwrap()).unwrap();
     }
 

@@ -176,14 +176,14 @@ impl GeminiAdapter {
             }
             Match::None | Match::Several => return DialogOnScreen::Unclear,
         };
-        self.last_shown = Some((call.clone(), dialog.counter()));
         let closed = self.requests.close_other_than(Some(&call.id));
         self.report.send_all(closed);
         if self.requests.open(&call.id, dialog.counter()) {
             self.remember();
             let content = prompts::for_call(dialog, &call, self.cwd(), &self.plan_folders());
-            self.report.ask(&RequestKey(call.id), content);
+            self.report.ask(&RequestKey(call.id.clone()), content);
         }
+        self.last_shown = Some((call, dialog.counter()));
         DialogOnScreen::Absent
     }
 
