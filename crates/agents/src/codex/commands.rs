@@ -100,25 +100,17 @@ impl SlashCommands {
         }
         self.begin(message.text.trim(), before.size);
         let chat_before = &self.chat_before;
-        let is_remarked_on = |screen: &Screen| match screen::read_pane(screen) {
+        let was_refused = |screen: &Screen| match screen::read_pane(screen) {
             View::Composer(now) if now.text == shown => {
                 let lines = new_lines(chat_before, &chat_lines(&screen.text, now.row));
-                lines.iter().any(|it| is_remark(it)).then_some(true)
+                refuses(&lines, &message.text).then_some(true)
             }
             View::Blank => None,
             _ => Some(false),
         };
         let sent = async {
             guard.press_named(&keymap::submit_key(&self.launch)).await?;
-            match guard.wait_for(EFFECT_TIMEOUT, is_remarked_on).await? {
-                // The remark may be the end of the last reply, drawn late.
-                Some(true) => {
-                    let has_left = |screen: &Screen| is_remarked_on(screen).filter(|stays| !stays);
-                    let left = guard.wait_for(OUTPUT_TIMEOUT, has_left).await?;
-                    anyhow::Ok(Some(left.is_none()))
-                }
-                other => Ok(other),
-            }
+            guard.wait_for(EFFECT_TIMEOUT, was_refused).await
         };
         match sent.await {
             // Codex leaves a command that it refuses in the composer, where it would hold up the next.
@@ -229,6 +221,18 @@ fn opens_conversation(command: &str) -> bool {
         words[..],
         ["/new" | "/clear" | "/fork", ..] | ["/resume", _, ..]
     )
+}
+
+/// Whether these lines turn this command down. Any other line may be the end of the last reply, drawn late.
+fn refuses(lines: &[String], command: &str) -> bool {
+    let name = command.split_whitespace().next().unwrap_or_default();
+    let refusals = [
+        format!("Unrecognized command '{name}'"),
+        format!("'{name}' is disabled"),
+        format!("'{name}' is unavailable"),
+    ];
+    let said = unwrap(lines);
+    refusals.iter().any(|refusal| said.contains(refusal))
 }
 
 /// Codex's own note or error.

@@ -177,3 +177,44 @@ async fn a_command_typed_in_the_terminal_leaves_what_it_printed() {
     };
     assert_eq!(row.body, expected);
 }
+
+/// Sends `/pwd`, which stays in the composer while this line appears above it.
+async fn send_a_command_that_stays_below(line: &'static str) -> (SendResult, Vec<String>) {
+    let mut session = Session::at(FIRST_TURN, "band-after-turn").await;
+    let terminal = &session.replay.terminal;
+    terminal.on_input("paste:/pwd ", |terminal| {
+        terminal.change(|it| it.text = it.text.replace("Ask Codex to do anything", "/pwd"));
+    });
+    terminal.on_input("Enter", move |terminal| {
+        let above_composer = format!("{line}\n› /pwd");
+        terminal.change(|it| it.text = it.text.replace("\n› /pwd", &above_composer));
+    });
+    let sent = session.send("/pwd").await.unwrap();
+    (sent, session.replay.terminal.typed())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_command_is_cleared_from_the_composer() {
+    for refusal in [
+        "• Unrecognized command '/pwd'. Type \"/\" for a list of supported commands.",
+        "■ '/pwd' is disabled while a task is in progress.",
+        "■ '/pwd' is unavailable while code review is running.",
+    ] {
+        let (sent, typed) = send_a_command_that_stays_below(refusal).await;
+        assert_eq!(sent, SendResult::Delivered);
+        assert_eq!(typed, ["paste:/pwd ", "Enter", "C-c"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_command_that_stalls_below_a_late_line_is_left_alone_and_in_doubt() {
+    for late in [
+        "• You said: try '/pwd'",
+        "■ The stream was cut off.",
+        "• Unrecognized command '/other'.",
+    ] {
+        let (sent, typed) = send_a_command_that_stays_below(late).await;
+        assert!(matches!(sent, SendResult::Unsure(_)), "{late}: {sent:?}");
+        assert_eq!(typed, ["paste:/pwd ", "Enter"]);
+    }
+}
