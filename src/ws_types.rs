@@ -11,12 +11,14 @@ pub mod calls;
 pub mod content;
 mod decision;
 mod ids;
+pub mod ledger;
 mod message;
 pub mod network;
 mod prompt;
 pub mod rollback;
 mod session;
 pub mod slim;
+pub mod terminal;
 mod transcript;
 
 pub use action::*;

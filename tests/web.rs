@@ -135,6 +135,7 @@ async fn a_permission_shows_its_whole_command_and_its_countdown() {
     overlay.type_in("textarea", "not now");
     overlay.click("Deny").await;
     overlay.click("Allow").await;
+    overlay.click("Allow without my text").await;
     assert_eq!(
         overlay.take(),
         [
@@ -148,15 +149,15 @@ async fn a_permission_shows_its_whole_command_and_its_countdown() {
 async fn a_tap_that_began_before_it_appeared_answers_nothing() {
     let overlay = Overlay::show(json!({"options": options(&[("Allow", "allow")])}));
     let pointer = |name| window().dispatch_event(&Event::new(name).unwrap()).unwrap();
-    overlay.all("button")[0].click();
+    overlay.all(".option")[0].click();
     pointer("pointerdown");
-    until("it is armed", || !overlay.all("button:enabled").is_empty()).await;
+    until("it is armed", || !overlay.all(".option:enabled").is_empty()).await;
     pointer("pointerup");
-    overlay.all("button")[0].click();
+    overlay.all(".option")[0].click();
     assert_eq!(overlay.take(), []);
     pointer("pointerdown");
     pointer("pointerup");
-    overlay.all("button")[0].click();
+    overlay.all(".option")[0].click();
     assert_eq!(overlay.take(), [Answer::option("allow")]);
 }
 
@@ -206,7 +207,7 @@ async fn a_plan_has_buttons_above_its_feedback() {
         json!({"promptType": "plan", "blocks": blocks, "options": options(&[("Approve", "allow")]), "textInput": {}}),
     );
     assert_eq!(
-        overlay.text(":is(.badge.purple, h1, .option, .described ~ * textarea)"),
+        overlay.text(":is(.badge.purple, h1, .option, .answer-bar ~ * textarea)"),
         ["Plan", "Steps", "Approve", ""]
     );
     overlay.type_in("textarea", "Add tests");

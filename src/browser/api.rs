@@ -1,17 +1,25 @@
 //! This device's login, and HTTP requests made with it. Every error is a sentence for the user.
 
+use std::cell::Cell;
+
 use gloo_net::http::{Request, RequestBuilder, Response};
 use leptos::prelude::*;
 use wasm_bindgen::JsValue;
 
 use super::storage;
-use crate::ws_types::{ApiError, Call, access::Pair};
+use crate::state::json::decode;
+use crate::ws_types::{
+    ApiError, Call, DeviceId,
+    access::{Pair, RevokeDevice},
+};
 
 const TOKEN_KEY: &str = "token";
+const REVOKED_KEY: &str = "revoked";
 const UNREACHABLE: &str = "Beckon's server cannot be reached.";
 
 thread_local! {
     static TOKEN: ArcRwSignal<Option<String>> = ArcRwSignal::new(storage::get(TOKEN_KEY));
+    static IS_LOGGING_OUT: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The device's token. Tracked.
@@ -21,10 +29,29 @@ pub fn token() -> Option<String> {
 
 pub fn set_token(token: Option<String>) {
     match &token {
-        Some(token) => _ = storage::set(TOKEN_KEY, token),
+        Some(token) => {
+            storage::set(TOKEN_KEY, token);
+            storage::remove(REVOKED_KEY);
+        }
         None => storage::remove(TOKEN_KEY),
     }
     TOKEN.with(|signal| signal.set(token));
+}
+
+/// Whether this device's last login was ended by the server, and not by its user.
+pub fn was_revoked() -> bool {
+    storage::get(REVOKED_KEY).is_some()
+}
+
+/// Ends this device's own login.
+pub async fn log_out(device_id: DeviceId) -> Result<(), String> {
+    IS_LOGGING_OUT.set(true);
+    let ended = call(&RevokeDevice { device_id }).await;
+    if ended.is_ok() {
+        set_token(None);
+    }
+    IS_LOGGING_OUT.set(false);
+    ended
 }
 
 /// Logs in and out along with this browser's other tabs.
@@ -41,6 +68,13 @@ pub struct Refusal {
     pub message: String,
     /// The server would do it if it were forced to.
     pub is_conflict: bool,
+}
+
+impl Refusal {
+    /// Whether the request may not have got to the server at all.
+    pub fn is_unreachable(&self) -> bool {
+        self.message.starts_with(UNREACHABLE)
+    }
 }
 
 impl From<&str> for Refusal {
@@ -66,8 +100,7 @@ pub async fn call<C: Call>(request: &C) -> Result<C::Reply, String> {
 /// Makes a call whose caller tells a conflict from other failures.
 pub async fn try_call<C: Call>(request: &C) -> Result<C::Reply, Refusal> {
     let reply = call_by_name(C::NAME, serde_json::to_string(request).unwrap_or_default()).await?;
-    serde_json::from_str(&reply)
-        .map_err(|_| "The server's reply could not be read. Reload the page.".into())
+    decode(&reply).ok_or_else(|| "The server's reply could not be read. Reload the page.".into())
 }
 
 /// Makes a call whose request is already JSON, and returns the reply's JSON.
@@ -107,12 +140,15 @@ async fn send(mut request: RequestBuilder, body: &JsValue) -> Result<Response, R
     }
     let status = response.status();
     let refuses_login = status == 401 && !response.url().ends_with(Pair::NAME);
-    let Ok(ApiError { message }) = serde_json::from_str(&text_of(response).await?) else {
+    let Some(ApiError { message }) = decode(&text_of(response).await?) else {
         let message = format!("{UNREACHABLE} Something in between answered with status {status}.");
         return Err(message.as_str().into());
     };
     // Only Beckon's own refusal ends the login: not a proxy's, and not a mistyped pairing code.
     if refuses_login && sent_token == untrack(token) {
+        if !IS_LOGGING_OUT.get() {
+            storage::set(REVOKED_KEY, "");
+        }
         set_token(None);
     }
     Err(Refusal {

@@ -54,6 +54,11 @@ pub fn is_touch() -> bool {
     matches_media("(pointer: coarse)")
 }
 
+/// Whether the app has one pane, as on a phone.
+pub fn is_narrow() -> bool {
+    matches_media("(max-width: 799px)")
+}
+
 pub fn matches_media(query: &str) -> bool {
     window()
         .match_media(query)
@@ -132,6 +137,51 @@ impl Drop for Listener {
 /// Handles an event until the calling component is unmounted.
 pub fn listen(target: &EventTarget, name: &'static str, handler: impl Fn(Event) + 'static) {
     StoredValue::new_local(Listener::new(target, name, Box::new(handler)));
+}
+
+/// Calls back whenever one of some elements changes its size, until this is dropped.
+pub struct SizeObserver {
+    observer: web_sys::ResizeObserver,
+    _callback: Closure<dyn Fn()>,
+}
+
+impl SizeObserver {
+    /// Watches an element that scrolls, and its content.
+    pub fn of_scroller(scroller: &web_sys::Element, callback: impl Fn() + 'static) -> Option<Self> {
+        let callback = Closure::<dyn Fn()>::new(callback);
+        let observer = web_sys::ResizeObserver::new(callback.as_ref().unchecked_ref()).ok()?;
+        observer.observe(scroller);
+        observer.observe(&scroller.first_element_child()?);
+        Some(Self {
+            observer,
+            _callback: callback,
+        })
+    }
+}
+
+impl Drop for SizeObserver {
+    fn drop(&mut self) {
+        self.observer.disconnect();
+    }
+}
+
+/// Returns after this long.
+pub async fn sleep(millis: i32) {
+    let timeout = js_sys::Promise::new(&mut |resolve, _| {
+        let _ = window().set_timeout_with_callback_and_timeout_and_arguments_0(&resolve, millis);
+    });
+    let _ = wasm_bindgen_futures::JsFuture::from(timeout).await;
+}
+
+/// A date and time as this device writes them.
+pub fn date(time: Millis) -> String {
+    let style = object(&[
+        ("dateStyle", "medium".into()),
+        ("timeStyle", "short".into()),
+    ]);
+    let language = window().navigator().language().unwrap_or_default();
+    let date = js_sys::Date::new(&(time as f64).into());
+    date.to_locale_string(&language, &style).into()
 }
 
 /// A call that is due later, and is cancelled when this is dropped.

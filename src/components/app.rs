@@ -3,18 +3,17 @@
 use leptos::prelude::*;
 
 use super::{
-    controls::{button, empty, keyed, live, modal, nothing},
-    icon::icons,
+    controls::{keyed, when},
     overlay::prompt_host,
-    pairing::{pair_from_address, pairing},
+    pairing::pair_from_address,
     parts,
-    session_list::session_list,
     toasts::toasts,
 };
 use crate::{
     browser::api,
-    hooks::{Connection, Route, keep_connected, use_install, use_viewport},
-    state::Link,
+    hooks::{Connection, Route, clear_closed_drafts, keep_connected, use_install, use_viewport},
+    state::{Link, Presence, View},
+    ws_types::RequestId,
 };
 
 #[component]
@@ -26,7 +25,7 @@ pub fn App() -> impl IntoView {
         || vec![api::token().unwrap_or_default()],
         move |token| {
             if token.is_empty() {
-                pairing(action)
+                parts::pairing(action)
             } else {
                 shell(token)
             }
@@ -35,50 +34,43 @@ pub fn App() -> impl IntoView {
 }
 
 fn shell(token: String) -> AnyView {
-    let (connection, route, starting) = (
-        Connection::provide(),
-        Route::provide(),
-        RwSignal::new(false),
-    );
+    let connection = Connection::provide();
+    let route = Route::provide();
     keep_connected(connection, token);
     use_install(connection, route);
-    let offline = move || {
-        match connection.link() {
-        Link::Offline => view! { <p class="banner" role="status"><span class="spinner" />"Offline. What you do is sent when Beckon is back."</p> }.into_any(),
-        _ => nothing(),
-    }
-    };
+    clear_closed_drafts(connection);
+    follow_links_to_closed_prompts(connection, route);
+    let is_offline = move || connection.link() == Link::Offline;
     let pane = move |id: String| match id.is_empty() {
-        true => home(connection, starting),
+        true => vec![parts::welcome(), all_prompts(connection)].into_any(),
         false => parts::chat(id.into(), move || all_prompts(connection)),
     };
     view! {
-        {live(offline)}
+        {when(is_offline, offline_banner)}
         <div class="shell" class:in-chat=move || route.session.read().is_some()>
-            {session_list(starting)}
+            {parts::sidebar()}
             <main>{keyed(move || vec![route.session.get().unwrap_or_default().0], pane)}</main>
         </div>
-        {modal("New session", starting, move || parts::new_session(starting))}
-        {toasts()}
+        {when(move || route.modals.get() == 0, toasts)}
     }
     .into_any()
 }
 
-fn home(connection: Connection, starting: RwSignal<bool>) -> AnyView {
-    let start = button(
-        "button primary",
-        icons::PLUS,
-        "Start a session",
-        move || starting.set(true),
-    );
-    let title = "When an agent asks, it shows up here";
-    let welcome = empty(
-        icons::LOGO,
-        title,
-        "Pick a session to follow it, or start one.",
-        start,
-    );
-    vec![welcome, all_prompts(connection)].into_any()
+fn offline_banner() -> AnyView {
+    let words = "Offline. Only answers and messages are kept, and sent when Beckon is back.";
+    view! { <p class="banner" role="status"><span class="spinner" />{words}</p> }.into_any()
+}
+
+/// Such a link opens the prompt's record, and puts every other prompt away.
+fn follow_links_to_closed_prompts(connection: Connection, route: Route) {
+    Effect::new(move || {
+        let is_closed = |id: &RequestId| connection.presence(id) == Presence::Closed;
+        if let Some(id) = route.wanted.get().filter(is_closed) {
+            route.minimised.set(connection.peek(View::open_ids));
+            route.wanted.set(None);
+            route.record.set(Some(id));
+        }
+    });
 }
 
 /// The overlay for every session's prompts, where no chat is open.
@@ -95,5 +87,5 @@ fn all_prompts(connection: Connection) -> AnyView {
     });
     let respond =
         Callback::new(move |(request, answer)| connection.respond_prompt(request, answer));
-    prompt_host(prompts, respond, true)
+    prompt_host(prompts, respond, None)
 }

@@ -3,7 +3,7 @@
 use leptos::{html, prelude::*};
 
 use super::{
-    controls::{icon_button, keyed, live, nothing, text},
+    controls::{group, icon_button, keyed, live, nothing, text},
     icon::icons,
     revealed::revealed,
 };
@@ -22,11 +22,13 @@ const LATE_MS: u32 = 10_000;
 /// Beyond this many lines, a diff is drawn as plain text.
 const MAX_DRAWN_LINES: usize = 3_000;
 
-/// Rendered markdown that does not change.
-pub fn markdown(blocks: Vec<Block>) -> AnyView {
-    let count = blocks.len();
-    let block_at = Callback::new(move |index: usize| blocks.get(index).cloned());
-    growing_markdown(Memo::new(move |_| count), block_at)
+/// Rendered markdown that does not change. Its code is not highlighted, as that belongs to a later part of the app.
+pub fn markdown(blocks: &[Block]) -> AnyView {
+    let block = |block: &Block| match block {
+        Block::Html { html } => view! { <div inner_html=html.clone() /> }.into_any(),
+        other => verbatim(other.content()),
+    };
+    group("markdown", blocks.iter().map(block).collect())
 }
 
 /// Only a block that changes is read and drawn again.

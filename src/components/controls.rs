@@ -1,10 +1,10 @@
-//! The small controls that every screen is made of. They are plain functions, since each component costs bytes.
+//! The small controls that every screen is made of.
 
-use leptos::{html, prelude::*};
+use leptos::prelude::*;
 
 use super::icon::{icon, icons};
 use crate::{
-    hooks::{Action, Reply},
+    hooks::{Action, Arming, Reply},
     state::text::session_status,
     ws_types::{Session, Status},
 };
@@ -26,6 +26,22 @@ pub fn button(
     build(class, path, label.to_owned(), Box::new(on_click))
 }
 
+/// A button that does nothing until the user has had time to see it.
+pub fn armed_button(
+    class: &'static str,
+    label: String,
+    arming: Arming,
+    on_click: impl Fn() + 'static,
+) -> AnyView {
+    let on_click: Box<dyn Fn()> = Box::new(on_click);
+    let click = move |_| {
+        if arming.accepts() {
+            on_click();
+        }
+    };
+    view! { <button type="button" class=class disabled=move || arming.is_waiting() on:click=click>{label}</button> }.into_any()
+}
+
 pub fn icon_button(
     path: &'static str,
     label: &'static str,
@@ -42,6 +58,11 @@ pub fn text(class: &'static str, text: impl Into<String>) -> AnyView {
         view! { <span class=class>{text}</span> }.into_any()
     }
     build(class, text.into())
+}
+
+/// A path that loses its start, and not its end, where it does not fit.
+pub fn path(class: &'static str, path: String) -> AnyView {
+    view! { <span class=format!("truncate path {class}") title=path.clone()><bdi>{path.clone()}</bdi></span> }.into_any()
 }
 
 pub fn group(class: &'static str, children: Vec<AnyView>) -> AnyView {
@@ -101,6 +122,23 @@ pub fn empty(
 
 pub fn loading() -> AnyView {
     view! { <div class="loading" role="status" aria-label="Loading"><div class="skeleton" /><div class="skeleton" /></div> }.into_any()
+}
+
+/// Why a button's call failed, scrolled into view.
+pub fn failure(action: Action) -> AnyView {
+    live(move || {
+        let Some(message) = action.error.get() else {
+            return nothing();
+        };
+        let place = NodeRef::<leptos::html::Div>::new();
+        place.on_load(|place| {
+            let nearest = crate::browser::object(&[("block", "nearest".into())]);
+            request_animation_frame(move || {
+                crate::browser::invoke(&place, "scrollIntoView", &nearest)
+            });
+        });
+        view! { <div class="failure" node_ref=place>{problem(message)}</div> }.into_any()
+    })
 }
 
 /// A reply, or that it is on its way, or why there is none.
@@ -193,37 +231,11 @@ pub fn form(
         view! {
             <form class="stack" on:submit=on_submit>
                 {fields}
-                {live(move || action.error.get().map_or_else(nothing, problem))}
+                {failure(action)}
                 <button class="button primary" disabled=move || action.busy.get()>{label}</button>
             </form>
         }
         .into_any()
     }
     build(action, label, fields, Box::new(submit))
-}
-
-/// A modal sheet, whose content is made each time it opens.
-pub fn modal(
-    title: &'static str,
-    open: RwSignal<bool>,
-    content: impl Fn() -> AnyView + Send + Sync + 'static,
-) -> AnyView {
-    fn build(title: &'static str, open: RwSignal<bool>, content: AnyView) -> AnyView {
-        let dialog = NodeRef::<html::Dialog>::new();
-        dialog.on_load(|dialog| _ = dialog.show_modal());
-        let close = move || _ = dialog.get_untracked().map(|dialog| dialog.close());
-        let on_backdrop = move |event: web_sys::MouseEvent| {
-            if event.target() == event.current_target() {
-                close();
-            }
-        };
-        view! {
-            <dialog class="modal" node_ref=dialog aria-label=title on:close=move |_: web_sys::Event| open.set(false) on:mousedown=on_backdrop>
-                <header><h2>{title}</h2>{icon_button(icons::CLOSE, "Close", close)}</header>
-                <div class="modal-body">{content}</div>
-            </dialog>
-        }
-        .into_any()
-    }
-    when(move || open.get(), move || build(title, open, content()))
 }

@@ -26,6 +26,7 @@ pub mod icons {
         "M8 3h8a2 2 0 0 1 2 2v14a2 2 0 0 1-2 2H8a2 2 0 0 1-2-2V5a2 2 0 0 1 2-2M11 18h2";
     pub const DOWN: &str = "m6 9 6 6 6-6";
     pub const EDIT: &str = "m4 20 1-4L16.5 4.5l3 3L8 19zM14 7l3 3";
+    pub const EXPAND: &str = "M14 4h6v6M10 20H4v-6M20 4l-6 6M4 20l6-6";
     pub const FOLDER: &str =
         "M3 7a2 2 0 0 1 2-2h4l2 2.5h8a2 2 0 0 1 2 2V17a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2z";
     pub const FORWARD: &str = "m14 6 6 6-6 6M20 12H10a6 6 0 0 0-6 6";
@@ -42,6 +43,7 @@ pub mod icons {
     pub const SEARCH: &str = "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14M20 20l-4-4";
     pub const SEND: &str = "M12 19V5M6 11l6-6 6 6";
     pub const SETTINGS: &str = "M4 7h9M17 7h3M4 17h3M11 17h9M15 5a2 2 0 1 0 0 4 2 2 0 0 0 0-4M9 15a2 2 0 1 0 0 4 2 2 0 0 0 0-4";
+    pub const SHRINK: &str = "M20 10h-6V4M4 14h6v6M14 10l6-6M10 14l-6 6";
     pub const STOP: &str = "M7 7h10v10H7z";
     pub const TERMINAL: &str = "m5 7 5 5-5 5M13 17h6";
     pub const UNDO: &str = "M9 5 4 10l5 5M4 10h11a5 5 0 0 1 0 10h-3";

@@ -23,10 +23,13 @@ use crate::{
 const LAST_FOLDER: &str = "folder";
 
 pub fn agent_choice(agents: &[AgentInfo], chosen: RwSignal<String>) -> AnyView {
+    // With none installed, starting one says how to get it.
+    let has_any = agents.iter().any(|agent| agent.installed);
     segments(
         "Agent",
         agents
             .iter()
+            .filter(|agent| agent.installed || !has_any)
             .map(|agent| (agent.name.clone(), agent.label.clone()))
             .collect(),
         chosen,
@@ -108,6 +111,12 @@ fn fresh(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) 
         RwSignal::new(false),
     );
     let choice = agent_choice(&agents, agent);
+    let holders: Vec<_> = agents
+        .iter()
+        .filter(|it| it.can_hold_network)
+        .map(|it| it.name.clone())
+        .collect();
+    let can_hold = Memo::new(move |_| holders.contains(&agent.read()));
     let modes = live(move || {
         let modes = agents
             .iter()
@@ -134,12 +143,16 @@ fn fresh(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) 
             "",
             vec![
                 checkbox("Trust this folder", trust),
-                checkbox("Ask before commands reach the network", hold),
+                when(
+                    move || can_hold.get(),
+                    move || checkbox("Ask before commands reach the network", hold),
+                ),
             ],
         ),
     ];
     form(action, "Start", fields, move || {
-        let (trust, hold_network, mode) = (trust.get(), hold.get(), Some(mode.get()));
+        let (trust, hold_network, mode) =
+            (trust.get(), hold.get() && can_hold.get(), Some(mode.get()));
         start.run(StartSession {
             agent: agent.get(),
             cwd: cwd.get().trim().into(),

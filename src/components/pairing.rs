@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::{
-    controls::{field, form},
+    controls::{field, form, text},
     icon::{icon, icons},
 };
 use crate::{
@@ -11,6 +11,9 @@ use crate::{
     hooks::{Action, drop_outbox, take_fragment},
     ws_types::access::Pair,
 };
+
+const REVOKED: &str =
+    "This device's login was revoked, so it no longer gets prompts or notifications.";
 
 /// What the ledger calls this device, unless the user says otherwise.
 fn device_name() -> String {
@@ -42,10 +45,18 @@ fn device_name() -> String {
 }
 
 fn pair(action: Action, code: String, name: String) {
-    action.run(Pair { code, name }, |login| {
-        drop_outbox();
-        api::set_token(Some(login.token));
-    });
+    let replaces = untrack(api::token);
+    action.run(
+        Pair {
+            code,
+            name,
+            replaces,
+        },
+        |login| {
+            drop_outbox();
+            api::set_token(Some(login.token));
+        },
+    );
 }
 
 /// Pairs whenever the address has a code.
@@ -67,7 +78,8 @@ pub fn pairing(action: Action) -> AnyView {
         <main class="pairing">
             <span class="logo">{icon(icons::LOGO)}</span>
             <h1>"Pair with Beckon"</h1>
-            <p class="muted">"Run "<code>"beckon pair"</code>" where your agents are. Open its link, or type its code here."</p>
+            {api::was_revoked().then(|| text("callout", REVOKED))}
+            <p class="muted">"Run "<code>"beckon pair"</code>" where your agents are. Open its link, or type its code or paste the link here."</p>
             {form(action, "Pair", fields, move || pair(action, code.get_untracked(), name.get_untracked()))}
         </main>
     }

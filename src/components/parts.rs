@@ -1,11 +1,13 @@
 //! The parts of the app that load after the first.
 //!
-//! The first part holds the connection, the list, the inbox and the overlay. Whatever only a function marked
+//! The first part holds the connection and the overlay. Whatever only a function marked
 //! `wasm_split` below can reach goes into a file of its own, so the first part must name such code nowhere else.
 //! Without the `split` feature, as under Trunk and in tests, the app is one module and a part is there at once.
 //!
 //! A part's address changes with each build. A tab that an upgrade catches between two parts fails to fetch the
 //! second, learns of the new build from its socket, and reloads: see `hooks::use_install`.
+
+use std::{pin::Pin, sync::Arc};
 
 use leptos::prelude::*;
 #[cfg(feature = "split")]
@@ -15,7 +17,15 @@ use super::{
     ChatView, FloatingReviewPanel,
     controls::{button, group, live, loading, nothing, problem},
 };
-use crate::{browser, hooks::use_connection, state::Link, ws_types::SessionId};
+use crate::{
+    browser::{self, Timer},
+    hooks::{Action, Connection},
+    state::Link,
+    ws_types::{SessionId, terminal::TerminalKind},
+};
+
+/// How long a part waits for the server's greeting.
+const GREETING_MS: u32 = 1_000;
 
 /// A part could not be fetched.
 struct NotLoaded;
@@ -58,14 +68,82 @@ part!(chat: fn load_chat() -> ChatPart {
 struct FormsPart {
     new_session: fn(RwSignal<bool>) -> AnyView,
     settings: fn() -> AnyView,
+    pairing: fn(Action) -> AnyView,
+    history: fn() -> AnyView,
+    record: fn() -> AnyView,
 }
 
 part!(forms: fn load_forms() -> FormsPart {
     FormsPart {
         new_session: super::new_session::new_session,
         settings: super::settings::settings,
+        pairing: super::pairing::pairing,
+        history: super::history::history,
+        record: super::history::record,
     }
 });
+
+#[derive(Clone, Copy)]
+struct HomePart {
+    sidebar: fn() -> AnyView,
+    welcome: fn() -> AnyView,
+}
+
+part!(home: fn load_home() -> HomePart {
+    HomePart {
+        sidebar: super::home::sidebar,
+        welcome: super::home::welcome,
+    }
+});
+
+#[derive(Clone, Copy)]
+struct TerminalPart {
+    terminal: fn(SessionId, TerminalKind) -> AnyView,
+}
+
+part!(terminal: fn load_terminal() -> TerminalPart {
+    TerminalPart {
+        terminal: super::terminal::terminal,
+    }
+});
+
+/// The list of sessions, with the inbox and the other sheets that open from anywhere.
+pub fn sidebar() -> AnyView {
+    once_loaded(load_home, |part| (part.sidebar)(), nothing)
+}
+
+/// The main pane while no chat is open.
+pub fn welcome() -> AnyView {
+    once_loaded(load_home, |part| (part.welcome)(), nothing)
+}
+
+/// The form that takes a pairing code.
+pub fn pairing(action: Action) -> AnyView {
+    once_loaded(load_forms, move |part| (part.pairing)(action), nothing)
+}
+
+/// Past decisions.
+pub fn history() -> AnyView {
+    once_loaded(load_forms, |part| (part.history)(), nothing)
+}
+
+/// The decision that the route names.
+pub fn record() -> AnyView {
+    once_loaded(load_forms, |part| (part.record)(), nothing)
+}
+
+/// A live terminal.
+pub fn terminal(
+    id: SessionId,
+    kind: TerminalKind,
+    meanwhile: impl Fn() -> AnyView + Send + Sync + 'static,
+) -> AnyView {
+    once_loaded(
+        load_terminal,
+        move |part| (part.terminal)(id.clone(), kind),
+        meanwhile,
+    )
+}
 
 /// A session's chat and its reviews. `meanwhile` shows its prompts until then.
 pub fn chat(id: SessionId, meanwhile: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
@@ -82,7 +160,10 @@ pub fn settings() -> AnyView {
     once_loaded(load_forms, |part| (part.settings)(), nothing)
 }
 
-/// Draws with a part when it has loaded. A failed load is tried again whenever the link changes, or on a tap.
+type Draw = Arc<dyn Fn() -> AnyView + Send + Sync>;
+type Loading = Pin<Box<dyn Future<Output = Result<Draw, NotLoaded>>>>;
+
+/// Draws with a part when it has loaded.
 fn once_loaded<Part, Load>(
     load: fn() -> Load,
     draw: impl Fn(Part) -> AnyView + Send + Sync + 'static,
@@ -92,15 +173,30 @@ where
     Part: Copy + Send + Sync + 'static,
     Load: Future<Output = Result<Part, NotLoaded>> + 'static,
 {
-    let connection = use_connection();
-    let part = RwSignal::new(None::<Part>);
+    let draw = Arc::new(draw);
+    let load = move || -> Loading {
+        let draw = draw.clone();
+        Box::pin(async move {
+            let part = load().await?;
+            Ok(Arc::new(move || draw(part)) as Draw)
+        })
+    };
+    load_and_draw(Arc::new(load), Arc::new(meanwhile))
+}
+
+/// A failed load is tried again whenever the link changes, or on a tap.
+fn load_and_draw(load: Arc<dyn Fn() -> Loading + Send + Sync>, meanwhile: Draw) -> AnyView {
+    let connection = use_context::<Connection>();
+    let load = StoredValue::new(load);
+    let loaded = RwSignal::new(None::<Draw>);
     let failed = RwSignal::new(false);
     let attempt = move || {
         failed.set(false);
+        let loading = load.get_value()();
         browser::spawn(async move {
-            match load().await {
-                Ok(loaded) => {
-                    part.try_maybe_update(|part| (part.replace(loaded).is_none(), ()));
+            match loading.await {
+                Ok(draw) => {
+                    loaded.try_maybe_update(|loaded| (loaded.replace(draw).is_none(), ()));
                 }
                 Err(NotLoaded) => {
                     failed.try_set(true);
@@ -108,10 +204,13 @@ where
             }
         });
     };
-    let link = Memo::new(move |_| connection.link());
+    let is_patient = RwSignal::new(true);
+    Timer::after(GREETING_MS, move || is_patient.set(false)).until_cleanup();
+    let link = Memo::new(move |_| connection.map(Connection::link));
     // The greeting comes first, so that a part does not compete with a prompt for a slow connection.
     Effect::new(move || {
-        if link.get() != Link::Connecting && part.read_untracked().is_none() {
+        let awaits_greeting = link.get() == Some(Link::Connecting) && is_patient.get();
+        if !awaits_greeting && loaded.read_untracked().is_none() {
             attempt();
         }
     });
@@ -125,11 +224,11 @@ where
             vec![message, button("button", "", "Try again", attempt)],
         )
     };
-    live(move || match part.get() {
-        Some(part) => untrack(|| draw(part)),
+    live(move || match loaded.get() {
+        Some(draw) => untrack(|| draw()),
         None => vec![
             group("part-pending", vec![live(progress)]),
-            untrack(&meanwhile),
+            untrack(|| meanwhile()),
         ]
         .into_any(),
     })

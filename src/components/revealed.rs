@@ -6,6 +6,11 @@ use crate::state::text::{is_hidden, reveal};
 
 /// The text, with each run of invisible or direction-changing characters spelt out and marked.
 pub fn revealed(text: &str) -> AnyView {
+    revealed_by(text, is_hidden)
+}
+
+/// The same for the characters that `is_hidden` picks.
+pub fn revealed_by(text: &str, is_hidden: fn(char) -> bool) -> AnyView {
     let mut parts = Vec::new();
     let mut rest = text;
     while let Some(start) = rest.find(is_hidden) {

@@ -6,11 +6,12 @@ use leptos::prelude::*;
 
 use super::{
     controls::{
-        button, empty, group, icon_button, keyed, live, loading, modal, network_badge, nothing,
-        status, text,
+        button, empty, group, icon_button, keyed, live, loading, network_badge, nothing, status,
+        text,
     },
     icon::{icon, icons},
     inbox::inbox_button,
+    modal::modal,
     parts,
     resume::interrupted_banner,
 };
@@ -54,6 +55,7 @@ pub fn session_list(starting: RwSignal<bool>) -> AnyView {
         RwSignal::new(String::new()),
         RwSignal::new(false),
     );
+    let is_looking_back = RwSignal::new(false);
     let keys = Memo::new(move |_| {
         connection
             .sessions()
@@ -87,6 +89,7 @@ pub fn session_list(starting: RwSignal<bool>) -> AnyView {
                 <span class="logo">{icon(icons::LOGO)}</span>
                 <h1>"Beckon"</h1>
                 {inbox_button()}
+                {icon_button(icons::CLOCK, "History", move || is_looking_back.set(true))}
                 {icon_button(icons::SETTINGS, "Settings", move || configuring.set(true))}
             </header>
             <div class="sidebar-tools">
@@ -96,6 +99,7 @@ pub fn session_list(starting: RwSignal<bool>) -> AnyView {
             {interrupted_banner()}
             <div class="sessions">{keyed(move || keys.get().unwrap_or_default(), draw)}{live(placeholder)}</div>
         </nav>
+        {modal("History", is_looking_back, parts::history)}
         {modal("Settings", configuring, parts::settings)}
     }
     .into_any()

@@ -3,131 +3,65 @@
 use leptos::prelude::*;
 
 use super::{
-    controls::{button, group, live, loaded, nothing, problem, text},
+    controls::{armed_button, button, failure, group, live, loaded, nothing, path, text},
+    devices::devices,
     icon::icons,
 };
 use crate::{
     browser::{self, push},
-    hooks::{Action, use_call},
-    state::text::ago,
-    ws_types::{
-        access::{CreatePairing, Device, ListDevices, Pairing, RevokeDevice},
-        network::{ListRules, RemoveRule, Rule},
-    },
+    hooks::{Action, use_arming, use_call},
+    ws_types::network::{ListRules, RemoveRule, Rule},
 };
 
 fn section(title: &'static str, content: Vec<AnyView>) -> AnyView {
     view! { <section class="stack tight"><h3>{title}</h3>{content}</section> }.into_any()
 }
 
-fn entry(name: String, about: String, action: AnyView) -> AnyView {
-    group(
-        "entry",
-        vec![
-            group(
-                "item",
-                vec![text("truncate strong", name), text("truncate muted", about)],
-            ),
-            action,
-        ],
-    )
+fn entry(name: String, about: AnyView, action: AnyView) -> AnyView {
+    let words = group("item", vec![text("truncate strong", name), about]);
+    group("entry", vec![words, action])
 }
 
 pub fn settings() -> AnyView {
-    let (action, changed, pairing) = (Action::default(), Trigger::new(), RwSignal::new(None));
-    let device = move |Device {
-                           device_id,
-                           name,
-                           current,
-                           last_seen_at,
-                           ..
-                       }| {
-        let about = if current {
-            "This device".into()
-        } else {
-            last_seen_at.map_or("Never used".into(), |at| {
-                format!("Seen {}", ago(at, browser::now()))
-            })
-        };
-        let revoke = move || {
-            action.run(
-                RevokeDevice {
-                    device_id: device_id.clone(),
-                },
-                move |()| changed.notify(),
-            )
-        };
-        entry(
-            name,
-            about,
-            button(
-                "button small danger",
-                "",
-                if current { "Log out" } else { "Revoke" },
-                revoke,
-            ),
-        )
-    };
-    let rule = move |Rule {
-                         id,
-                         project,
-                         host,
-                         port,
-                     }| {
-        let remove = move || action.run(RemoveRule { id }, move |()| changed.notify());
-        entry(
-            format!("{host}:{port}"),
-            project,
-            button("button small", "", "Remove", remove),
-        )
-    };
-    let invite = move || match pairing.get() {
-        Some(Pairing { url, code, .. }) => {
-            let address = url.split('#').next().unwrap_or_default();
-            group(
-                "invite",
-                vec![
-                    text(
-                        "muted",
-                        format!("Open {address} there, and type this within ten minutes:"),
-                    ),
-                    text("pairing-code", code),
-                ],
-            )
-        }
-        None => button("button", icons::DEVICE, "Pair another device", move || {
-            action.run(CreatePairing {}, move |made| pairing.set(Some(made)))
-        }),
-    };
-    let devices = use_call(move || Some(ListDevices {}).inspect(|_| changed.track()));
-    let rules = use_call(move || Some(ListRules {}).inspect(|_| changed.track()));
-    let rules = loaded(rules, move |all| {
-        if all.is_empty() {
-            nothing()
-        } else {
-            section(
-                "Hosts that are always allowed",
-                all.into_iter().map(rule).collect(),
-            )
-        }
+    let action = Action::default();
+    let sections = vec![
+        section(
+            "Notifications",
+            vec![notifications(action), failure(action)],
+        ),
+        section("Devices", devices()),
+        rules(),
+    ];
+    group("stack", sections)
+}
+
+fn rules() -> AnyView {
+    let action = Action::default();
+    let changed = Trigger::new();
+    let all = use_call(move || {
+        changed.track();
+        Some(ListRules {})
     });
-    group(
-        "stack",
-        vec![
-            section("Notifications", vec![notifications(action)]),
-            section(
-                "Devices",
-                vec![
-                    loaded(devices, move |all| {
-                        group("", all.into_iter().map(device).collect())
-                    }),
-                    live(invite),
-                ],
-            ),
-            rules,
-            live(move || action.error.get().map_or_else(nothing, problem)),
-        ],
-    )
+    // The next rule moves to where a removed one was.
+    let arming = use_arming(move || all.track());
+    let rule = move |rule: Rule| {
+        let id = rule.id;
+        let remove = move || action.run(RemoveRule { id }, move |()| changed.notify());
+        let remove = armed_button("button small", "Remove".into(), arming, remove);
+        entry(
+            format!("{}:{}", rule.host, rule.port),
+            path("muted", rule.project),
+            remove,
+        )
+    };
+    loaded(all, move |all| {
+        if all.is_empty() {
+            return nothing();
+        }
+        let mut rows: Vec<_> = all.into_iter().map(rule).collect();
+        rows.push(failure(action));
+        section("Hosts that are always allowed", rows)
+    })
 }
 
 fn notifications(action: Action) -> AnyView {
@@ -160,7 +94,7 @@ fn notifications(action: Action) -> AnyView {
         };
         entry(
             state.into(),
-            "Prompts, reminders and finished turns".into(),
+            text("truncate muted", "Prompts, reminders and finished turns"),
             button("button small", icons::BELL, verb, toggle),
         )
     })

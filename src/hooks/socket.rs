@@ -12,7 +12,7 @@ use crate::{
     browser::{self, Listener, Timer, api},
     state::{Link, View},
     ws_types::{
-        ClientMessage, SUBPROTOCOL, TOKEN_SUBPROTOCOL_PREFIX, access::GetServer,
+        Call, ClientMessage, SUBPROTOCOL, TOKEN_SUBPROTOCOL_PREFIX, access::GetServer,
         slim::SLIM_SOCKET_PATH,
     },
 };
@@ -165,7 +165,7 @@ impl Socket {
         if !self.is_online() {
             // A browser does not say why a socket was refused. A call does, and ends a revoked login.
             browser::spawn(async {
-                let _ = api::call(&GetServer {}).await;
+                let _ = api::call_by_name(GetServer::NAME, "{}".into()).await;
             });
         }
         self.state.write_value().open = None;

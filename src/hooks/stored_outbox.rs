@@ -6,7 +6,7 @@
 
 use crate::{
     browser::{self, storage},
-    state::Outgoing,
+    state::{Outgoing, json::decode},
     ws_types::Millis,
 };
 
@@ -43,7 +43,7 @@ impl StoredOutbox {
         let mut entries: Vec<(Millis, Outgoing)> = Vec::new();
         for id in storage::keys_under(PREFIX) {
             let json = storage::get(&key(&id)).unwrap_or_default();
-            if let Ok(entry) = serde_json::from_str::<(Millis, Outgoing)>(&json) {
+            if let Some(entry) = decode::<(Millis, Outgoing)>(&json) {
                 let index = entries.partition_point(|(place, _)| *place <= entry.0);
                 entries.insert(index, entry);
             }

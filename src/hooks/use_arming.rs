@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::use_visible;
+use super::{Route, use_visible};
 use crate::browser::{self, Timer};
 
 /// Longer than it takes a person to notice a change and hold back.
@@ -18,7 +18,8 @@ pub struct Arming {
     press: StoredValue<(u64, u64)>,
 }
 
-/// Disarmed at first, whenever a signal that `changes` reads does, and on coming back to the tab.
+/// Disarmed at first, whenever a signal that `changes` reads does, on coming back to the tab, and when a modal sheet
+/// opens or closes.
 pub fn use_arming(changes: impl Fn() + 'static) -> Arming {
     let (this, visible) = (
         Arming {
@@ -27,8 +28,12 @@ pub fn use_arming(changes: impl Fn() + 'static) -> Arming {
         },
         use_visible(),
     );
+    let route = use_context::<Route>();
     Effect::new(move || {
         changes();
+        if let Some(route) = route {
+            route.modals.track();
+        }
         visible.track();
         this.since.set(None);
         Timer::after(DELAY_MS, move || this.since.set(Some(browser::now()))).until_cleanup();

@@ -7,10 +7,13 @@ use crate::{
     ws_types::Call,
 };
 
+const RETRY_MS: i32 = 1_500;
+
 /// `None` until the first reply.
 pub type Reply<T> = RwSignal<Option<Result<T, String>>>;
 
 /// Makes the call again whenever a signal that `request` reads changes. Only the newest reply is kept.
+/// While the server cannot be reached, the reply says so, and the call is tried again.
 pub fn use_call<C: Call<Reply: Send + Sync> + 'static>(
     request: impl Fn() -> Option<C> + 'static,
 ) -> Reply<C::Reply> {
@@ -21,9 +24,17 @@ pub fn use_call<C: Call<Reply: Send + Sync> + 'static>(
             return reply.set(None);
         };
         browser::spawn(async move {
-            let result = api::call(&request).await;
-            if made.try_get_value() == Some(number) {
-                reply.set(Some(result));
+            let is_newest = || made.try_get_value() == Some(number);
+            while is_newest() {
+                let result = api::try_call(&request).await;
+                let is_final = !result.as_ref().is_err_and(api::Refusal::is_unreachable);
+                if is_newest() {
+                    reply.set(Some(result.map_err(String::from)));
+                }
+                if is_final {
+                    break;
+                }
+                browser::sleep(RETRY_MS).await;
             }
         });
     });

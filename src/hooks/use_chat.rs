@@ -7,7 +7,7 @@ use leptos::prelude::*;
 use super::{Connection, use_connection};
 use crate::{
     browser,
-    state::{PendingMessage, Transcript},
+    state::{PendingMessage, Transcript, fold::container},
     ws_types::{
         Answer, Block, InteractivePrompt, Item, ItemId, MessageId, RequestId, SendMessage, Session,
         SessionId,
@@ -24,7 +24,9 @@ pub struct Chat {
     pub prompts: Memo<Vec<Arc<InteractivePrompt>>>,
     /// Messages that the server has not acknowledged.
     pub unsent: Memo<Vec<PendingMessage>>,
-    /// Each row that has a parent, after that parent.
+    /// Notified when this tab sends a message.
+    pub sent: Trigger,
+    /// Each row that is drawn in another, after that other.
     nested: Memo<Vec<(ItemId, ItemId)>>,
     id: StoredValue<SessionId>,
 }
@@ -38,6 +40,7 @@ pub fn use_chat(session_id: SessionId) -> Chat {
     Chat {
         connection,
         id,
+        sent: Trigger::new(),
         session: Memo::new(move |_| connection.session(&id.read_value())),
         prompts: Memo::new(move |_| {
             let mut prompts = connection.inbox();
@@ -46,12 +49,12 @@ pub fn use_chat(session_id: SessionId) -> Chat {
         }),
         nested: Memo::new(move |_| {
             connection.track_transcript(&id.read_value(), None);
-            let with_parent = |row: &Arc<Item>| Some((row.parent.clone()?, row.id.clone()));
+            let with_container = |row: &Arc<Item>| Some((container(row)?.clone(), row.id.clone()));
             connection.peek(|view| {
                 view.transcript(&id.read_value())
                     .iter()
                     .flat_map(|it| it.rows())
-                    .filter_map(with_parent)
+                    .filter_map(with_container)
                     .collect()
             })
         }),
@@ -112,7 +115,7 @@ impl Chat {
         self.connection.fetch_row(&self.id.read_value(), row);
     }
 
-    /// The ids of a sub-agent's rows, tracking only those.
+    /// The ids of a call's decisions and of its sub-agent's rows, tracking only those.
     pub fn children_of(self, parent: &ItemId) -> Vec<String> {
         let nested = self.nested.read();
         nested
@@ -136,6 +139,7 @@ impl Chat {
             attachments,
         };
         self.connection.change(|view| view.send_message(message));
+        self.sent.notify();
     }
 
     /// Drops an [unsent](Chat::unsent) message, unless the server may have it.

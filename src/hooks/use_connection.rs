@@ -7,10 +7,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use leptos::prelude::*;
 
-use super::stored_outbox::{self, StoredOutbox};
+use super::{
+    stored_outbox::{self, StoredOutbox},
+    use_draft::settle_draft,
+};
 use crate::{
     browser::{self, api, storage},
-    state::{Change, Link, Notice, Tone, Update, View},
+    state::{Change, Link, Notice, Presence, Tone, Update, View},
     ws_types::{
         Answer, Call, ClientMessage, InteractivePrompt, ItemId, Millis, PromptResponse, RequestId,
         Session, SessionId, describe_ending,
@@ -46,6 +49,7 @@ struct Inner {
     transcripts: BTreeMap<String, ArcTrigger>,
     /// The open prompts that this tab has shown.
     presented: Vec<RequestId>,
+    last_heard: Millis,
 }
 
 /// Names a transcript's list of rows, or one row of it.
@@ -71,6 +75,7 @@ impl Connection {
                 stored,
                 transcripts: BTreeMap::new(),
                 presented: Vec::new(),
+                last_heard: 0,
             }),
             link: Trigger::new(),
             sessions: Trigger::new(),
@@ -104,6 +109,7 @@ impl Connection {
 
     /// Takes a frame from the server.
     pub fn receive(self, frame: &str) {
+        self.inner.write_value().last_heard = browser::now();
         let reader = self.inner.read_value().reader;
         self.change(|view| reader(view, frame, browser::now()));
     }
@@ -142,7 +148,7 @@ impl Connection {
                         self.notify(Tone::Info, describe_ending(closed.outcome, &closed.by));
                     }
                 }
-                Change::Answered(_) => {}
+                Change::Answered(result) => settle_draft(&result),
             }
         }
         for frame in update.send {
@@ -260,6 +266,22 @@ impl Connection {
     pub fn open_prompts(self) -> Vec<Arc<InteractivePrompt>> {
         self.prompts.track();
         self.peek(|view| view.open_prompts().to_vec())
+    }
+
+    pub(super) fn track_prompts(self) {
+        self.link.track();
+        self.prompts.track();
+    }
+
+    /// What is known of a prompt that a link or a draft names.
+    pub fn presence(self, id: &RequestId) -> Presence {
+        self.track_prompts();
+        self.peek(|view| view.presence(id))
+    }
+
+    /// When a frame last came, on this device's clock. It is not tracked.
+    pub(super) fn last_heard(self) -> Millis {
+        self.inner.read_value().last_heard
     }
 
     /// The prompt whose countdown last ran out.

@@ -18,9 +18,9 @@ pub fn use_viewport() {
             return;
         };
         if viewport.scale() <= 1.01 {
-            let _ = body
-                .style()
-                .set_property("height", &format!("{}px", viewport.height()));
+            // A whole number, since the code that writes fractions is 3% of the first load.
+            let height = format!("{}px", viewport.height() as u32);
+            let _ = body.style().set_property("height", &height);
             window().scroll_to_with_x_and_y(0.0, 0.0);
         }
     };

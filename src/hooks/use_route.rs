@@ -1,4 +1,4 @@
-//! Which session the address names, and which prompt the user has asked to see.
+//! Where the user is: the session that the address names, and the prompts and sheets that are shown.
 
 use leptos::prelude::*;
 use wasm_bindgen::JsValue;
@@ -15,6 +15,16 @@ pub struct Route {
     pub wanted: RwSignal<Option<RequestId>>,
     /// The review in the floating panel, unless the panel is minimised.
     pub review: RwSignal<Option<SessionId>>,
+    /// The prompts that the user has picked or worked in, the latest first. No other takes their place.
+    pub pinned: RwSignal<Vec<RequestId>>,
+    pub minimised: RwSignal<Vec<RequestId>>,
+    /// The closed prompt whose record is shown.
+    pub record: RwSignal<Option<RequestId>>,
+    pub is_inbox_open: RwSignal<bool>,
+    /// The form for a new session is open.
+    pub is_starting: RwSignal<bool>,
+    /// How many modal sheets are open. What is behind them cannot be seen.
+    pub modals: RwSignal<usize>,
 }
 
 pub fn use_route() -> Route {
@@ -45,6 +55,12 @@ impl Route {
             session: RwSignal::new(None),
             wanted: RwSignal::new(None),
             review: RwSignal::new(None),
+            pinned: RwSignal::default(),
+            minimised: RwSignal::default(),
+            record: RwSignal::new(None),
+            is_inbox_open: RwSignal::new(false),
+            is_starting: RwSignal::new(false),
+            modals: RwSignal::new(0),
         };
         this.follow_address();
         browser::listen(&window(), "popstate", move |_| this.follow_address());
@@ -60,8 +76,22 @@ impl Route {
         let session = id.map(|id| id.trim_end_matches('/').into());
         if self.session.get_untracked() != session {
             self.session.set(session);
+            self.pinned.write().clear();
+            self.minimised.write().clear();
         }
         self.wanted.set(take_fragment("prompt").map(Into::into));
+    }
+
+    /// Keeps a prompt in its sheet until it is answered or minimised.
+    pub fn pin(self, id: &RequestId) {
+        if self.pinned.read_untracked().first() != Some(id) {
+            self.unpin(id);
+            self.pinned.write().insert(0, id.clone());
+        }
+    }
+
+    pub fn unpin(self, id: &RequestId) {
+        self.pinned.write().retain(|other| other != id);
     }
 
     pub fn address(session: Option<&SessionId>) -> String {

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::text::is_hidden;
+use super::{held::HeldRequests, text::is_hidden};
 use crate::ws_types::{Action, PromptContent, PromptType};
 
 const CLIPPED: &str = "This was read from the agent's screen, which may not have shown all of it.";
@@ -49,6 +49,10 @@ pub fn disclose<'a>(content: &'a PromptContent, folder: &str) -> Disclosure<'a> 
         if !access.root.is_empty() {
             shown.add("Allowed root", &access.root);
         }
+    }
+    if let Some(held) = HeldRequests::of(content) {
+        shown.add_held(held);
+        return shown;
     }
     match &content.action {
         Some(Action::Shell {
@@ -101,6 +105,17 @@ impl<'a> Disclosure<'a> {
     fn add(&mut self, label: &'a str, value: &'a str) {
         let value = value.into();
         self.facts.push(Fact { label, value });
+    }
+
+    /// Several requests are the prompt's questions, and are shown as such.
+    fn add_held(&mut self, held: HeldRequests<'a>) {
+        self.facts.push(Fact {
+            label: "Host",
+            value: held.address.into(),
+        });
+        if let [only] = held.lines[..] {
+            self.add("Request", only);
+        }
     }
 
     fn add_paths(&mut self, paths: &'a [String]) {
@@ -208,9 +223,10 @@ pub fn is_named_by_call(content: &PromptContent) -> bool {
 /// Without it, a place that has only a line must not offer Allow.
 pub fn whole_line(content: &PromptContent, folder: &str, limit: usize) -> Option<String> {
     let shown = disclose(content, folder);
-    let line = shown.summary();
+    let held = HeldRequests::of(content);
+    let line = held.as_ref().map_or(shown.summary(), HeldRequests::summary);
     let is_all = content.prompt_type == PromptType::Permission
-        && is_named_by_call(content)
+        && (held.is_some() || is_named_by_call(content))
         && content.questions.is_empty()
         && shown.warnings.is_empty()
         && shown.diff.is_none();

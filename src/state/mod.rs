@@ -9,10 +9,15 @@
 
 pub mod diff;
 pub mod disclosure;
+pub mod draft;
+pub mod fold;
+pub mod held;
+pub mod json;
 mod notice;
 pub mod omitted;
 mod outbox;
 mod receive;
+pub mod record;
 pub mod rollback;
 pub mod segments;
 #[cfg(test)]
@@ -40,6 +45,16 @@ pub enum Link {
     /// `HELLO` has arrived on the current socket.
     Online,
     Offline,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Open,
+    Closed,
+    /// The server is about to say.
+    Awaited,
+    /// The server cannot be asked.
+    Unknown,
 }
 
 /// What a client must do after the view changed.
@@ -82,6 +97,8 @@ pub struct View {
     build: String,
     sessions: Option<Vec<Arc<Session>>>,
     prompts: Vec<Arc<InteractivePrompt>>,
+    /// The prompts that `HELLO` listed, and whose own frames have yet to come.
+    announced: Vec<RequestId>,
     outbox: Vec<Outgoing>,
     transcripts: Vec<Transcript>,
     fetching_prompts: Vec<RequestId>,
@@ -141,6 +158,23 @@ impl View {
             .filter(|prompt| !self.is_answering(&prompt.request_id));
         let waiting = shown.clone().filter(|prompt| prompt.unconfirmed.is_none());
         waiting.chain(shown.filter(|prompt| prompt.unconfirmed.is_some()))
+    }
+
+    /// What is known of a prompt that a link or a draft names.
+    pub fn presence(&self, id: &RequestId) -> Presence {
+        let is_listed = self.prompts.iter().any(|it| it.request_id == *id);
+        match self.link {
+            _ if is_listed || self.is_answering(id) => Presence::Open,
+            Link::Online if !self.announced.contains(id) => Presence::Closed,
+            Link::Online | Link::Connecting => Presence::Awaited,
+            Link::Offline => Presence::Unknown,
+        }
+    }
+
+    /// The id of every open prompt, also of those that are still on their way.
+    pub fn open_ids(&self) -> Vec<RequestId> {
+        let arrived = self.prompts.iter().map(|it| &it.request_id);
+        arrived.chain(&self.announced).cloned().collect()
     }
 
     /// The socket closed, or could not be opened.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
-use super::{Change, Link, Outgoing, Tone, Transcript, Update, View, omitted::with_content};
+use super::{
+    Change, Link, Outgoing, Tone, Transcript, Update, View, json::decode, omitted::with_content,
+};
 use crate::ws_types::{
     InteractivePrompt, Millis, PromptDismissed, RequestId, ServerFrame, ServerMessage, Session,
 };
@@ -12,10 +14,7 @@ use crate::ws_types::{
 impl View {
     /// Applies a text frame. `now` is the client's own clock.
     pub fn receive_text(&mut self, frame: &str, now: Millis) -> Update {
-        self.receive(
-            serde_json::from_str(frame).unwrap_or(ServerMessage::Unknown),
-            now,
-        )
+        self.receive(decode(frame).unwrap_or(ServerMessage::Unknown), now)
     }
 
     /// Applies a frame. `now` is the client's own clock.
@@ -40,7 +39,7 @@ impl View {
     /// [`View::receive_text`] for a client that has subscribed to no chat.
     pub fn receive_text_without_rows(&mut self, frame: &str, now: Millis) -> Update {
         let frame: ServerFrame<IgnoredAny, IgnoredAny, IgnoredAny> =
-            serde_json::from_str(frame).unwrap_or(ServerFrame::Unknown);
+            decode(frame).unwrap_or(ServerFrame::Unknown);
         self.receive_without_rows(frame, now)
     }
 
@@ -106,6 +105,7 @@ impl View {
         self.link = Link::Online;
         self.prompts
             .retain(|prompt| open_prompts.contains(&prompt.request_id));
+        self.announced = open_prompts.to_vec();
         let unacknowledged = self.outbox.iter_mut().filter_map(Outgoing::transmit);
         let send = unacknowledged
             .chain(self.transcripts.iter().map(Transcript::subscription))
@@ -117,6 +117,7 @@ impl View {
     }
 
     fn put_prompt(&mut self, prompt: Arc<InteractivePrompt>) -> Update {
+        self.announced.retain(|id| *id != prompt.request_id);
         match self
             .prompts
             .iter_mut()

@@ -1,6 +1,9 @@
 //! Words that every client shows the same way.
 
-use super::disclosure::{disclose, is_named_by_call};
+use super::{
+    disclosure::{disclose, is_named_by_call},
+    held::HeldRequests,
+};
 use crate::ws_types::{Action, Millis, NoticeKind, PromptContent, PromptType, Session, Status};
 
 /// Whether a character draws nothing, passes for a plain space, or changes how its neighbours are drawn.
@@ -29,15 +32,29 @@ pub fn spell(c: char) -> String {
 
 /// The text with every hidden character spelt out.
 pub fn reveal(text: &str) -> String {
+    spell_out(text, is_hidden)
+}
+
+/// The text with each of these characters spelt out.
+pub fn spell_out(text: &str, is_spelt: fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_hidden(c) {
+        if is_spelt(c) {
             shown.push_str(&spell(c))
         } else {
             shown.push(c)
         }
     }
     shown
+}
+
+/// Which characters are spelt out in a prompt's own words. What could be run hides none. Questions and plans are
+/// prose, whose emoji and scripts need joiners and selectors.
+pub fn hidden_in(prompt: &PromptContent) -> fn(char) -> bool {
+    match prompt.prompt_type {
+        PromptType::Question | PromptType::Plan | PromptType::LoopDetected => is_disruptive,
+        PromptType::Permission | PromptType::Screen | PromptType::Unknown => is_hidden,
+    }
 }
 
 /// The first line, cut to `limit` characters. An ellipsis marks anything left out.
@@ -60,7 +77,7 @@ pub fn command(prompt: &PromptContent) -> Option<&str> {
     disclose(prompt, "").command
 }
 
-/// A prompt's description, unless it only repeats the path that its folder or its diff shows.
+/// A prompt's description, unless it only repeats what its folder, its diff or its requests show.
 pub fn description(prompt: &PromptContent) -> Option<&str> {
     let text = prompt.description.as_str();
     let in_folder = prompt
@@ -72,7 +89,8 @@ pub fn description(prompt: &PromptContent) -> Option<&str> {
         .as_ref()
         .and_then(|diff| diff.lines().nth(1))
         .is_some_and(|line| line.ends_with(text));
-    (!text.is_empty() && !in_folder && !heads_diff).then_some(text)
+    let is_held = HeldRequests::of(prompt).is_some();
+    (!text.is_empty() && !in_folder && !heads_diff && !is_held).then_some(text)
 }
 
 /// A path as it is written from inside a folder, if it is below it.
@@ -95,7 +113,9 @@ pub fn subject(prompt: &PromptContent) -> String {
 /// The same in `limit` characters, naming a command's folder unless it is `folder`.
 pub fn subject_in(prompt: &PromptContent, folder: &str, limit: usize) -> String {
     let summary = disclose(prompt, folder).summary();
+    let held = HeldRequests::of(prompt).map(|held| held.summary());
     let choices = [
+        held.as_ref(),
         is_named_by_call(prompt).then_some(&summary),
         prompt.folder.as_ref().map(|folder| &folder.requested),
         prompt.questions.first().map(|question| &question.title),
@@ -103,7 +123,8 @@ pub fn subject_in(prompt: &PromptContent, folder: &str, limit: usize) -> String 
         Some(&summary),
     ];
     let chosen = choices.into_iter().flatten().find(|text| !text.is_empty());
-    reveal(&excerpt(chosen.unwrap_or(&prompt.title), limit))
+    let line = excerpt(chosen.unwrap_or(&prompt.title), limit);
+    spell_out(&line, hidden_in(prompt))
 }
 
 /// A number of bytes for people: `12 kB`, `5.1 MB`.
@@ -135,6 +156,25 @@ pub fn session_title(session: &Session) -> &str {
         agent_label(session)
     } else {
         &session.title
+    }
+}
+
+/// Where a session works: its folder's name, and its branch or worktree.
+pub fn workplace(session: &Session) -> String {
+    let folder = folder_name(&session.cwd);
+    match (&session.branch, session.in_worktree) {
+        (Some(branch), true) => format!("worktree {folder} · {branch}"),
+        (Some(branch), false) => format!("{folder} · {branch}"),
+        (None, _) => folder.to_owned(),
+    }
+}
+
+/// What tells a session from all others: its title, its agent and where it works.
+pub fn asker(session: &Session) -> String {
+    let about = format!("{} · {}", agent_label(session), workplace(session));
+    match session.title.as_str() {
+        "" => about,
+        title => format!("{title} · {about}"),
     }
 }
 

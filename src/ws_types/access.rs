@@ -9,6 +9,7 @@ calls! {
     "pairings/create": CreatePairing => Pairing,
     "tokens/create": CreateToken => Login,
     "devices/list": ListDevices => Vec<Device>,
+    "devices/rename": RenameDevice => (),
     "devices/revoke": RevokeDevice => (),
     "server/describe": GetServer => ServerInfo,
     "push/key": GetPushKey => String,
@@ -20,9 +21,13 @@ calls! {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pair {
+    /// The code, or the link that holds it.
     pub code: String,
     /// What the ledger will call this device.
     pub name: String,
+    /// The token that this device had until now. It stops working, and the device keeps its id and name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,6 +71,13 @@ pub struct Device {
     /// It is the one asking.
     #[serde(default, skip_serializing_if = "is_default")]
     pub current: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RenameDevice {
+    pub device_id: DeviceId,
+    pub name: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, InteractivePrompt, Millis, RequestId, SessionId};
+use super::{Answer, InteractivePrompt, ItemId, Millis, RequestId, SessionId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +59,8 @@ pub enum ActorKind {
     Terminal,
     Timer,
     Agent,
+    /// A rule that the user made earlier.
+    Rule,
     #[default]
     #[serde(other)]
     Unknown,
@@ -76,6 +78,9 @@ pub struct Decision {
     /// The answer, where it was given through Beckon.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<Answer>,
+    /// The id that the chat's row for its tool call has, if there is such a row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_row: Option<ItemId>,
 }
 
 /// How a prompt ended, in words: "Allowed by Kitchen tablet".

@@ -152,7 +152,7 @@ pub struct SendMessage {
     pub attachments: Vec<String>,
 }
 
-/// A key of the keypad: `"enter"`, `"up"`, or `{"char": "1"}`.
+/// A key for a `screen` prompt: `"enter"`, `"up"`, or `{"char": "1"}`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Key {

@@ -78,7 +78,8 @@ pub struct PromptContent {
     /// Free text is accepted: a permission's reason for Deny, a plan's feedback, or a question's answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text_input: Option<TextInput>,
-    /// Several questions, or one with multi-select. An option answers for all of them at once.
+    /// Several questions, or one with multi-select. An option answers for all of them at once, but in a
+    /// [burst](Self::is_burst) only for those that have no answer of their own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -99,6 +100,14 @@ impl PromptContent {
 
     /// How the prompt ends if the agent takes this answer. Text alone sends a plan back.
     pub fn outcome_of(&self, answer: &Answer) -> Outcome {
+        if self.is_burst() {
+            let allowed = |request: &&Question| self.allows(request, answer);
+            return match self.questions.iter().filter(allowed).count() {
+                0 => Outcome::Denied,
+                count if count == self.questions.len() => Outcome::Allowed,
+                _ => Outcome::Answered,
+            };
+        }
         let answers = self.prompt_type == PromptType::Question || !answer.answers.is_empty();
         let unselected = if answers {
             Outcome::Answered
@@ -106,6 +115,19 @@ impl PromptContent {
             Outcome::Denied
         };
         self.effect_of(answer).map_or(unselected, Effect::outcome)
+    }
+
+    /// Whether it is several requests, each a question that can be allowed or denied by itself.
+    pub fn is_burst(&self) -> bool {
+        self.prompt_type == PromptType::Permission && !self.questions.is_empty()
+    }
+
+    /// Whether an answer allows one request of a burst.
+    pub fn allows(&self, request: &Question, answer: &Answer) -> bool {
+        let ticks = answer.answers.get(&request.id).map(|it| &it.selected);
+        let is_ticked = |option: &&PromptOption| ticks.is_some_and(|it| it.contains(&option.value));
+        let own = request.options.iter().find(is_ticked).map(|it| it.effect);
+        own.or_else(|| self.effect_of(answer)).map(Effect::outcome) == Some(Outcome::Allowed)
     }
 
     pub fn option_with(&self, effect: Effect) -> Option<&PromptOption> {

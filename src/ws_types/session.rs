@@ -21,6 +21,15 @@ pub struct Session {
     /// The start of the newest message.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub last_message: String,
+    /// The last sentence that the agent has said in this turn.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub last_sentence: String,
+    /// The git branch of its folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// Its folder is in a linked git worktree.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_worktree: bool,
     #[serde(default)]
     pub created_at: Millis,
     #[serde(default)]
@@ -197,6 +206,9 @@ pub struct AgentInfo {
     /// The modes that it can start in. The first is the one to preselect: it asks before acting.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub launch_modes: Vec<Mode>,
+    /// Whether its commands' network requests can be held for approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub can_hold_network: bool,
 }
 
 /// A past conversation in an agent's own files.

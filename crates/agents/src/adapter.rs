@@ -24,7 +24,7 @@ pub struct Link {
     pub recovery: Recovery,
 }
 
-/// Whether a screen needs the generic mirror and keypad.
+/// Whether a screen must be shown to the user as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
     /// The composer, a turn in progress, a dialog that the adapter deals with, or nothing drawn yet.

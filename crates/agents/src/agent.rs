@@ -10,7 +10,7 @@ use beckon_web::ws_types::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Adapter, ConversationRef, Cursor, Entry, Link};
+use crate::{Adapter, ConversationRef, Cursor, Entry, Link, tmux::Screen};
 
 /// Set in every agent's environment, to the session's id.
 pub const SESSION_VARIABLE: &str = "BECKON_SESSION";
@@ -38,6 +38,9 @@ pub trait Agent: Send + Sync {
 
     /// Stops whatever a session that is ending has left running in a shared daemon. It is given three seconds.
     async fn release(&self, _launch: &Launch, _memo: Option<&Value>) {}
+
+    /// Whether keys would go to the composer, and not to a dialog.
+    fn shows_composer(&self, screen: &Screen) -> bool;
 
     /// The prompt that a plain capture of the pane shows, if any.
     fn detect(&self, screen: &str) -> Option<PromptContent>;
@@ -88,6 +91,8 @@ pub struct About {
     /// The modes that it can start in. The first asks before acting.
     pub launch_modes: Vec<Mode>,
     pub capabilities: Vec<Capability>,
+    /// Whether its commands can be made to use Beckon's proxy.
+    pub can_hold_network: bool,
 }
 
 /// How one session was started. It is kept in the session's folder while the agent lives.

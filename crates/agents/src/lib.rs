@@ -10,6 +10,7 @@ pub mod claude;
 pub mod codex;
 mod driver;
 pub mod gemini;
+pub mod live;
 pub mod program;
 mod protocol;
 #[cfg(test)]

@@ -17,6 +17,15 @@ use serde_json::Value;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RequestKey(pub String);
 
+impl RequestKey {
+    /// The id of the row of the call that asks. Such a key is that id, and after a `#` whatever else tells the
+    /// call's requests apart. Other keys begin with their kind and a colon.
+    pub fn tool_row(&self) -> Option<ItemId> {
+        let row = self.0.split('#').next()?;
+        (!row.contains(':')).then(|| row.into())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// The agent is waiting on this request now. While a key is open, its first content stands,

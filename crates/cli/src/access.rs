@@ -7,7 +7,10 @@ use std::{
 
 use anyhow::{Result, bail};
 use beckon_web::ws_types::{
-    access::{CreatePairing, CreateToken, ListDevices, Pairing, RevokeDevice},
+    DeviceId,
+    access::{
+        CreatePairing, CreateToken, Device, ListDevices, Pairing, RenameDevice, RevokeDevice,
+    },
     network::{ListRules, RemoveRule},
 };
 use qrcode::{QrCode, render::unicode::Dense1x2};
@@ -54,30 +57,36 @@ pub async fn token(home: &Path, name: String) -> Result<()> {
 
 pub async fn devices(home: &Path, format: Format, action: Option<DeviceAction>) -> Result<()> {
     let client = server::started(home).await?;
-    let mut devices = client.call(&ListDevices {}).await?;
-    let Some(DeviceAction::Revoke { device: named }) = action else {
-        return output::list(
+    let devices = client.call(&ListDevices {}).await?;
+    match action {
+        Some(DeviceAction::Revoke { device }) => {
+            let device_id = find_device(devices, &device)?;
+            Ok(client.call(&RevokeDevice { device_id }).await?)
+        }
+        Some(DeviceAction::Rename { device, name }) => {
+            let device_id = find_device(devices, &device)?;
+            Ok(client.call(&RenameDevice { device_id, name }).await?)
+        }
+        None => output::list(
             format,
             &devices,
             ["ID", "NAME", "PAIRED", "LAST SEEN"],
             |it| {
-                let seen = it.last_seen_at.map_or("never".into(), output::time);
                 [
                     it.device_id.to_string(),
                     it.name.clone(),
                     output::time(it.created_at),
-                    seen,
+                    it.last_seen_at.map_or("never".into(), output::time),
                 ]
             },
-        );
-    };
+        ),
+    }
+}
+
+fn find_device(mut devices: Vec<Device>, named: &str) -> Result<DeviceId> {
     devices.retain(|device| device.device_id.as_str() == named || device.name == named);
     match &devices[..] {
-        [device] => Ok(client
-            .call(&RevokeDevice {
-                device_id: device.device_id.clone(),
-            })
-            .await?),
+        [device] => Ok(device.device_id.clone()),
         [] => bail!("unknown device {named:?}: `beckon devices` lists them"),
         _ => bail!("{} devices are named {named:?}: give the id", devices.len()),
     }

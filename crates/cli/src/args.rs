@@ -319,6 +319,8 @@ pub struct Mcp {
 
 #[derive(Subcommand)]
 pub enum DeviceAction {
+    /// Change what a device is called, by its id or name
+    Rename { device: String, name: String },
     /// End a device's login, by its id or name
     Revoke { device: String },
 }

@@ -36,7 +36,16 @@ pub async fn login(home: &Path, url: &str) -> Result<()> {
         "Terminal on {}",
         rustix::system::uname().nodename().to_string_lossy()
     );
-    let token = client.call(&Pair { code, name }).await?.token;
+    let stored = fs::read(home.join(LOGIN_FILE)).unwrap_or_default();
+    let earlier = serde_json::from_slice::<Login>(&stored).ok();
+    // A token goes only to the server that made it.
+    let earlier = earlier.filter(|login| login.url == client.address());
+    let request = Pair {
+        code,
+        name,
+        replaces: earlier.map(|login| login.token),
+    };
+    let token = client.call(&request).await?.token;
     beckon_server::home::prepare(home)?;
     fs::write(
         home.join(LOGIN_FILE),

@@ -14,6 +14,7 @@ use beckon_web::ws_types::access::Pairing;
 use url::Url;
 
 use crate::{
+    branches,
     broker::Broker,
     calls::Sessions,
     config::Config,
@@ -25,6 +26,7 @@ use crate::{
     rollback::Rollback,
     store::Db,
     system::{awake, own_env, programs, shell::LoginShell},
+    terminals::Terminals,
     web_app::WebApp,
 };
 
@@ -45,6 +47,7 @@ pub struct App {
     pub proxy: Proxy,
     pub broker: Broker,
     pub rollback: Rollback,
+    pub terminals: Terminals,
     pub ports: OwnPorts,
 }
 
@@ -100,6 +103,7 @@ impl App {
             },
             broker: Broker::new(hub.clone(), proxy.clone(), ports.clone()),
             rollback: Rollback::start(home, &hub, &db),
+            terminals: Terminals::new(hub.clone()),
             home: home.to_owned(),
             config,
             public_url,
@@ -116,6 +120,7 @@ impl App {
     pub async fn start(&self) {
         self.proxy.resume().await;
         launches::start(&self.home, &self.hub);
+        branches::start(&self.hub);
         if self.config.keep_awake {
             awake::start(&self.hub);
         }

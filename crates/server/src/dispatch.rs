@@ -16,8 +16,9 @@ use crate::{
     content::{self, Chunks},
     failure::Failure,
     hub::{Announcement, ClientId},
+    ledger,
     logins::{self, Caller, Right},
-    now, proxy, push, rollback,
+    now, proxy, push, rollback, terminals,
 };
 
 /// Anything that a client with a login can ask.
@@ -43,6 +44,8 @@ fn api() -> Api<Arc<App>> {
         .merge(logins::routes(), |app| &app.access)
         .merge(calls::routes(), |app| &app.sessions)
         .merge(content::routes(), |app| &app.hub)
+        .merge(ledger::routes(), |app| &app.db)
+        .merge(terminals::routes(), |app| &app.terminals)
         .merge(push::routes(), |app| &app.db)
         .merge(rollback::routes(), |app| &app.rollback)
         .merge(proxy::routes(), |app| &app.db)
@@ -107,6 +110,15 @@ impl Dispatcher {
         }
     }
 
+    /// A device may have been renamed since its socket opened.
+    fn actor(&self, caller: &Caller) -> Actor {
+        let name = caller
+            .device
+            .as_ref()
+            .and_then(|it| self.app.logins.name_of(it));
+        Actor::device(name.unwrap_or_else(|| caller.name.clone()))
+    }
+
     async fn frame(&self, caller: &Caller, client: ClientId, text: &str) -> Result<()> {
         let message =
             serde_json::from_str(text).map_err(|error| anyhow!("malformed frame: {error}"))?;
@@ -114,7 +126,7 @@ impl Dispatcher {
         let hub = &self.app.hub;
         match message {
             ClientMessage::PromptResponse(response) => {
-                hub.respond(client, response, Actor::device(&caller.name));
+                hub.respond(client, response, self.actor(caller));
             }
             ClientMessage::PromptPresented { request_id } => {
                 hub.announce(Announcement::Presented(request_id));
@@ -126,7 +138,10 @@ impl Dispatcher {
                 request_id,
                 revision,
                 key,
-            } => hub.press(&request_id, revision, key).await?,
+            } => {
+                hub.press(&request_id, revision, key, self.actor(caller))
+                    .await?
+            }
             ClientMessage::SendMessage(message) => {
                 let message_id = message.message_id.clone();
                 let error = hub.send(message).err().map(|error| format!("{error:#}"));

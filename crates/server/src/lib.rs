@@ -2,6 +2,7 @@
 
 mod api;
 mod app;
+mod branches;
 pub mod broker;
 mod calls;
 pub mod config;
@@ -13,6 +14,7 @@ pub mod home;
 pub mod http;
 mod hub;
 pub mod launches;
+mod ledger;
 mod logins;
 mod markdown;
 pub mod orphans;
@@ -24,6 +26,7 @@ mod rollback;
 mod slim;
 pub mod store;
 pub mod system;
+mod terminals;
 #[cfg(test)]
 mod test_server;
 pub mod web_app;

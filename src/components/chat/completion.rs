@@ -14,6 +14,8 @@ use crate::{
 pub struct Completion {
     /// The word before the caret, if it is one to complete.
     word: RwSignal<String>,
+    /// The text before the caret, when it was last looked at.
+    before: StoredValue<String>,
     /// What each would put in its place, and what that means.
     offers: Memo<Vec<(String, String)>>,
     cursor: RwSignal<usize>,
@@ -56,6 +58,7 @@ impl Completion {
         });
         Self {
             word,
+            before: StoredValue::default(),
             offers,
             cursor: RwSignal::new(0),
             accept,
@@ -64,6 +67,10 @@ impl Completion {
 
     /// Takes the text before the caret.
     pub fn follow(self, before: &str) {
+        if *self.before.read_value() == before {
+            return;
+        }
+        self.before.set_value(before.to_owned());
         let word = before
             .rsplit(char::is_whitespace)
             .next()
@@ -95,11 +102,16 @@ impl Completion {
             self.cursor.get_untracked(),
         );
         match event.key().as_str() {
-            _ if count == 0 || browser::is_composing(event) => return false,
+            _ if count == 0
+                || self.word.read_untracked().is_empty()
+                || browser::is_composing(event) =>
+            {
+                return false;
+            }
             "ArrowDown" => self.cursor.set((cursor + 1) % count),
             "ArrowUp" => self.cursor.set((cursor + count - 1) % count),
             "Enter" | "Tab" => self.choose(cursor),
-            "Escape" => self.follow(""),
+            "Escape" => self.word.set(String::new()),
             _ => return false,
         }
         true

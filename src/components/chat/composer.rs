@@ -92,7 +92,14 @@ fn editor(chat: Chat) -> AnyView {
             }
         }
     };
+    let follow_caret = move || {
+        if let Some(area) = area.get_untracked() {
+            completion.follow(&around_caret(&area).0);
+        }
+    };
+    browser::listen(&document(), "selectionchange", move |_| follow_caret());
     let on_key = move |event: KeyboardEvent| {
+        follow_caret();
         if completion.key(&event) {
             event.prevent_default();
         } else if browser::is_send_key(&event) {
@@ -102,7 +109,7 @@ fn editor(chat: Chat) -> AnyView {
     };
     let on_input = move |event: web_sys::Event| {
         draft.set(event_target_value(&event));
-        completion.follow(&around_caret(&event_target(&event)).0);
+        follow_caret();
     };
     let takes_images = chat
         .session

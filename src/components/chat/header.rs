@@ -6,30 +6,39 @@ use crate::{
     components::{
         code::verbatim,
         controls::{
-            button, field, form, group, icon_button, live, modal, network_badge, nothing, status,
-            text,
+            button, field, form, group, icon_button, keyed, live, network_badge, nothing, segments,
+            status, text, when,
         },
         icon::icons,
         inbox::inbox_button,
+        modal::modal,
+        parts,
         review::start_review,
     },
     hooks::{Action, Chat, use_route},
-    state::text::{agent_label, folder_name, session_title},
+    state::text::{agent_label, session_title, workplace},
     ws_types::{
         Capability, Status,
         calls::{EndSession, RenameSession},
+        terminal::TerminalKind,
     },
 };
 
 pub fn header(chat: Chat) -> AnyView {
     let (route, menu, reviewing) = (use_route(), RwSignal::new(false), RwSignal::new(false));
+    let is_watching = RwSignal::new(false);
+    let has_terminal = move || {
+        let session = chat.session.get();
+        session.is_some_and(|it| it.can(Capability::Terminal) && it.status != Status::Ended)
+    };
+    let watch = move || icon_button(icons::TERMINAL, "Terminal", move || is_watching.set(true));
     let title = move || {
         let Some(session) = chat.session.get() else {
             return nothing();
         };
         let about = text(
             "truncate muted",
-            [agent_label(&session), folder_name(&session.cwd)].join(" · "),
+            [agent_label(&session), &workplace(&session)].join(" · "),
         );
         let facts = group(
             "line",
@@ -41,13 +50,34 @@ pub fn header(chat: Chat) -> AnyView {
         <header class="bar">
             <span class="phone-only">{icon_button(icons::BACK, "All sessions", move || route.go(None))}</span>
             <div class="title">{live(title)}</div>
+            {when(has_terminal, watch)}
             <span class="phone-only">{inbox_button()}</span>
             {icon_button(icons::MORE, "Session menu", move || menu.set(true))}
         </header>
+        {modal("Terminal", is_watching, move || terminals(chat))}
         {modal("Session", menu, move || session_menu(chat, menu, reviewing))}
         {modal("Send the changes to…", reviewing, move || start_review(chat, None, reviewing))}
     }
     .into_any()
+}
+
+/// The agent's terminal, or a shell in its folder.
+fn terminals(chat: Chat) -> AnyView {
+    let chosen = RwSignal::new("agent".to_owned());
+    let choices = vec![
+        ("agent".into(), "Agent".into()),
+        ("shell".into(), "Shell".into()),
+    ];
+    let terminal = move |name: String| {
+        let kind = if name == "shell" {
+            TerminalKind::Shell
+        } else {
+            TerminalKind::Agent
+        };
+        parts::terminal(chat.session_id(), kind, nothing)
+    };
+    let shown = keyed(move || vec![chosen.get()], terminal);
+    group("terminals", vec![segments("Show", choices, chosen), shown])
 }
 
 fn session_menu(chat: Chat, open: RwSignal<bool>, reviewing: RwSignal<bool>) -> AnyView {

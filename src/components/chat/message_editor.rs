@@ -9,8 +9,9 @@ use leptos::prelude::*;
 use crate::{
     browser::{self, Timer, api},
     components::{
-        controls::{form, group, icon_button, live, modal, text},
+        controls::{form, group, icon_button, live, text},
         icon::{icon, icons},
+        modal::modal,
     },
     hooks::{Action, Chat},
     state::Tone,

@@ -13,6 +13,7 @@ mod queue;
 mod reply_actions;
 mod rollback;
 mod rows;
+mod tool_run;
 mod transcript;
 mod trouble;
 
@@ -100,7 +101,7 @@ pub fn conversation(chat: Chat, prompts: Memo<Vec<Arc<InteractivePrompt>>>) -> A
     let respond = Callback::new(move |(request, answer)| chat.respond_prompt(request, answer));
     vec![
         transcript::transcript(chat),
-        prompt_host(prompts, respond, false),
+        prompt_host(prompts, respond, Some(chat.session_id())),
         trouble::trouble(chat),
         queue::queue(chat),
         composer::composer(chat),

@@ -5,8 +5,9 @@ use leptos::prelude::*;
 use crate::{
     browser::{self, api},
     components::{
-        controls::{button, group, modal, nothing},
+        controls::{button, group, nothing},
         icon::icons,
+        modal::modal,
         review::start_review,
     },
     hooks::Chat,

@@ -5,8 +5,9 @@ use leptos::prelude::*;
 use crate::{
     browser,
     components::{
-        controls::{button, form, group, live, loaded, modal, nothing, segments, text, when},
+        controls::{button, form, group, live, loaded, nothing, segments, text, when},
         icon::icons,
+        modal::modal,
     },
     hooks::{Action, Chat, use_call},
     state::{

@@ -11,14 +11,14 @@ use crate::{
     browser,
     components::{
         code::{diff, growing_markdown, verbatim},
-        controls::{button, group, keyed, live, nothing, text, when},
+        controls::{button, group, keyed, live, nothing, path, text, when},
+        decision::decision_row,
         icon::{icon, icons},
     },
     hooks::{Chat, use_route},
-    state::text::{agent_label, excerpt, notice_text, reveal, subject},
+    state::text::{agent_label, excerpt, notice_text, reveal},
     ws_types::{
-        Decision, Item, ItemBody, ItemId, NoticeKind, Outcome, SessionId, Task, TaskState,
-        ToolCall, ToolState, describe_ending,
+        Item, ItemBody, ItemId, NoticeKind, SessionId, Task, TaskState, ToolCall, ToolState,
     },
 };
 
@@ -57,6 +57,11 @@ pub fn row(chat: Chat, id: ItemId) -> AnyView {
                 vec![disclosure("thinking", open, text("", "Thinking"), content)],
             )
         }
+        // Its sheet has the whole of a large one.
+        ItemBody::Decision(_) => group(
+            "row",
+            vec![live(move || small_row(chat, id.get_value(), body()))],
+        ),
         _ => {
             let small = live(move || small_row(chat, id.get_value(), body()));
             group("row", vec![small, rest(chat, item, false)])
@@ -112,16 +117,28 @@ fn tool(chat: Chat, id: StoredValue<ItemId>, item: Row) -> Vec<AnyView> {
         let shown = live(move || tool_detail(chat, &call.read()));
         vec![shown, rest(chat, item, true)].into_any()
     };
-    let children = move || chat.children_of(&id.read_value());
-    let nested = keyed(children, move |id| row(chat, id.into()));
-    vec![
-        disclosure("card", open, summary, detail),
-        group("rows nested", vec![nested]),
-    ]
+    let decision_of = move |id: &String| match &chat.row(&id.as_str().into())?.body {
+        ItemBody::Decision(decision) => Some(decision.clone()),
+        _ => None,
+    };
+    let inside = move |are_decisions: bool| {
+        let mut ids = chat.children_of(&id.read_value());
+        ids.retain(|id| untrack(|| decision_of(id)).is_some() == are_decisions);
+        ids
+    };
+    let decided = move |id: String| {
+        live(move || decision_of(&id).map_or_else(nothing, |it| decision_row(&it, false)))
+    };
+    let nested = keyed(move || inside(false), move |id| row(chat, id.into()));
+    let card = vec![
+        disclosure("call", open, summary, detail),
+        keyed(move || inside(true), decided),
+    ];
+    vec![group("card", card), group("rows nested", vec![nested])]
 }
 
 /// Its content is made only while it is open.
-fn disclosure(
+pub fn disclosure(
     class: &'static str,
     open: RwSignal<bool>,
     summary: AnyView,
@@ -182,9 +199,14 @@ fn tool_summary(call: &ToolCall) -> AnyView {
     } else {
         &call.summary
     };
+    let shown = reveal(&excerpt(summary, 200));
     vec![
         text("strong", &call.name),
-        text("truncate mono", reveal(&excerpt(summary, 200))),
+        if summary.starts_with('/') {
+            path("mono", shown)
+        } else {
+            text("truncate mono", shown)
+        },
         state,
     ]
     .into_any()
@@ -232,7 +254,7 @@ fn small_row(chat: Chat, id: ItemId, body: ItemBody) -> AnyView {
             view! { <ul class="tasks card" aria-label="Tasks">{tasks.into_iter().map(task).collect_view()}</ul> }
                 .into_any()
         }
-        ItemBody::Decision(decision) => decided(&decision),
+        ItemBody::Decision(decision) => decision_row(&decision, true),
         ItemBody::Review { session_id } => review_mark(chat, session_id),
         ItemBody::Notice { notice, text: words } => {
             let action = match notice {
@@ -259,44 +281,6 @@ fn task(Task { text: words, state }: Task) -> AnyView {
     };
     view! { <li data-state=name><span role="img" aria-label=name>{mark}</span>{words}</li> }
         .into_any()
-}
-
-fn decided(
-    Decision {
-        prompt,
-        outcome,
-        by,
-        answer,
-        ..
-    }: &Decision,
-) -> AnyView {
-    let (class, path) = match outcome {
-        Outcome::Allowed | Outcome::Answered => ("decision green", icons::CHECK),
-        Outcome::Denied | Outcome::Expired => ("decision red", icons::CLOSE),
-        _ => ("decision", icons::CLOCK),
-    };
-    let chosen = answer.as_ref().and_then(|it| {
-        it.text_value.as_ref().or(it
-            .selected_option
-            .as_ref()
-            .filter(|_| *outcome == Outcome::Answered))
-    });
-    let what = [
-        Some(subject(&prompt.content)),
-        chosen.map(|it| excerpt(it, 80)),
-    ]
-    .into_iter()
-    .flatten()
-    .collect::<Vec<_>>()
-    .join(" → ");
-    group(
-        class,
-        vec![
-            icon(path),
-            text("strong", describe_ending(*outcome, by)),
-            text("truncate", what),
-        ],
-    )
 }
 
 fn review_mark(chat: Chat, review: SessionId) -> AnyView {

@@ -1,14 +1,12 @@
 //! The scrolling list of rows. It follows the stream only while the user is at the bottom.
 
-use std::collections::BTreeSet;
-
 use leptos::{html, prelude::*};
-use wasm_bindgen::{JsCast, closure::Closure};
-use web_sys::{HtmlElement, ResizeObserver};
+use wasm_bindgen::JsCast;
+use web_sys::HtmlElement;
 
-use super::rows::row;
+use super::{rows::row, tool_run::tool_run};
 use crate::{
-    browser::Timer,
+    browser::{SizeObserver, Timer},
     components::{
         code::verbatim,
         controls::{button, empty, group, keyed, live, loading, nothing, problem, text},
@@ -17,9 +15,10 @@ use crate::{
     hooks::Chat,
     state::{
         Transcript,
+        fold::{Folds, fold},
         window::{CHUNK_ROWS, EDGE_PX, Slack, Window, chunk_of},
     },
-    ws_types::{Item, Status},
+    ws_types::{ItemId, Status},
 };
 
 /// How near the bottom counts as being there.
@@ -27,57 +26,31 @@ const BOTTOM_PX: i32 = 40;
 /// The page above is asked for while this many chunks are still to be drawn.
 const AHEAD_CHUNKS: usize = 20;
 
-/// The `seq` of each row, but for a sub-agent's, which are drawn under their parent if that is loaded.
-fn top_level(transcript: &Transcript) -> Vec<i64> {
-    let wanted: BTreeSet<_> = transcript
-        .rows()
-        .iter()
-        .filter_map(|row| row.parent.as_ref())
-        .collect();
-    let parents: Vec<_> = transcript
-        .rows()
-        .iter()
-        .map(|row| &row.id)
-        .filter(|id| wanted.contains(id))
-        .collect();
-    let is_nested = |row: &Item| {
-        row.parent
-            .as_ref()
-            .is_some_and(|parent| parents.contains(&parent))
-    };
-    transcript
-        .rows()
-        .iter()
-        .filter(|row| !is_nested(row))
-        .map(|row| row.seq)
-        .collect()
-}
+/// Goes before the id of a run's first call, in the key of the run's row.
+const RUN_KEY: &str = "run\n";
 
-fn chunk(chat: Chat, top_level: Memo<Vec<i64>>, number: i64) -> AnyView {
-    let ids = move |transcript: &Transcript| {
-        let rows = &transcript.rows()[transcript
-            .rows()
-            .partition_point(|row| chunk_of(row.seq) < number)..];
+fn chunk(chat: Chat, folds: Memo<Folds>, number: i64) -> AnyView {
+    let keys = move |transcript: &Transcript| {
+        let folds = folds.read();
+        let rows = transcript.rows();
+        let rows = &rows[rows.partition_point(|row| chunk_of(row.seq) < number)..];
         let own = rows.iter().take_while(|row| chunk_of(row.seq) == number);
-        own.filter(|row| top_level.read().binary_search(&row.seq).is_ok())
-            .map(|row| row.id.0.clone())
+        let key = |id: &ItemId| match folds.runs.contains_key(id) {
+            true => format!("{RUN_KEY}{id}"),
+            false => id.to_string(),
+        };
+        own.filter(|row| folds.top_level.binary_search(&row.seq).is_ok())
+            .map(|row| key(&row.id))
             .collect()
     };
-    keyed(
-        move || chat.with_transcript(ids),
-        move |id| row(chat, id.into()),
-    )
-}
-
-struct Observer(
-    ResizeObserver,
-    #[expect(dead_code, reason = "it must outlive the observer")] Closure<dyn Fn()>,
-);
-
-impl Drop for Observer {
-    fn drop(&mut self) {
-        self.0.disconnect();
-    }
+    let draw = move |key: String| {
+        let Some(first) = key.strip_prefix(RUN_KEY).map(ItemId::from) else {
+            return row(chat, key.into());
+        };
+        let calls = Memo::new(move |_| folds.read().runs.get(&first).cloned().unwrap_or_default());
+        tool_run(chat, calls)
+    };
+    keyed(move || chat.with_transcript(keys), draw)
 }
 
 /// What is drawn above the view, and below it.
@@ -116,9 +89,15 @@ fn first_in_view(scroller: &HtmlElement, rows: &HtmlElement) -> Option<(HtmlElem
 pub fn transcript(chat: Chat) -> AnyView {
     let (scroller, rows) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
     let (following, window) = (RwSignal::new(true), RwSignal::new(Window::NEWEST));
-    let top_level = Memo::new(move |_| chat.with_transcript(top_level));
+    let folds = Memo::new(move |_| chat.with_transcript(|it| fold(it.rows())));
     let chunks = Memo::new(move |_| {
-        let mut chunks: Vec<_> = top_level.read().iter().copied().map(chunk_of).collect();
+        let mut chunks: Vec<_> = folds
+            .read()
+            .top_level
+            .iter()
+            .copied()
+            .map(chunk_of)
+            .collect();
         chunks.dedup();
         chunks
     });
@@ -197,15 +176,7 @@ pub fn transcript(chat: Chat) -> AnyView {
         request_animation_frame(on_layout);
     });
     scroller.on_load(move |scroller| {
-        let callback = Closure::<dyn Fn()>::new(on_layout);
-        if let (Ok(watching), Some(content)) = (
-            ResizeObserver::new(callback.as_ref().unchecked_ref()),
-            scroller.first_element_child(),
-        ) {
-            watching.observe(&scroller);
-            watching.observe(&content);
-            observer.set_value(Some(Observer(watching, callback)));
-        }
+        observer.set_value(SizeObserver::of_scroller(&scroller, on_layout))
     });
     let drawn = move || {
         chunks.with(|all| {
@@ -215,13 +186,14 @@ pub fn transcript(chat: Chat) -> AnyView {
                 .collect()
         })
     };
-    let draw = move |number: String| chunk(chat, top_level, number.parse().unwrap_or_default());
+    let draw = move |number: String| chunk(chat, folds, number.parse().unwrap_or_default());
     let latest = move || {
         following.set(true);
         window.set(Window::NEWEST);
         last_top.set_value(0);
         request_animation_frame(on_layout);
     };
+    Effect::watch(move || chat.sent.track(), move |(), _, _| latest(), false);
     view! {
         <div class="transcript" node_ref=scroller tabindex="0" role="log" aria-label="Messages" on:scroll=move |_| on_layout()>
             <div class="column">

@@ -10,109 +10,117 @@ use crate::{
         controls::{button, keyed, live, nothing},
         icon::icons,
     },
-    hooks::{Connection, use_connection, use_route, use_visible},
-    state::text::{agent_label, folder_name},
-    ws_types::{Answer, InteractivePrompt, RequestId},
+    hooks::{Route, has_draft, use_connection, use_route, use_visible},
+    state::Presence,
+    ws_types::{Answer, InteractivePrompt, RequestId, SessionId},
 };
 
-pub fn origin(connection: Connection, prompt: &InteractivePrompt) -> String {
-    connection
-        .session(&prompt.session_id)
-        .map(|it| [agent_label(&it), folder_name(&it.cwd)].join(" · "))
-        .unwrap_or_default()
+type Prompts = Memo<Vec<Arc<InteractivePrompt>>>;
+
+/// The one that the user works in, else one with a draft, else the first.
+fn choose(prompts: Prompts, route: Route) -> Option<Arc<InteractivePrompt>> {
+    let prompts = prompts.read();
+    let minimised = route.minimised.read();
+    let candidates = || {
+        prompts
+            .iter()
+            .filter(|it| !minimised.contains(&it.request_id))
+    };
+    let pinned = route.pinned.read();
+    let find = |id: &RequestId| candidates().find(|it| it.request_id == *id);
+    let has_work =
+        |it: &&Arc<InteractivePrompt>| it.unconfirmed.is_none() && has_draft(&it.request_id);
+    pinned
+        .iter()
+        .find_map(find)
+        .or_else(|| candidates().find(has_work))
+        .or_else(|| candidates().next())
+        .cloned()
 }
 
-/// The first of `prompts`, unless the user has picked another. `floats` places the pill of a
-/// minimised overlay over the pane, and not in its flow.
+/// Differs whenever a prompt's sheet must be made anew.
+fn sheet_key(prompt: &InteractivePrompt) -> String {
+    let note = prompt.note.as_deref().unwrap_or_default();
+    format!("{} {} {note}", prompt.request_id, prompt.omitted.is_some())
+}
+
+/// The overlay of a pane, or the pill that brings it back. `own` is the session whose chat the pane is.
 pub fn prompt_host(
-    prompts: Memo<Vec<Arc<InteractivePrompt>>>,
+    prompts: Prompts,
     respond: Callback<(RequestId, Answer)>,
-    floats: bool,
+    own: Option<SessionId>,
 ) -> AnyView {
-    let (connection, route, visible) = (use_connection(), use_route(), use_visible());
-    let (picked, minimised) = (
-        RwSignal::new(None::<RequestId>),
-        RwSignal::new(Vec::<RequestId>::new()),
-    );
+    let connection = use_connection();
+    let route = use_route();
+    let visible = use_visible();
     let shown = Memo::new(move |_| {
-        let (prompts, minimised) = (prompts.read(), minimised.read());
-        let find = |id: Option<&RequestId>| {
-            prompts.iter().find(|it| {
-                id.is_none_or(|id| *id == it.request_id) && !minimised.contains(&it.request_id)
-            })
-        };
-        picked
-            .read()
-            .as_ref()
-            .and_then(|id| find(Some(id)))
-            .or_else(|| find(None))
-            .cloned()
+        // Until the prompt of a link has come, no other may stand where the user expects it.
+        let is_awaited = |id: &RequestId| connection.presence(id) == Presence::Awaited;
+        if route.wanted.read().as_ref().is_some_and(is_awaited) {
+            return None;
+        }
+        choose(prompts, route)
     });
+    let restore = move |id: &RequestId| route.minimised.write().retain(|other| other != id);
     Effect::new(move || {
-        if let Some(wanted) = route
-            .wanted
-            .get()
-            .filter(|id| prompts.read().iter().any(|prompt| prompt.request_id == *id))
-        {
+        let is_here = |id: &RequestId| prompts.read().iter().any(|it| it.request_id == *id);
+        if let Some(wanted) = route.wanted.get().filter(is_here) {
             route.wanted.set(None);
-            minimised.write().retain(|id| *id != wanted);
-            picked.set(Some(wanted));
+            restore(&wanted);
+            route.pin(&wanted);
         }
     });
     Effect::new(move || {
-        _ = connection
-            .reminded()
-            .map(|overdue| minimised.write().retain(|id| *id != overdue))
+        if let Some(overdue) = connection.reminded() {
+            restore(&overdue);
+        }
     });
     Effect::new(move || {
-        _ = shown
-            .get()
-            .filter(|_| visible.get())
-            .map(|prompt| connection.present(&prompt))
+        let can_be_seen = visible.get() && route.modals.get() == 0;
+        if let Some(prompt) = shown.get().filter(|_| can_be_seen) {
+            connection.present(&prompt);
+        }
     });
 
-    let minimise = Callback::new(move |()| {
-        minimised.set(
+    let ids = move || {
+        Vec::from_iter(
             prompts
                 .read_untracked()
                 .iter()
-                .map(|it| it.request_id.clone())
-                .collect(),
+                .map(|it| it.request_id.clone()),
         )
-    });
+    };
+    let on_minimise = Callback::new(move |()| route.minimised.write().extend(ids()));
+    let pill_class = if own.is_some() {
+        "pill waiting"
+    } else {
+        "pill waiting floats"
+    };
+    let pill = move || {
+        let count = prompts.read().len();
+        if count == 0 || shown.read().is_some() {
+            return nothing();
+        }
+        let label = format!("{count} waiting for you");
+        button(pill_class, icons::UP, &label, move || {
+            ids().iter().for_each(restore)
+        })
+    };
     let overlay = move |_| {
         let Some(prompt) = shown.get() else {
             return nothing();
         };
-        let (id, asking) = (prompt.request_id.clone(), prompt.clone());
-        let on_respond = Callback::new(move |answer| respond.run((id.clone(), answer)));
-        view! { <InteractivePromptOverlay prompt on_respond origin=Signal::derive(move || origin(connection, &asking)) on_minimise=minimise /> }.into_any()
+        let id = StoredValue::new(prompt.request_id.clone());
+        let on_respond = Callback::new(move |answer| {
+            let id = id.get_value();
+            route.unpin(&id);
+            respond.run((id, answer));
+        });
+        let on_engage = Callback::new(move |()| route.pin(&id.read_value()));
+        let is_foreign = own.as_ref().is_some_and(|own| *own != prompt.session_id);
+        view! { <InteractivePromptOverlay prompt on_respond on_minimise on_engage is_foreign /> }
+            .into_any()
     };
-    let pill = move || match (shown.read().is_some(), prompts.read().len()) {
-        (true, _) | (_, 0) => nothing(),
-        (_, count) => {
-            let class = if floats {
-                "pill waiting floats"
-            } else {
-                "pill waiting"
-            };
-            button(
-                class,
-                icons::UP,
-                &format!("{count} waiting for you"),
-                move || minimised.set(Vec::new()),
-            )
-        }
-    };
-    let key = move || {
-        shown.get().map(|it| {
-            [
-                it.request_id.as_str(),
-                it.note.as_deref().unwrap_or_default(),
-                if it.omitted.is_some() { " cut" } else { "" },
-            ]
-            .concat()
-        })
-    };
-    vec![live(pill), keyed(move || Vec::from_iter(key()), overlay)].into_any()
+    let key = move || Vec::from_iter(shown.read().as_deref().map(sheet_key));
+    vec![live(pill), keyed(key, overlay)].into_any()
 }

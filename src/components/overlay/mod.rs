@@ -1,37 +1,41 @@
 //! The one overlay, for every kind of prompt from every agent.
 
 mod answers;
-mod body;
+pub mod body;
+mod head;
 mod host;
-mod keypad;
 mod questions;
+mod scroller;
 
 use std::sync::Arc;
 
 use leptos::prelude::*;
 
+use self::{answers::Answering, head::Head, scroller::scroller};
 use super::{
     BottomSheet,
-    controls::{group, icon_button, live, nothing, problem, text},
+    controls::{group, problem, text},
     icon::{icon, icons},
+    parts,
 };
 use crate::{
-    hooks::{Connection, use_arming, use_clock, use_retry},
-    state::text::{countdown, prompt_label, size},
-    ws_types::{Answer, InteractivePrompt, PromptType},
+    browser,
+    hooks::{Connection, use_arming, use_draft, use_retry},
+    state::text::{size, subject},
+    ws_types::{Answer, InteractivePrompt, terminal::TerminalKind},
 };
 
-pub use host::{origin, prompt_host};
+pub use head::badge;
+pub use host::prompt_host;
 
-pub fn badge(kind: PromptType) -> AnyView {
-    let class = match kind {
-        PromptType::Permission => "badge orange",
-        PromptType::Question => "badge blue",
-        PromptType::Plan => "badge purple",
-        PromptType::LoopDetected => "badge yellow",
-        PromptType::Screen | PromptType::Unknown => "badge",
-    };
-    text(class, prompt_label(kind))
+/// How much of the pane a sheet takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Room {
+    /// As much as it needs, below the chat's title. On a phone it fills the screen once that is too little.
+    Fitted,
+    Full,
+    /// The user has made it small again.
+    Shrunk,
 }
 
 /// Make a new one for each prompt: what it asks never changes, so nothing typed or aimed at one reaches the next.
@@ -39,30 +43,53 @@ pub fn badge(kind: PromptType) -> AnyView {
 pub fn InteractivePromptOverlay(
     prompt: Arc<InteractivePrompt>,
     on_respond: Callback<Answer>,
-    /// Which agent asks, and in which folder.
+    /// Who asks, where no connection knows the session.
     #[prop(optional, into)]
     origin: Signal<String>,
     #[prop(optional)] on_minimise: Option<Callback<()>>,
+    /// Called when the user types, scrolls or touches in it.
+    #[prop(optional)]
+    on_engage: Option<Callback<()>>,
+    /// It is shown in another session's chat.
+    #[prop(optional)]
+    is_foreign: bool,
 ) -> impl IntoView {
-    let (label, minimise) = (
-        prompt.content.title.clone(),
-        on_minimise.unwrap_or_else(|| Callback::new(|()| ())),
-    );
-    let head = view! {
-        <header>
-            <div class="line">{badge(prompt.content.prompt_type)}<h2>{label.clone()}</h2></div>
-            <div class="line muted">{live(move || text("truncate", origin.get()))}{timer(&prompt)}</div>
-            {on_minimise.map(|_| icon_button(icons::DOWN, "Minimise", move || minimise.run(())))}
-        </header>
+    let is_screen = prompt.content.screen.is_some();
+    let room = RwSignal::new(if is_screen { Room::Full } else { Room::Fitted });
+    let head = Head {
+        origin,
+        is_foreign,
+        room,
+        on_minimise,
     };
-    let rest = if prompt.content.screen.is_some() {
-        keypad::keypad(&prompt)
+    let head = head.draw(&prompt);
+    let rest = if is_screen {
+        screen(&prompt)
     } else if prompt.unconfirmed.is_some() {
         unconfirmed(&prompt)
     } else {
-        ask(&prompt, on_respond)
+        ask(&prompt, room, on_respond)
     };
-    view! { <BottomSheet label on_dismiss=minimise>{head}{rest}</BottomSheet> }
+    let class = Signal::derive(move || {
+        let full = if room.get() == Room::Full { "full" } else { "" };
+        let foreign = if is_foreign { "foreign" } else { "" };
+        format!("{full} {foreign}")
+    });
+    let label = prompt.content.title.clone();
+    let ignore = || Callback::new(|()| ());
+    let on_dismiss = on_minimise.unwrap_or_else(ignore);
+    let on_engage = on_engage.unwrap_or_else(ignore);
+    view! { <BottomSheet label on_dismiss on_engage class>{head}{rest}</BottomSheet> }
+}
+
+/// A dialog that Beckon does not know opens in the live terminal. Its text stands in until that has loaded.
+fn screen(prompt: &InteractivePrompt) -> AnyView {
+    let mirror = prompt.content.screen.clone().unwrap_or_default();
+    let still = move || body::screen(&mirror.text);
+    match use_context::<Connection>() {
+        Some(_) => parts::terminal(prompt.session_id.clone(), TerminalKind::Agent, still),
+        None => still(),
+    }
 }
 
 /// An answer is on its way to the agent, so no other is offered.
@@ -74,28 +101,32 @@ fn unconfirmed(prompt: &InteractivePrompt) -> AnyView {
     );
     let body = vec![
         group("callout", vec![icon(icons::CLOCK), words]),
-        text("mono", crate::state::text::subject(&prompt.content)),
+        text("mono", subject(&prompt.content)),
     ];
-    view! { <div class="sheet-body unconfirmed" tabindex="0" role="group" aria-label="Details">{body}</div> }.into_any()
+    scroller(vec![group("stack tight unconfirmed", body)], || ())
 }
 
-fn ask(prompt: &InteractivePrompt, on_respond: Callback<Answer>) -> AnyView {
-    let (content, arming) = (&prompt.content, use_arming(|| ()));
-    let respond = Callback::new(move |answer| {
-        if arming.accepts() {
-            on_respond.run(answer);
-        }
-    });
-    let mut body = Vec::from_iter(
-        prompt
-            .note
-            .as_ref()
-            .map(|note| problem(format!("The last answer was not taken: {note}"))),
-    );
+fn ask(
+    prompt: &Arc<InteractivePrompt>,
+    room: RwSignal<Room>,
+    on_respond: Callback<Answer>,
+) -> AnyView {
+    let answering = Answering {
+        prompt: StoredValue::new(prompt.clone()),
+        draft: use_draft(&prompt.request_id),
+        arming: use_arming(move || room.track()),
+        unclear: RwSignal::new(None),
+        on_respond,
+    };
     let connection = use_context::<Connection>();
     let session =
         connection.and_then(|it| it.peek(|view| view.session(&prompt.session_id).cloned()));
-    body.extend(body::body(
+
+    let mut parts = Vec::new();
+    if let Some(note) = &prompt.note {
+        parts.push(problem(format!("The last answer was not taken: {note}")));
+    }
+    parts.extend(body::body(
         prompt,
         session.as_ref().map_or("", |it| &it.cwd),
     ));
@@ -104,7 +135,7 @@ fn ask(prompt: &InteractivePrompt, on_respond: Callback<Answer>) -> AnyView {
             "Loading all {} of it. Until then it can only be denied.",
             size(bytes)
         );
-        body.push(
+        parts.push(
             view! { <p class="callout" role="status"><span class="spinner" />{words}</p> }
                 .into_any(),
         );
@@ -113,34 +144,12 @@ fn ask(prompt: &InteractivePrompt, on_respond: Callback<Answer>) -> AnyView {
             use_retry(move || connection.fetch_prompt(&id));
         }
     }
-    body.push(questions::questions(&content.questions, arming, respond));
-    view! {
-        <div class="sheet-body" tabindex="0" role="group" aria-label="Details">{body}</div>
-        {answers::answers(prompt, arming, respond)}
-    }
-    .into_any()
-}
-
-/// The deadline is the server's, so it is the same in every tab.
-fn timer(prompt: &InteractivePrompt) -> AnyView {
-    let Some(deadline) = prompt.deadline else {
-        return nothing();
-    };
-    let (now, connection, denies) = (
-        use_clock(250),
-        use_context::<Connection>(),
-        prompt.denies_at_deadline,
-    );
-    let words = Memo::new(move |_| {
-        match countdown(
-            deadline,
-            connection.map_or(now.get(), |it| it.server_time(now.get())),
-        ) {
-            Some(left) if denies => format!("Denied in {left}"),
-            Some(left) => left,
-            None => "Still waiting".into(),
+    parts.push(questions::questions(answering));
+    parts.push(answering.choices());
+    let on_overflow = move || {
+        if room.get_untracked() == Room::Fitted && browser::is_narrow() {
+            room.set(Room::Full);
         }
-    });
-    view! { <span class="timer" role="timer">{icon(icons::CLOCK)}{move || words.get()}</span> }
-        .into_any()
+    };
+    vec![scroller(parts, on_overflow), answering.bar()].into_any()
 }

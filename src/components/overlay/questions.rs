@@ -2,72 +2,66 @@
 
 use leptos::prelude::*;
 
+use super::answers::Answering;
 use crate::{
-    components::{controls::nothing, revealed::revealed},
-    hooks::Arming,
-    ws_types::{Answer, PromptOption, Question, QuestionAnswer},
+    components::revealed::revealed_by,
+    state::text::hidden_in,
+    ws_types::{PromptContent, PromptOption, Question},
 };
 
-pub fn questions(all: &[Question], arming: Arming, respond: Callback<Answer>) -> AnyView {
-    if all.is_empty() {
-        return nothing();
-    }
-    let given = RwSignal::new(vec![QuestionAnswer::default(); all.len()]);
-    let asked = StoredValue::new(all.to_vec());
-    let incomplete = move || {
-        asked
-            .read_value()
-            .iter()
-            .zip(given.read().iter())
-            .any(|(it, given)| !it.optional && *given == QuestionAnswer::default())
-    };
-    let submit = move |_| {
-        let mut answer = Answer::default();
-        for (question, given) in asked.get_value().into_iter().zip(given.get_untracked()) {
-            answer.answers.insert(question.id, given);
-        }
-        respond.run(answer);
-    };
-    view! {
-        {all.iter().enumerate().map(|(index, it)| question(index, it, given)).collect_view()}
-        <button type="button" class="button primary pinned" disabled=move || arming.is_waiting() || incomplete() on:click=submit>"Submit"</button>
-    }
-    .into_any()
+pub fn questions(answering: Answering) -> AnyView {
+    let content = &answering.prompt.get_value().content;
+    let all = content.questions.iter();
+    all.map(|it| question(answering, content, it))
+        .collect::<Vec<_>>()
+        .into_any()
 }
 
-fn question(index: usize, question: &Question, given: RwSignal<Vec<QuestionAnswer>>) -> AnyView {
-    let (many, name) = (question.multi_select, crate::browser::new_id());
+fn question(answering: Answering, content: &PromptContent, asked: &Question) -> AnyView {
+    let draft = answering.draft;
+    let shown = |text: &str| revealed_by(text, hidden_in(content));
+    let kind = if asked.multi_select {
+        "checkbox"
+    } else {
+        "radio"
+    };
+    let name = crate::browser::new_id();
+    let stored = StoredValue::new(asked.clone());
     let option = |option: &PromptOption| {
         let value = StoredValue::new(option.value.clone());
-        let is_chosen = move || given.read()[index].selected.contains(&value.read_value());
-        let toggle = move |_| {
-            let (was_chosen, own) = (untrack(is_chosen), &mut given.write()[index]);
-            own.selected
-                .retain(|other| many && *other != *value.read_value());
-            own.selected
-                .extend((!was_chosen).then(|| value.get_value()));
-            own.text.take_if(|_| !many);
+        let is_ticked =
+            move || draft.with(|it| it.is_ticked(&stored.read_value(), &value.read_value()));
+        // A click on a ticked radio button changes nothing by itself, and here it takes the tick back.
+        let toggle = move |_| draft.edit(|it| it.toggle(&stored.read_value(), &value.read_value()));
+        let can_untick = asked.multi_select || asked.text_input.is_some() || asked.optional;
+        let on_click = move |event| {
+            if can_untick || !untrack(is_ticked) {
+                toggle(event);
+            }
         };
+        let detail = option
+            .detail
+            .as_ref()
+            .map(|it| view! { <small>{shown(it)}</small> });
         view! {
             <label class="choice">
-                <input type=if many { "checkbox" } else { "radio" } name=name.clone() prop:checked=is_chosen on:change=toggle />
-                <span>{revealed(&option.label)}{option.detail.as_ref().map(|detail| view! { <small>{revealed(detail)}</small> })}</span>
+                <input type=kind name=name.clone() prop:checked=is_ticked on:click=on_click />
+                <span>{shown(&option.label)}{detail}</span>
             </label>
         }
     };
-    let on_input = move |event| {
-        let own = &mut given.write()[index];
-        own.text = Some(event_target_value(&event)).filter(|text| !text.is_empty());
-        own.selected.retain(|_| many);
-    };
-    let field = question.text_input.as_ref().map(|input| {
-        let typed = move || given.read()[index].text.clone().unwrap_or_default();
-        view! { <input class="field" placeholder=input.placeholder.clone() aria-label=question.title.clone() prop:value=typed on:input=on_input /> }
+    let field = asked.text_input.as_ref().map(|input| {
+        let kept = untrack(|| draft.with(|it| it.answers.get(&asked.id)?.text.clone()));
+        let on_input = move |event| draft.edit(|it| it.set_text(&stored.read_value(), event_target_value(&event)));
+        view! {
+            <input class="field" placeholder=input.placeholder.clone() aria-label=asked.title.clone()
+                prop:value=kept.unwrap_or_default() on:input=on_input />
+        }
     });
     view! {
-        <fieldset class="question">
-            <legend>{revealed(&question.title)}{question.optional.then_some(" (optional)")}</legend>
-            {question.options.iter().map(option).collect_view()}
+        <fieldset class="question" class:request=content.is_burst()>
+            <legend>{shown(&asked.title)}{asked.optional.then_some(" (optional)")}</legend>
+            {asked.options.iter().map(option).collect_view()}
             {field}
         </fieldset>
     }

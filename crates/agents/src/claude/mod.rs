@@ -105,6 +105,7 @@ impl Agent for Claude {
                 .map(|(id, label)| mode(id, label))
                 .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
+            can_hold_network: true,
         }
     }
 
@@ -145,6 +146,10 @@ impl Agent for Claude {
         };
         let blocker = settings::hooks_blocker(&Args::parse(&[]), env, None);
         Vec::from_iter(blocker.map(warning))
+    }
+
+    fn shows_composer(&self, screen: &crate::tmux::Screen) -> bool {
+        screen::composer(&screen.text).is_some()
     }
 
     fn detect(&self, screen: &str) -> Option<PromptContent> {

@@ -43,14 +43,28 @@ pub const AFTER_PLAN: [NextMode; 3] = [
         id: "auto",
         label: "Approve, and use auto mode",
         hook_name: "auto",
-        words: "use auto mode",
+        words: AUTO_MODE_WORDS,
     },
 ];
 
+/// A plan says "use auto mode", and a command "switch to auto mode".
+const AUTO_MODE_WORDS: &str = "auto mode";
+
 const NO_REASON: &str = "The user denied this request.";
 
+/// Whether a dialog offers to switch to auto mode, which not every account has.
+pub fn offers_auto_mode(dialog: &Dialog) -> bool {
+    dialog.choice(|it| it.contains(AUTO_MODE_WORDS)).is_some()
+}
+
 /// The prompt for a request. `dialog` is its own, if that is on the screen, and `root` is the session's folder.
-pub fn content(request: &Request, dialog: Option<&Dialog>, root: &Path) -> PromptContent {
+/// `has_auto_mode` says that the last command's dialog offered it.
+pub fn content(
+    request: &Request,
+    dialog: Option<&Dialog>,
+    root: &Path,
+    has_auto_mode: bool,
+) -> PromptContent {
     let call = match &request.subject {
         Subject::Form(form) => return form_prompt(form),
         Subject::Call(call) => call,
@@ -85,6 +99,11 @@ pub fn content(request: &Request, dialog: Option<&Dialog>, root: &Path) -> Promp
     if offers_accept_edits && content.diff.is_some() {
         let option = PromptOption::new("acceptEdits", "Allow, and accept edits", Effect::Mode);
         let detail = "Changes the mode: file edits no longer ask";
+        content.options.push(option.with_detail(detail));
+    }
+    if dialog.map_or(has_auto_mode && request.is_command(), offers_auto_mode) {
+        let option = PromptOption::new("auto", "Allow, and use auto mode", Effect::Mode);
+        let detail = "Changes the mode: Claude Code then decides on such requests by itself";
         content.options.push(option.with_detail(detail));
     }
     content

@@ -303,6 +303,11 @@ impl Request {
         }
     }
 
+    /// Whether it asks to run a command.
+    pub fn is_command(&self) -> bool {
+        matches!(&self.subject, Subject::Call(call) if matches!(call.tool, Tool::Shell { .. }))
+    }
+
     /// The id of its hook.
     pub fn hook_id(&self) -> Option<&str> {
         Some(&self.hook.as_ref()?.id)

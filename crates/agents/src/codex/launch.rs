@@ -12,7 +12,7 @@ const ORIGINATOR: (&str, &str) = ("CODEX_INTERNAL_ORIGINATOR_OVERRIDE", "codex-t
 pub async fn plan(launch: &Launch) -> Result<Plan> {
     ensure!(
         launch.proxy.is_none(),
-        "--hold-network does not work with Codex: its sandbox keeps commands from reaching Beckon's proxy"
+        "Codex's network requests cannot be held: its sandbox keeps commands from reaching Beckon's proxy"
     );
     let starts_in_ask = launch.mode.as_deref() == Some("ask");
     if let Some(flag) = arguments(launch).needs_pane() {

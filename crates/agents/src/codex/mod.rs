@@ -70,6 +70,7 @@ impl Agent for Codex {
             tested_version: "0.177.3",
             launch_modes: MODES.map(|(id, label)| mode(id, label)).into(),
             capabilities: vec![Capability::Images, Capability::Rollback],
+            can_hold_network: false,
         }
     }
 
@@ -103,6 +104,10 @@ impl Agent for Codex {
 
     fn is_live_elsewhere(&self, env: &Env, conversation_id: &str) -> bool {
         rollout::is_locked(&home(env), conversation_id)
+    }
+
+    fn shows_composer(&self, screen: &crate::tmux::Screen) -> bool {
+        keys::composer(screen).is_some()
     }
 
     fn detect(&self, screen: &str) -> Option<PromptContent> {

@@ -89,6 +89,7 @@ impl Agent for Gemini {
                 .map(|(id, label)| mode(id, label))
                 .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
+            can_hold_network: true,
         }
     }
 
@@ -106,6 +107,10 @@ impl Agent for Gemini {
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {
         Ok(Box::new(adapter::GeminiAdapter::new(link)))
+    }
+
+    fn shows_composer(&self, screen: &crate::tmux::Screen) -> bool {
+        View::of(screen).composer().is_some()
     }
 
     fn detect(&self, screen: &str) -> Option<PromptContent> {

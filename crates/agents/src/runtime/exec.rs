@@ -78,10 +78,22 @@ pub fn describe(file: &Path, launch: &Launch, process: &Process, is_main: bool) 
         cwd: launch.cwd.clone(),
         terminal,
     };
-    Ok(crate::support::files::write_private(
-        file,
-        &serde_json::to_vec(&program)?,
-    )?)
+    program.write(file)
+}
+
+/// Writes the file for the user's own shell. It is no part of the agent's session, and so lacks that mark.
+pub fn describe_shell(file: &Path, mut env: Env, folder: &Path) -> Result<()> {
+    env.remove(TERMINAL_VARIABLE);
+    forget_terminal(&mut env);
+    env.insert("PWD".into(), folder.display().to_string());
+    let shell = env.get("SHELL").map_or("/bin/sh", String::as_str);
+    let program = Program {
+        argv: vec![shell.to_owned()],
+        env,
+        cwd: folder.to_owned(),
+        terminal: Terminal::Pane,
+    };
+    program.write(file)
 }
 
 /// Whether the program in `file` will connect to this socket.
@@ -118,6 +130,11 @@ pub fn lead(file: &Path) -> Result<Infallible> {
 }
 
 impl Program {
+    fn write(&self, file: &Path) -> Result<()> {
+        let json = serde_json::to_vec(self)?;
+        Ok(crate::support::files::write_private(file, &json)?)
+    }
+
     fn read(file: &Path) -> Result<Self> {
         let json = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
         Ok(serde_json::from_slice(&json)?)

@@ -10,6 +10,7 @@ mod processes;
 mod supervisor;
 mod terminal_driver;
 mod tmux_host;
+mod watching;
 
 use std::{
     fs::{self, File},
@@ -35,6 +36,9 @@ use crate::{
 };
 
 pub use exec::{exec, lead};
+
+/// Dialogs lose their options in fewer columns or rows than this.
+pub(crate) const SMALLEST_SIZE: (u16, u16) = (80, 30);
 
 const LAUNCH_FILE: &str = "launch.json";
 const HOLD_TIMEOUT: Duration = Duration::from_secs(2);

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use beckon_web::ws_types::{Answer, Key, PromptContent, SessionId, Trouble};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Runtime, mirror::Mirror};
+use super::{Runtime, SMALLEST_SIZE, mirror::Mirror};
 use crate::{
     Adapter, Command, Commands, Delivery, Driver, Env, Event, Events, Link, Reading, Recovery,
     RequestKey, SendResult, Ticket,
@@ -27,10 +27,6 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a mirrored screen is given to change after a key.
 const KEY_EFFECT_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// Dialogs lose their options in less room than this.
-const FEWEST_COLUMNS: u16 = 80;
-const FEWEST_ROWS: u16 = 30;
 
 pub struct TerminalDriver {
     runtime: Runtime,
@@ -141,7 +137,8 @@ impl TerminalSession {
             return;
         }
         let (columns, rows) = screen.size;
-        let is_cramped = columns < FEWEST_COLUMNS || rows < FEWEST_ROWS;
+        let (fewest_columns, fewest_rows) = SMALLEST_SIZE;
+        let is_cramped = columns < fewest_columns || rows < fewest_rows;
         if is_cramped
             && !screen.attached
             && let Err(error) = self.pane.restore_size().await
@@ -222,7 +219,7 @@ impl TerminalSession {
         prepared.commit().await.into()
     }
 
-    /// Presses a key of the mirror's keypad, if the screen is still the one that the user saw.
+    /// Presses a key in the mirrored dialog, if the screen is still the one that the user saw.
     async fn press(&mut self, revision: u64, key: Key) -> Result<()> {
         let as_seen = |screen: &Screen| {
             let is_current = self.mirror.is_current(revision, screen);

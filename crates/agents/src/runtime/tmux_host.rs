@@ -62,6 +62,7 @@ impl TmuxHost {
             for name in self.tmux_sessions() {
                 tmux.kill(&name).await;
             }
+            self.runtime.end_shell(&tmux, &self.id).await;
         }
         if let Err(error) = std::fs::remove_dir_all(self.runtime.session_dir(&self.id)) {
             tracing::debug!("cannot remove the session's folder: {error}");

@@ -28,7 +28,7 @@ pub const AGENT_TTY: &str = "tty";
 pub const SUSPENDED_PATH: &str = "suspended";
 
 /// The line that precedes a capture. [`parse_capture`] reads its fields in this order.
-const FACTS: &str = "#{pane_dead} #{session_attached} #{session_activity} #{pane_width} #{pane_height} \
+pub(super) const FACTS: &str = "#{pane_dead} #{session_attached} #{session_activity} #{pane_width} #{pane_height} \
     #{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on} 0#{@last-key} #{==:#{pane_path},suspended} \
     #{pane_title}";
 
@@ -48,8 +48,20 @@ impl TmuxLink {
         let _alone = tmux.alone().await;
         let control = Control::attach(tmux, session)?;
         control.end_leftovers(session).await?;
+        control.run(&["select-pane -e"]).await?;
+        Self::describe(tmux, session, control).await
+    }
+
+    /// Joins a session beside the link that drives it.
+    pub async fn join(tmux: &Tmux, session: &str) -> Result<Self> {
+        let _alone = tmux.alone().await;
+        let control = Control::attach(tmux, session)?;
+        Self::describe(tmux, session, control).await
+    }
+
+    async fn describe(tmux: &Tmux, session: &str, control: Control) -> Result<Self> {
         let describe = "display-message -p '#{pane_id} #{pane_tty} #{version} #{@has-colours}'";
-        let facts = control.run(&["select-pane -e", describe]).await?;
+        let facts = control.run(&[describe]).await?;
         let facts: Vec<&str> = facts.split_whitespace().collect();
         let [pane, tty, version, has_colours @ ..] = facts.as_slice() else {
             anyhow::bail!("tmux did not describe the pane");
@@ -72,8 +84,26 @@ impl TmuxLink {
         })
     }
 
+    /// tmux's id for the pane.
+    pub(super) fn pane(&self) -> &str {
+        &self.pane
+    }
+
+    /// Runs commands with nothing else in between, and gives their output.
+    pub(super) async fn run(&self, commands: &[&str]) -> Result<String> {
+        self.control.run(commands).await
+    }
+
+    /// Sets the window's size until the next terminal attaches.
+    pub(super) async fn resize(&self, (columns, rows): (u16, u16)) -> Result<()> {
+        let resize = format!("resize-window -t {} -x {columns} -y {rows}", self.pane);
+        let follow_clients = format!("set-option -wu -t {} window-size", self.pane);
+        self.control.run(&[&resize, &follow_clients]).await?;
+        Ok(())
+    }
+
     /// The tmux command that types `input`.
-    async fn typing_command(&self, input: Input) -> Result<String> {
+    pub(super) async fn typing_command(&self, input: Input) -> Result<String> {
         let pane = &self.pane;
         let as_bytes = |text: &str| {
             let bytes: Vec<_> = text.bytes().map(|b| format!("{b:02x}")).collect();
@@ -89,7 +119,7 @@ impl TmuxLink {
             Input::Char(c) => Ok(as_bytes(&c.to_string())),
             Input::Sequence(text) => Ok(as_bytes(&text)),
             Input::Paste(text) => {
-                let buffer = format!("paste{pane}");
+                let buffer = format!("paste{:x}", rand::random::<u32>());
                 let load = ["load-buffer", "-b", &buffer, "-"];
                 self.tmux.run(load, &text).await?;
                 Ok(format!("paste-buffer -t {pane} -p -r -d -b {buffer}"))
@@ -180,16 +210,12 @@ impl Terminal for TmuxLink {
     }
 
     async fn restore_size(&self) -> Result<()> {
-        let (columns, rows) = DEFAULT_SIZE;
-        let resize = format!("resize-window -t {} -x {columns} -y {rows}", self.pane);
-        let follow_clients = format!("set-option -wu -t {} window-size", self.pane);
-        self.control.run(&[&resize, &follow_clients]).await?;
-        Ok(())
+        self.resize(DEFAULT_SIZE).await
     }
 }
 
 /// Reads the line of [`FACTS`] and the text below it. `now` is in seconds since the Unix epoch.
-fn parse_capture(output: &str, now: u64) -> Result<Screen> {
+pub(super) fn parse_capture(output: &str, now: u64) -> Result<Screen> {
     let (facts, text) = output.split_once('\n').unwrap_or((output, ""));
     let mut fields = facts.splitn(12, ' ');
     let mut number = || {

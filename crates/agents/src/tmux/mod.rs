@@ -9,6 +9,7 @@ mod link;
 mod pane;
 mod server;
 mod terminal;
+mod viewer;
 
 pub use colours::Colours;
 pub use guard::{Guard, pasteable};
@@ -17,3 +18,4 @@ pub(crate) use link::{AGENT_TTY, SUSPENDED_PATH};
 pub use pane::Pane;
 pub use server::{DEFAULT_SIZE, PaneState, Tmux};
 pub use terminal::{Input, Screen, ScreenCursor, Terminal};
+pub(crate) use viewer::Viewer;

@@ -63,6 +63,14 @@ impl Tmux {
         })
     }
 
+    /// The same program, for the server of another folder.
+    pub fn in_folder(&self, folder: &Path) -> Self {
+        Self {
+            home: folder.to_owned(),
+            program: self.program.clone(),
+        }
+    }
+
     /// A client in the caller's own environment.
     pub fn client(&self) -> std::process::Command {
         let mut command = std::process::Command::new(&self.program);

@@ -158,6 +158,7 @@ async fn list_agents(sessions: Sessions, _: Caller, _: ListAgents) -> Result<Vec
         name: about.name.into(),
         label: about.label.into(),
         launch_modes: about.launch_modes,
+        can_hold_network: about.can_hold_network,
     };
     Ok(AGENTS.iter().map(|agent| describe(agent.about())).collect())
 }

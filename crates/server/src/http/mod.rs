@@ -117,7 +117,7 @@ async fn pair(State(app): State<App>, body: Body) -> Result<Json<Login>, Failure
         let message = format!("malformed pair request: {error}");
         Failure::new(StatusCode::BAD_REQUEST, message)
     })?;
-    Ok(Json(app.logins.pair(&request.code, &request.name)?))
+    Ok(Json(app.logins.pair(&request)?))
 }
 
 /// Fails at the connection limit, so that a monitor sees it.

@@ -9,7 +9,7 @@ use beckon_web::ws_types::{
 };
 use tokio::sync::mpsc;
 
-use super::{Announcement, State, rows::Transcript};
+use super::{Announcement, State, rows::Transcript, screens::ScreenKey};
 use crate::{
     now,
     queue::Queue,
@@ -32,6 +32,7 @@ pub struct Live {
     /// `None` once the agent has exited.
     pub commands: Option<mpsc::UnboundedSender<Command>>,
     pub mirror: Option<InteractivePrompt>,
+    pub last_screen_key: Option<ScreenKey>,
     /// The agent's own list, if it has given one.
     pub slash_commands: Option<Vec<SlashCommand>>,
     pub transcript: Transcript,
@@ -75,6 +76,7 @@ impl Live {
             record,
             commands: None,
             mirror: None,
+            last_screen_key: None,
             slash_commands: None,
             turn: Turn::Over,
             agent_trouble: None,

@@ -21,6 +21,8 @@ mod prompts;
 mod queue;
 mod rows;
 mod runs;
+mod screens;
+mod sentence;
 #[cfg(test)]
 mod simulation;
 mod steering;

@@ -8,8 +8,8 @@ use beckon_web::{
     state::text::relative,
     ws_types::{
         Actor, Block, Decision, Effect, InteractivePrompt, ItemBody, Millis, Outcome,
-        PromptContent, PromptDismissed, PromptResponse, PromptResult, PromptType, ScreenMirror,
-        ServerMessage, SessionId,
+        PromptContent, PromptDismissed, PromptResponse, PromptResult, PromptType, ServerMessage,
+        SessionId,
     },
 };
 use tokio::sync::oneshot;
@@ -91,6 +91,11 @@ impl State {
             let cwd = &live.record.session.cwd;
             content.description = relative(&content.description, cwd).to_owned();
         }
+        if let Some(live) = self.sessions.get_mut(session)
+            && let Some(sentence) = live.transcript.sentence_so_far()
+        {
+            live.record.session.last_sentence = sentence;
+        }
         let mut prompt = self.new_prompt(session, content, None, self.settings.deny_at_deadline);
         prompt.blocks = blocks;
         self.open_prompts.ask(key, prompt, now());
@@ -162,12 +167,12 @@ impl State {
         }
     }
 
-    fn show(&mut self, prompt: InteractivePrompt) {
+    pub(super) fn show(&mut self, prompt: InteractivePrompt) {
         self.clients
             .broadcast(&ServerMessage::InteractivePrompt(Box::new(prompt)));
     }
 
-    fn close(&mut self, mut decision: Decision) {
+    pub(super) fn close(&mut self, mut decision: Decision) {
         decision.prompt.blocks.clear();
         let request = decision.prompt.request_id.clone();
         let session = decision.prompt.session_id.clone();
@@ -178,7 +183,7 @@ impl State {
         self.publish(&session);
     }
 
-    fn dismiss(&mut self, prompt: &InteractivePrompt, outcome: Outcome, by: Actor) {
+    pub(super) fn dismiss(&mut self, prompt: &InteractivePrompt, outcome: Outcome, by: Actor) {
         self.announce(Announcement::Closed(prompt.request_id.clone()));
         self.clients
             .broadcast(&ServerMessage::PromptDismissed(PromptDismissed {
@@ -201,42 +206,6 @@ impl State {
             state.open_prompts.tick(now());
             state.dispatch();
         });
-    }
-
-    /// Shows, updates or closes the live copy of a dialog that no adapter knows. It is never stored.
-    pub(super) fn mirror(&mut self, session: &SessionId, screen: Option<ScreenMirror>) {
-        let Some(live) = self.sessions.get_mut(session) else {
-            return;
-        };
-        let before = live.mirror.take();
-        let Some(screen) = screen else {
-            if let Some(gone) = before {
-                tracing::info!("the unknown dialog has gone");
-                self.dismiss(&gone, Outcome::Unknown, Actor::default());
-            }
-            return;
-        };
-        let alerts = before.is_none() && !screen.quiet;
-        let mut prompt = before.unwrap_or_else(|| {
-            tracing::info!("the terminal shows an unknown dialog");
-            InteractivePrompt {
-                request_id: uuid::Uuid::new_v4().to_string().into(),
-                session_id: session.clone(),
-                asked_at: now(),
-                ..InteractivePrompt::default()
-            }
-        });
-        prompt.content = PromptContent {
-            prompt_type: PromptType::Screen,
-            title: "The terminal shows a dialog".into(),
-            screen: Some(screen),
-            ..PromptContent::default()
-        };
-        live.mirror = Some(prompt.clone());
-        if alerts {
-            self.announce(Announcement::Opened(Arc::new(prompt.clone())));
-        }
-        self.show(prompt);
     }
 }
 

@@ -12,7 +12,7 @@ use beckon_web::{
     ws_types::{Item, ItemBody, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate},
 };
 
-use super::{State, stream::Stream};
+use super::{State, sentence::last_sentence, stream::Stream};
 use crate::{
     markdown::rendered,
     now,
@@ -50,6 +50,15 @@ impl Transcript {
 
     fn stream(&self, row: &ItemId) -> Option<&Stream> {
         self.streams.iter().find(|stream| stream.id() == row)
+    }
+
+    /// The last sentence of the reply that is still growing, if one is.
+    pub(super) fn sentence_so_far(&self) -> Option<String> {
+        let row = self.streams.last()?.row(true);
+        match &row.body {
+            ItemBody::Assistant { text, .. } if row.parent.is_none() => Some(last_sentence(text)),
+            _ => None,
+        }
     }
 
     /// A stored row as it now is.
@@ -104,16 +113,13 @@ fn cap(text: &mut String) {
     }
 }
 
-/// The start of a finished reply, for the list of sessions.
-fn last_message(entry: &Entry) -> Option<String> {
+/// The text of a reply of the session's own agent, once it is whole.
+fn finished_reply(entry: &Entry) -> Option<&str> {
     match &entry.body {
         ItemBody::Assistant {
             text,
             streaming: false,
-        } if entry.parent.is_none() => {
-            let words = text.trim_start_matches(['#', '*', '`', '-', ' ', '\n']);
-            Some(excerpt(words, 120))
-        }
+        } if entry.parent.is_none() => Some(text),
         _ => None,
     }
 }
@@ -126,8 +132,10 @@ impl State {
             self.on_new_row(id, &entry)?;
         }
         let live = self.live(id)?;
-        if let Some(words) = last_message(&entry) {
-            live.record.session.last_message = words;
+        if let Some(reply) = finished_reply(&entry) {
+            let words = reply.trim_start_matches(['#', '*', '`', '-', ' ', '\n']);
+            live.record.session.last_message = excerpt(words, 120);
+            live.record.session.last_sentence = last_sentence(reply);
         }
         let transcript = &mut live.transcript;
         let seq = match &known {

@@ -1,4 +1,4 @@
-//! The end of a headless run that did not finish.
+//! The end of a headless run.
 //!
 //! Such a run has no transcript that could tell later what became of it, so the chat must say now.
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use beckon_agents::{Entry, support::notice};
 use beckon_web::ws_types::{Exit, ItemBody, NoticeKind, SessionId, ToolState};
 
-use super::State;
+use super::{Announcement, State};
 
 const ENDED: &str = "The run was ended from Beckon before it finished.";
 const RESTARTED: &str = "The run was cut short when Beckon's server stopped.";
@@ -16,14 +16,18 @@ const NO_RESULT: &str = "The run ended before this call had a result.";
 const NEWEST_ROWS: usize = 500;
 
 impl State {
-    /// Closes the calls that a run left open, and says why if it was cut short. For any other
-    /// session this does nothing.
+    /// Announces a run's end, closes the calls that it left open, and says why if it was cut short.
+    /// For any other session this does nothing.
     pub(super) fn close_run(&mut self, id: &SessionId, exit: &mut Exit) -> Result<()> {
         let live = self.live(id)?;
         let is_headless = live.record.session.capabilities.is_empty();
         if !is_headless {
             return Ok(());
         }
+        if !live.ending {
+            self.announce(Announcement::TurnFinished(id.clone()));
+        }
+        let live = self.live(id)?;
         // Only a worker's own exit has a code, and only a restart leaves no word at all.
         let was_cut_short = exit.code.is_none();
         if was_cut_short && exit.output.is_empty() {

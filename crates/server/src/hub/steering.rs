@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use beckon_agents::{Activity, Command, RewindPoint, Ticket};
-use beckon_web::ws_types::{Capability, ItemBody, ItemId, Key, RequestId, Session, SessionId};
+use beckon_web::ws_types::{Capability, ItemBody, ItemId, Session, SessionId};
 use tokio::sync::oneshot;
 
 use super::{Hub, Live, State};
+use crate::branches::Checkout;
 
 const MAX_TITLE_CHARS: usize = 200;
 
@@ -28,7 +29,11 @@ impl Drop for Pause {
 }
 
 impl Hub {
-    async fn order(&self, id: &SessionId, command: impl FnOnce(Ticket) -> Command) -> Result<()> {
+    pub(super) async fn order(
+        &self,
+        id: &SessionId,
+        command: impl FnOnce(Ticket) -> Command,
+    ) -> Result<()> {
         let done = self.0.lock().order(id, command);
         done.await
     }
@@ -76,21 +81,14 @@ impl Hub {
         Ok(())
     }
 
-    /// Presses a key in a mirrored dialog, if its screen is still at this revision.
-    pub async fn press(&self, request: &RequestId, revision: u64, key: Key) -> Result<()> {
-        let id = {
-            let state = self.0.lock();
-            let mut mirrors = state.sessions.values().filter_map(|it| it.mirror.as_ref());
-            let mirror = mirrors.find(|it| it.request_id == *request);
-            let mirror = mirror.context("that screen has closed, so the key was not sent")?;
-            mirror.session_id.clone()
-        };
-        let command = |ticket| Command::ScreenKey {
-            ticket,
-            revision,
-            key,
-        };
-        self.order(&id, command).await
+    /// Says what a session's folder has checked out.
+    pub fn set_checkout(&self, id: &SessionId, checkout: Checkout) {
+        let mut state = self.0.lock();
+        if let Some(live) = state.sessions.get_mut(id) {
+            live.record.session.branch = checkout.branch;
+            live.record.session.in_worktree = checkout.is_worktree;
+            state.publish(id);
+        }
     }
 
     /// Holds back every session that `includes`, provided that none of them is at work.

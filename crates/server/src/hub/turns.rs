@@ -23,6 +23,7 @@ impl State {
             ItemBody::User { text, .. } => {
                 let session = &mut live.record.session;
                 session.last_message = excerpt(text, 120);
+                session.last_sentence.clear();
                 if session.title.is_empty() {
                     session.title = excerpt(text, 60);
                 }

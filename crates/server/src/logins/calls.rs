@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use beckon_web::ws_types::access::{
-    CreatePairing, CreateToken, Device, GetServer, ListDevices, Login, Pairing, RevokeDevice,
-    ServerInfo,
+    CreatePairing, CreateToken, Device, GetServer, ListDevices, Login, Pairing, RenameDevice,
+    RevokeDevice, ServerInfo,
 };
 use url::Url;
 
@@ -38,6 +38,7 @@ pub fn routes() -> Api<Access> {
         .call(Right::Full, create_pairing)
         .call(Right::Full, create_token)
         .call(Right::Full, list_devices)
+        .call(Right::Full, rename_device)
         .call(Right::Full, revoke_device)
         .call(Right::View, describe_server)
 }
@@ -56,6 +57,10 @@ async fn list_devices(access: Access, caller: Caller, _: ListDevices) -> Result<
         ..device
     };
     Ok(access.logins.list()?.into_iter().map(mark).collect())
+}
+
+async fn rename_device(access: Access, _: Caller, request: RenameDevice) -> Result<()> {
+    access.logins.rename(&request.device_id, &request.name)
 }
 
 async fn revoke_device(access: Access, _: Caller, request: RevokeDevice) -> Result<()> {

@@ -11,7 +11,7 @@ use axum::http::StatusCode;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use beckon_web::ws_types::{
     DeviceId, Millis,
-    access::{Device, Login},
+    access::{Device, Login, Pair},
 };
 use parking_lot::Mutex;
 use rusqlite::{OptionalExtension, params};
@@ -52,30 +52,60 @@ impl Logins {
     }
 
     /// Trades a code for a login. The code is spent only if the login was stored.
-    pub fn pair(&self, code: &str, name: &str) -> Result<Login> {
+    pub fn pair(&self, request: &Pair) -> Result<Login> {
+        let code = request.code.rsplit("pair=").next().unwrap_or_default();
         let mut codes = self.codes.lock();
         codes.check(code, now()).map_err(|refusal| match refusal {
             Refusal::Wrong => Failure::new(StatusCode::FORBIDDEN, refusal),
             Refusal::TooManyGuesses => Failure::new(StatusCode::TOO_MANY_REQUESTS, refusal),
         })?;
-        let login = self.create(name)?;
+        let earlier = match &request.replaces {
+            Some(token) => self.identify(token)?.and_then(|caller| caller.device),
+            None => None,
+        };
+        let login = match earlier {
+            Some(device_id) => self.renew(device_id)?,
+            None => self.create(&request.name)?,
+        };
         codes.spend(code);
         Ok(login)
     }
 
+    /// Gives a device a new token in place of its old one.
+    fn renew(&self, device_id: DeviceId) -> Result<Login> {
+        let token = new_token();
+        let row = params![hash(&token), device_id.as_str()];
+        self.db
+            .write_durably(|db| {
+                Ok(db.execute("UPDATE devices SET token_hash = ? WHERE id = ?", row)?)
+            })
+            .context("cannot store the login")?;
+        Ok(Login { device_id, token })
+    }
+
+    pub fn rename(&self, device: &DeviceId, name: &str) -> Result<()> {
+        let row = params![checked_name(name)?, device.as_str()];
+        let changed = self
+            .db
+            .write(|db| Ok(db.execute("UPDATE devices SET name = ? WHERE id = ?", row)?))?;
+        ensure!(changed == 1, "unknown device {:?}", device.as_str());
+        Ok(())
+    }
+
+    /// What a device is called now.
+    pub fn name_of(&self, device: &DeviceId) -> Option<String> {
+        let read = |db: &rusqlite::Connection| {
+            let mut query = db.prepare_cached("SELECT name FROM devices WHERE id = ?")?;
+            Ok(query.query_row([device.as_str()], |row| row.get(0))?)
+        };
+        self.db.read(read).ok()
+    }
+
     pub fn create(&self, name: &str) -> Result<Login> {
-        let name = name.trim();
-        ensure!(
-            (1..=MAX_NAME_CHARS).contains(&name.chars().count())
-                && !name.contains(char::is_control),
-            "a device's name is one line of 1 to {MAX_NAME_CHARS} characters"
-        );
+        let name = checked_name(name)?;
         let login = Login {
             device_id: uuid::Uuid::new_v4().to_string().into(),
-            token: format!(
-                "beckon_{}",
-                URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())
-            ),
+            token: new_token(),
         };
         self.db
             .write_durably(|db| {
@@ -166,6 +196,20 @@ fn device_in(row: &rusqlite::Row) -> rusqlite::Result<Device> {
         last_seen_at: row.get::<_, Option<i64>>(3)?.map(|at| at as Millis),
         current: false,
     })
+}
+
+fn checked_name(name: &str) -> Result<&str> {
+    let name = name.trim();
+    ensure!(
+        (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control),
+        "a device's name is one line of 1 to {MAX_NAME_CHARS} characters"
+    );
+    Ok(name)
+}
+
+fn new_token() -> String {
+    let secret = URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>());
+    format!("beckon_{secret}")
 }
 
 /// A token is 256 random bits, so a fast hash with no salt is enough.

@@ -44,6 +44,11 @@ pub fn check(content: &PromptContent, mut answer: Answer) -> Result<Answer, Stri
     match &answer.selected_option {
         Some(value) => {
             offered(&content.options, value)?;
+            for request in content.questions.iter().filter(|_| content.is_burst()) {
+                if let Some(tick) = answer.answers.get(&request.id) {
+                    check_question(request, Some(tick))?;
+                }
+            }
             // The text would be lost, and may have been meant as a condition.
             if answer.text_value.is_some() && content.effect_of(&answer) != Some(Effect::Deny) {
                 return Err("Text goes alone or with a denial, not with this option.".into());

@@ -152,6 +152,7 @@ impl Record {
             by: by.clone(),
             decided_at: *at,
             answer: taken.map(|attempt| attempt.answer.clone()),
+            tool_row: self.key.tool_row(),
         })
     }
 }

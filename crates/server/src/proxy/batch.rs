@@ -1,16 +1,16 @@
 //! A burst of requests to one host is one prompt. Once that is shown, later requests make another.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use beckon_agents::support::prompts::permission;
 use beckon_web::ws_types::{
-    Action, Actor, ActorKind, Answer, Effect, PromptContent, PromptOption, Question, Session,
-    SessionId,
+    Action, Actor, ActorKind, Answer, Effect, Outcome, PromptContent, PromptOption, PromptResponse,
+    Question, RequestId, Session, SessionId,
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use super::{Proxy, Target, rules};
 
@@ -35,6 +35,8 @@ pub struct Batches {
     gathering: Arc<Mutex<Gathering>>,
     /// Each held request keeps a clone of its session's.
     held: Arc<Mutex<HashMap<SessionId, Arc<()>>>>,
+    /// Changes when a rule has been added.
+    rules_added: watch::Sender<()>,
 }
 
 impl Batches {
@@ -89,27 +91,55 @@ async fn ask(
 ) -> Option<()> {
     batch.retain(|request| !request.verdict.is_closed());
     let lines: Vec<_> = batch.iter().map(|request| request.line.as_str()).collect();
-    let mut held = proxy
-        .hub
-        .hold(
-            &session.session_id,
-            content(target, &lines)?,
-            proxy.timeout_of(&session.session_id),
-        )
-        .ok()?;
+    let id = &session.session_id;
+    let content = content(target, &lines)?;
+    let mut held = proxy.hub.hold(id, content, proxy.timeout_of(id)).ok()?;
+    let request_id = held.request_id.clone();
     let (answer, by) = tokio::select! {
+        biased;
         answer = held.answer() => answer?,
+        never = allow_once_covered(proxy, session, target, request_id) => match never {},
         _ = join_all(batch.iter_mut().map(|request| request.verdict.closed())) => return None,
     };
-    if held.content.effect_of(&answer) == Some(Effect::AllowAlways)
-        && let Err(error) = rules::add(&proxy.db, &session.cwd, target)
-    {
-        tracing::error!("cannot store the rule: {error:#}");
+    if held.content.effect_of(&answer) == Some(Effect::AllowAlways) {
+        match rules::add(&proxy.db, &session.cwd, target) {
+            Ok(()) => proxy.batches.rules_added.send_replace(()),
+            Err(error) => tracing::error!("cannot store the rule: {error:#}"),
+        }
     }
     for (index, request) in batch.into_iter().enumerate() {
-        let _ = request.verdict.send(verdict(&answer, &by, index));
+        let verdict = verdict(&held.content, &answer, &by, index);
+        // Its caller may have hung up.
+        let _ = request.verdict.send(verdict);
     }
     Some(())
+}
+
+/// Answers a prompt as a person would, as soon as a rule covers its requests.
+async fn allow_once_covered(
+    proxy: &Proxy,
+    session: &Session,
+    target: &Target,
+    request_id: RequestId,
+) -> Infallible {
+    let mut rules_added = proxy.batches.rules_added.subscribe();
+    while !rules::covers(&proxy.db, &session.cwd, target) {
+        // The proxy holds the sender.
+        let _ = rules_added.changed().await;
+    }
+    let response = PromptResponse {
+        request_id,
+        answer: Answer::option(PromptOption::ALLOW),
+        ..PromptResponse::default()
+    };
+    let by = Actor {
+        kind: ActorKind::Rule,
+        name: Some(format!("the rule for {}:{}", target.host, target.port)),
+    };
+    if let Err(error) = proxy.hub.answer(response, by).await {
+        tracing::warn!("a rule cannot answer: {error:#}");
+    }
+    std::future::pending().await
 }
 
 fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptContent> {
@@ -147,19 +177,15 @@ fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptConte
     Some(content)
 }
 
-fn verdict(answer: &Answer, by: &Actor, index: usize) -> Verdict {
-    let own = || answer.answers.get(&index.to_string())?.selected.first();
-    match (
-        answer
-            .selected_option
-            .as_ref()
-            .or_else(own)
-            .map(String::as_str),
-        &answer.text_value,
-    ) {
-        (Some(PromptOption::ALLOW | PromptOption::ALLOW_ALWAYS), _) => Ok(()),
+fn verdict(content: &PromptContent, answer: &Answer, by: &Actor, index: usize) -> Verdict {
+    let is_allowed = match content.questions.get(index) {
+        Some(request) => content.allows(request, answer),
+        None => content.outcome_of(answer) == Outcome::Allowed,
+    };
+    match &answer.text_value {
+        _ if is_allowed => Ok(()),
         _ if by.kind == ActorKind::Timer => Err("Nobody allowed this request in time.".into()),
-        (_, Some(reason)) => Err(format!("The user denied this request: {reason}")),
-        (_, None) => Err("The user denied this request.".into()),
+        Some(reason) => Err(format!("The user denied this request: {reason}")),
+        None => Err("The user denied this request.".into()),
     }
 }

@@ -1,6 +1,7 @@
 //! Notifications: Web Push to each device, and an optional webhook.
 
 mod notification;
+mod retry;
 mod subscriptions;
 mod vapid;
 mod webhook;

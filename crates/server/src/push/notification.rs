@@ -85,6 +85,12 @@ impl Notification {
             open: (open.len() <= MAX_LISTED).then_some(open),
         })
     }
+
+    /// Whether it is still worth sending. One for a prompt that has closed is not.
+    pub fn is_current(&self, notifier: &Notifier) -> bool {
+        let is_open = |id: &RequestId| notifier.hub.prompts().iter().any(|it| it.request_id == *id);
+        self.request_id.as_ref().is_none_or(is_open)
+    }
 }
 
 fn actions(content: &PromptContent, folder: &str) -> Vec<Action> {

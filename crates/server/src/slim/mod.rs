@@ -17,7 +17,7 @@ use beckon_web::{
 };
 use serde::Serialize;
 
-pub use self::rows::row;
+pub use self::rows::{MAX_FOLDED_BYTES, cut_decision, row};
 
 /// A larger prompt is left out.
 const MAX_PROMPT_BYTES: usize = 16 << 10;

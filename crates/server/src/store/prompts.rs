@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use beckon_agents::RequestKey;
-use beckon_web::ws_types::{Decision, InteractivePrompt, PromptContent, RequestId, SessionId};
+use beckon_web::ws_types::{
+    Decision, InteractivePrompt, PromptContent, RequestId, SessionId, ledger::LedgerPlace,
+};
 use rusqlite::{Row, Transaction, params};
 
 use super::{Db, format};
@@ -82,6 +84,32 @@ impl Db {
         let mut decisions = self.rows(sql, params, read_decision)?;
         decisions.reverse();
         Ok(decisions)
+    }
+
+    /// The decisions before a place, newest first, each with its own.
+    pub fn ledger_before(
+        &self,
+        place: Option<LedgerPlace>,
+        session: Option<&SessionId>,
+        limit: usize,
+    ) -> Result<Vec<(LedgerPlace, Decision)>> {
+        let LedgerPlace(closed_at, row) = place.unwrap_or(LedgerPlace(i64::MAX, i64::MAX));
+        let sql = "SELECT rowid, id, session_id, closed_at, record FROM prompts
+                   WHERE closed_at IS NOT NULL AND (closed_at, rowid) < (?1, ?2)
+                     AND (?3 IS NULL OR session_id = ?3)
+                   ORDER BY closed_at DESC, rowid DESC LIMIT ?4";
+        let params = params![closed_at, row, session.map(SessionId::as_str), limit as i64];
+        self.rows(sql, params, |row| {
+            let place = LedgerPlace(row.get("closed_at")?, row.get(0)?);
+            Ok((place, read_decision(row)?))
+        })
+    }
+
+    /// A prompt's decision, if it has been closed.
+    pub fn decision(&self, id: &RequestId) -> Result<Option<Decision>> {
+        let sql = "SELECT id, session_id, closed_at, record FROM prompts
+                   WHERE closed_at IS NOT NULL AND id = ?";
+        Ok(self.rows(sql, [id.as_str()], read_decision)?.pop())
     }
 
     fn close_unreadable(&self, id: &str) {

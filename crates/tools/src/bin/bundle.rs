@@ -130,6 +130,14 @@ fn split_and_bind(wasm: &Path, scratch: &Path, release: bool) -> Result<Program>
         !imports_scripts,
         "wasm-bindgen's JavaScript snippets are not bundled; put the script in public/"
     );
+    // A library of Leptos's exports these for streamed server calls, which the app does not make.
+    let exports = &mut output.wasm_mut().exports;
+    let unused = exports
+        .iter()
+        .filter(|it| it.name.contains("intounderlying"));
+    for id in unused.map(|it| it.id()).collect::<Vec<_>>() {
+        exports.delete(id);
+    }
     Ok(Program {
         glue: output.js().to_owned(),
         wasm: output.wasm_mut().emit_wasm(),

@@ -3,11 +3,10 @@
 use beckon_web::{
     state::{
         omitted::has_more,
-        text::{notice_text, reveal, size, subject},
+        record,
+        text::{excerpt, notice_text, reveal, size, subject},
     },
-    ws_types::{
-        Item, ItemBody, NoticeKind, Outcome, TaskState, ToolCall, ToolState, describe_ending,
-    },
+    ws_types::{Item, ItemBody, NoticeKind, Outcome, TaskState, ToolCall, ToolState},
 };
 use ratatui::text::{Line, Span};
 
@@ -85,17 +84,18 @@ pub fn row(item: &Item, verbose: bool, width: usize, theme: &Theme) -> Lines {
         } => paragraph(Span::styled("! ", theme.bad), text, theme.bad, width),
         ItemBody::Notice { notice: kind, text } => notice(notice_text(*kind, text)),
         ItemBody::Decision(it) => {
-            let mark = if matches!(it.outcome, Outcome::Allowed | Outcome::Answered) {
+            let mark = if matches!(record::outcome(it), Outcome::Allowed | Outcome::Answered) {
                 span("  ✓ ", theme.good)
             } else {
                 span("  ✗ ", theme.bad)
             };
-            let words = format!(
-                "{}: {}",
-                describe_ending(it.outcome, &it.by),
-                subject(&it.prompt.content)
-            );
-            vec![clip(vec![mark, span(&words, theme.muted)], width)]
+            let words = format!("{}: {}", record::ending(it), subject(&it.prompt.content));
+            let mut lines = vec![clip(vec![mark, span(&words, theme.muted)], width)];
+            for choice in record::choices(it) {
+                let words = format!("    {} {}", choice.heading(), excerpt(&choice.value, 200));
+                lines.push(clip(vec![span(&words, theme.muted)], width));
+            }
+            lines
         }
         ItemBody::Review { .. } => {
             notice("A review by another agent began here. It is in /sessions.")

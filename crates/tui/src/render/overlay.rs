@@ -5,7 +5,7 @@ use std::rc::Rc;
 use beckon_web::{
     state::{
         disclosure::{Fact, disclose},
-        text::{description, reveal, size},
+        text::{description, hidden_in, reveal, size, spell_out},
     },
     ws_types::{InteractivePrompt, PromptType},
 };
@@ -29,7 +29,14 @@ const LABEL_COLUMNS: usize = 12;
 pub fn request(prompt: &InteractivePrompt, folder: &str, width: usize, theme: &Theme) -> Lines {
     let content = &prompt.content;
     let shown = disclose(content, folder);
-    let plain = |text: &str, style| paragraph(Span::default(), &reveal(text), style, width);
+    let plain = |text: &str, style| {
+        paragraph(
+            Span::default(),
+            &spell_out(text, hidden_in(content)),
+            style,
+            width,
+        )
+    };
     let mut lines = Lines::new();
     if let Some(note) = &prompt.note {
         lines = plain(&format!("The last answer was not taken: {note}"), theme.bad);
@@ -169,6 +176,7 @@ fn choices(overlay: &Overlay, width: usize, theme: &Theme) -> (Lines, usize) {
             "",
         )
     });
+    let is_hidden = hidden_in(&overlay.prompt.content);
     for (row, (label, detail)) in options.chain(own).enumerate() {
         let (mark, style) = if row == overlay.cursor {
             ('❯', theme.accent.patch(theme.strong))
@@ -176,8 +184,8 @@ fn choices(overlay: &Overlay, width: usize, theme: &Theme) -> (Lines, usize) {
             (' ', Default::default())
         };
         let spans = [
-            span(&reveal(&label), style),
-            span(&format!("  {}", reveal(detail)), theme.muted),
+            span(&spell_out(&label, is_hidden), style),
+            span(&format!("  {}", spell_out(detail, is_hidden)), theme.muted),
         ];
         lines.extend(wrap(
             &spans,

@@ -77,6 +77,8 @@ pub struct ClaudeAdapter {
     retry: Option<(String, Instant)>,
     /// Whether a person could be answering at the terminal.
     attended: bool,
+    /// Whether the last command's dialog offered auto mode. `None` before the first.
+    has_auto_mode: Option<bool>,
     /// When to look again, even if nothing changes.
     alarm: Option<Instant>,
     synced: bool,
@@ -110,6 +112,7 @@ impl ClaudeAdapter {
             unclaimed_since: None,
             retry: None,
             attended: false,
+            has_auto_mode: None,
             alarm: None,
             synced: false,
             launch,

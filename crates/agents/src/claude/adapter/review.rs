@@ -182,7 +182,7 @@ impl ClaudeAdapter {
             .is_some_and(|id| self.hook_server.is_waiting(id))
     }
 
-    /// Reports new requests and closes those that have gone. Says whether the screen needs the keypad.
+    /// Reports new requests and closes those that have gone. Says whether the screen is a known one.
     pub(super) fn review_requests(&mut self, view: &View, attached: bool) -> Reading {
         let dialog = match view {
             View::Dialog(dialog) => Some(dialog),
@@ -295,14 +295,24 @@ impl ClaudeAdapter {
         request.was_shown |= own_dialog.is_some();
 
         let is_young = scene.now < request.raised + HOOK_DELAY;
-        // A plan's options depend on its dialog, so that is waited for.
-        let is_ready = is_hooked && (request.kind() != Kind::Plan || !is_young);
+        if let Some(dialog) = own_dialog.filter(|_| request.is_command()) {
+            self.has_auto_mode = Some(prompts::offers_auto_mode(dialog));
+        }
+        // Only a dialog shows which modes there are, so a plan's is waited for, and the first command's.
+        let needs_dialog = request.kind() == Kind::Plan
+            || (request.is_command() && self.has_auto_mode.is_none() && !request.hides_dialog());
+        let is_ready = is_hooked && (!needs_dialog || !is_young);
         let is_unexplained = !is_young && !scene.is_clear;
         let must_stay_open = is_in_doubt && self.recovered.contains(key);
         let is_due = is_ready || own_dialog.is_some() || is_unexplained || must_stay_open;
         if is_due && !request.reported {
             request.reported = true;
-            let content = prompts::content(request, own_dialog, &self.folder);
+            let content = prompts::content(
+                request,
+                own_dialog,
+                &self.folder,
+                self.has_auto_mode == Some(true),
+            );
             self.report.ask(key, content);
         }
         if is_hooked && scene.attached && request.hides_dialog() {

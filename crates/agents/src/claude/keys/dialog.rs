@@ -27,7 +27,7 @@ pub struct DialogKeys<'a> {
     pub request: &'a Request,
 }
 
-/// Whether keys can work this dialog. The screen reader's questions are left to the hook and the keypad.
+/// Whether keys can work this dialog. The screen reader's questions are left to the hook and the live terminal.
 pub fn can_work(dialog: &Dialog) -> bool {
     !dialog.is_flat() || matches!(dialog.kind, Kind::Permission | Kind::Plan)
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use beckon_agents::RequestKey;
 use beckon_web::ws_types::{
-    Action, Actor, ActorKind, Answer, Decision, Effect, FolderAccess, InteractivePrompt, Outcome,
-    PromptContent, PromptOption, PromptType, Question, QuestionAnswer, RequestId, ResponseId,
-    SessionId, TextInput,
+    Action, Actor, ActorKind, Answer, Decision, Effect, FolderAccess, InteractivePrompt, ItemId,
+    Outcome, PromptContent, PromptOption, PromptType, Question, QuestionAnswer, RequestId,
+    ResponseId, ScreenMirror, SessionId, TextInput,
 };
 use serde_json::Value;
 
@@ -101,9 +101,19 @@ stored_struct! {
             "textInput" => text_input: Option<TextInput>,
             "questions" => questions: Vec<Question>,
             "folder" => folder: Option<FolderAccess>,
+            "screen" => screen: Option<ScreenMirror>,
+        }
+    }
+}
+
+stored_struct! {
+    StoredScreen for ScreenMirror {
+        required {
+            "text" => text: String,
         }
         unstored {
-            screen,
+            revision,
+            quiet,
         }
     }
 }
@@ -249,6 +259,7 @@ stored_struct! {
         }
         optional {
             "answer" => answer: Option<Answer>,
+            "toolRow" => tool_row: Option<ItemId>,
         }
     }
 }
@@ -281,6 +292,7 @@ stored_enum! {
         "terminal" => Terminal,
         "timer" => Timer,
         "agent" => Agent,
+        "rule" => Rule,
         "unknown" => Unknown,
     }
 }

@@ -49,6 +49,9 @@ stored_struct! {
         optional {
             "title" => title: String,
             "lastMessage" => last_message: String,
+            "lastSentence" => last_sentence: String,
+            "branch" => branch: Option<String>,
+            "inWorktree" => in_worktree: bool,
             "mode" => mode: Option<String>,
             "pendingMode" => pending_mode: Option<String>,
             "modes" => modes: Vec<Mode>,
