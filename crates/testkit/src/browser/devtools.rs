@@ -7,7 +7,7 @@ use fantoccini::{error::CmdError, wd::WebDriverCompatibleCommand};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::Page;
+use super::{Engine, Page};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Screen {
@@ -55,6 +55,7 @@ impl Page {
         reply.unwrap_or_else(|error| panic!("{method} failed: {error}"))
     }
 
+    /// Other engines than Chromium only get a window of that width, as far as they allow it.
     pub async fn set_screen(
         &self,
         Screen {
@@ -65,6 +66,12 @@ impl Page {
             dark,
         }: Screen,
     ) {
+        if self.engine() != Engine::Chromium {
+            let resize = async |client: &fantoccini::Client| {
+                client.set_window_size(width, height + 100).await
+            };
+            return self.drive(resize).await.unwrap();
+        }
         let metrics =
             json!({"width": width, "height": height, "deviceScaleFactor": scale, "mobile": touch});
         self.cdp("Emulation.setDeviceMetricsOverride", metrics)
@@ -86,6 +93,10 @@ impl Page {
             return;
         };
         std::fs::create_dir_all(&folder).unwrap();
+        if self.engine() != Engine::Chromium {
+            let file = format!("{name}-{:?}.png", self.engine());
+            return self.screenshot(folder.join(file)).await;
+        }
         for light in [SMALL_PHONE, PHONE, DESKTOP] {
             for (theme, screen) in [("light", light), ("dark", light.dark())] {
                 self.set_screen(screen).await;

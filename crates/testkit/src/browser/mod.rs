@@ -1,28 +1,25 @@
-//! Real Chromium, driven through chromedriver.
+//! Real browsers, driven through WebDriver.
 //!
 //! A [`Browser`] is one device, and each [`Page`] is one of its tabs. Every method waits for what it needs, and
 //! panics with the page's text, its console and the path of a screenshot if that never comes.
 
 mod devtools;
+mod engine;
 mod page;
 mod target;
 
-use std::{process::Stdio, sync::Arc};
+use std::sync::Arc;
 
 use beckon_web::ws_types::access::CreatePairing;
 use fantoccini::{Client, ClientBuilder, wd::WindowHandle};
 use hyper_util::client::legacy::connect::HttpConnector;
-use rustix::process::{Pid, Signal, geteuid, kill_process_group};
-use serde_json::{Value, json};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
-use tokio::{
-    io::{AsyncBufReadExt, BufReader},
-    process::{Child, Command},
-    sync::Mutex,
-};
+use tokio::{process::Child, sync::Mutex};
 
 pub use self::{
     devtools::{DESKTOP, PHONE, SMALL_PHONE, Screen},
+    engine::Engine,
     page::Page,
     target::{Target, button, css, field},
 };
@@ -30,9 +27,6 @@ use crate::World;
 
 /// Keys for [`Page::press`].
 pub use fantoccini::key::Key as BrowserKey;
-
-/// The flags that the wasm tests use too.
-const SETTINGS: &str = include_str!("../../../../webdriver.json");
 
 /// Inter, where it is installed, is nearer to a phone's font than a server's default is.
 const FONTS: &str = r#"<fontconfig><alias binding="strong">
@@ -42,6 +36,7 @@ const FONTS: &str = r#"<fontconfig><alias binding="strong">
 pub struct Browser(Arc<Driver>);
 
 struct Driver {
+    engine: Engine,
     client: Client,
     /// The window that WebDriver's commands go to, or none before the first page.
     current: Mutex<Option<WindowHandle>>,
@@ -51,7 +46,7 @@ struct Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        // chromedriver leads a group of its own, which holds Chromium's processes.
+        // The driver leads a group of its own, which holds the browser's processes.
         if let Some(group) = self.process.id().and_then(|id| Pid::from_raw(id as i32)) {
             let _ = kill_process_group(group, Signal::KILL);
         }
@@ -59,29 +54,23 @@ impl Drop for Driver {
 }
 
 impl Browser {
+    /// Starts Chromium.
     pub async fn start() -> Self {
+        Self::start_with(Engine::Chromium).await
+    }
+
+    pub async fn start_with(engine: Engine) -> Self {
         let profile = tempfile::tempdir().unwrap();
         std::fs::create_dir(profile.path().join("fontconfig")).unwrap();
         std::fs::write(profile.path().join("fontconfig/fonts.conf"), FONTS).unwrap();
-        let mut process = Command::new("chromedriver")
-            .arg("--port=0")
-            .envs(
-                ["HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"]
-                    .map(|name| (name, profile.path())),
-            )
-            .stdout(Stdio::piped())
-            .process_group(0)
-            .kill_on_drop(true)
-            .spawn()
-            .expect("browser tests need chromedriver on PATH");
-        let address = format!("http://127.0.0.1:{}", announced_port(&mut process).await);
-        let mut builder = ClientBuilder::new(HttpConnector::new());
-        let client = builder
-            .capabilities(capabilities())
-            .connect(&address)
+        let (process, port) = engine.start_driver(profile.path()).await;
+        let client = ClientBuilder::new(HttpConnector::new())
+            .capabilities(engine.capabilities())
+            .connect(&format!("http://127.0.0.1:{port}"))
             .await
-            .expect("Chromium did not start");
+            .unwrap_or_else(|error| panic!("{engine:?} did not start: {error}"));
         Self(Arc::new(Driver {
+            engine,
             client,
             current: Mutex::default(),
             process,
@@ -116,37 +105,4 @@ impl Browser {
         page.goto(url).await;
         page
     }
-}
-
-async fn announced_port(driver: &mut Child) -> u16 {
-    let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines();
-    while let Some(line) = lines.next_line().await.unwrap() {
-        if let Some((_, port)) = line.split_once("started successfully on port ") {
-            tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
-            return port.trim_end_matches('.').parse().unwrap();
-        }
-    }
-    panic!("chromedriver exited before it listened");
-}
-
-fn capabilities() -> fantoccini::wd::Capabilities {
-    let mut settings: Value = serde_json::from_str(SETTINGS).unwrap();
-    let flags = settings["goog:chromeOptions"]["args"]
-        .as_array_mut()
-        .unwrap();
-    flags.extend(
-        [
-            "--disable-dev-shm-usage",
-            "--host-resolver-rules=MAP lan.test 127.0.0.1",
-            "--window-size=1400,1000",
-        ]
-        .map(Value::from),
-    );
-    // Chromium refuses to start as root with its sandbox on.
-    if geteuid().is_root() {
-        flags.push("--no-sandbox".into());
-    }
-    settings["goog:loggingPrefs"] = json!({"browser": "ALL"});
-    settings["timeouts"] = json!({"script": 90_000});
-    serde_json::from_value(settings).unwrap()
 }

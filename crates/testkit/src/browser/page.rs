@@ -15,7 +15,7 @@ use fantoccini::{
 use serde_json::{Value, json};
 
 use super::{
-    Browser, BrowserKey,
+    Browser, BrowserKey, Engine,
     target::{FIND, Target, css},
 };
 use crate::WAIT_TIMEOUT;
@@ -31,6 +31,10 @@ pub struct Page {
 impl Page {
     pub(super) fn new(browser: Browser, window: WindowHandle) -> Self {
         Self { browser, window }
+    }
+
+    pub fn engine(&self) -> Engine {
+        self.browser.0.engine
     }
 
     /// Runs WebDriver commands in this tab, and lets no other tab's in between.
@@ -144,7 +148,10 @@ impl Page {
     /// Types key by key at the end of an input.
     pub async fn type_text(&self, target: impl Into<Target>, text: &str) {
         self.act("be typed in", target.into(), async |element| {
-            element.send_keys(text).await
+            // Only Chromium's driver takes a line end for Enter.
+            element
+                .send_keys(&text.replace('\n', &BrowserKey::Enter))
+                .await
         })
         .await;
     }
@@ -166,11 +173,21 @@ impl Page {
     }
 
     /// Holds these keys down in order, then lets them go.
-    pub async fn press(&self, chord: &[BrowserKey]) {
-        let keys = || chord.iter().map(|key| char::from(*key));
+    pub async fn press<Key: Copy + Into<char>>(&self, chord: &[Key]) {
+        let keys = || chord.iter().map(|&key| key.into());
         let strokes = keys()
             .map(|value| KeyAction::Down { value })
             .chain(keys().rev().map(|value| KeyAction::Up { value }));
+        let actions = strokes.fold(KeyActions::new("keyboard".into()), InputSource::then);
+        self.drive(async |client| client.perform_actions(actions).await)
+            .await
+            .unwrap();
+    }
+
+    /// Types each character into whatever has the focus.
+    pub async fn press_keys(&self, text: &str) {
+        let stroke = |value| [KeyAction::Down { value }, KeyAction::Up { value }];
+        let strokes = text.chars().flat_map(stroke);
         let actions = strokes.fold(KeyActions::new("keyboard".into()), InputSource::then);
         self.drive(async |client| client.perform_actions(actions).await)
             .await

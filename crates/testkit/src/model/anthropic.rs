@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     Heard, Model, events, list, new_id,
-    script::{Action, PLAN, Reply},
+    script::{Action, Reply},
 };
 
 /// A message that ends in this is answered with a server error, however often it is tried.
@@ -85,9 +85,9 @@ fn block(action: Action, request: &str) -> Value {
             json!({"file_path": path(&name), "old_string": "beta", "new_string": "BETA"}),
         ),
         Action::Ask(questions) => tool("AskUserQuestion", json!({"questions": questions})),
-        Action::DraftPlan => tool(
+        Action::DraftPlan(plan) => tool(
             "Write",
-            json!({"file_path": found(&PLAN_FILE, 0), "content": PLAN}),
+            json!({"file_path": found(&PLAN_FILE, 0), "content": plan}),
         ),
         Action::ProposePlan => tool("ExitPlanMode", json!({})),
         Action::Tasks => tool(

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     Heard, Model, events, list,
-    script::{Action, PLAN, Reply},
+    script::{Action, Reply},
 };
 
 fn hear(body: &Value) -> Heard {
@@ -82,9 +82,9 @@ fn parts(action: Action) -> Vec<Value> {
             }
             call("ask_user", json!({"questions": questions}))
         }
-        Action::DraftPlan => call(
+        Action::DraftPlan(plan) => call(
             "write_file",
-            json!({"file_path": "plan.md", "content": PLAN}),
+            json!({"file_path": "plan.md", "content": plan}),
         ),
         Action::ProposePlan => call("exit_plan_mode", json!({"plan_filename": "plan.md"})),
         Action::Tasks => call(

@@ -67,7 +67,7 @@ fn item(action: Action) -> Value {
                 json!({"questions": asked.iter().map(question).collect::<Vec<_>>()}),
             )
         }
-        Action::DraftPlan | Action::ProposePlan => {
+        Action::DraftPlan(_) | Action::ProposePlan => {
             say(&format!("<proposed_plan>\n{PLAN}</proposed_plan>\n"))
         }
         Action::Tasks => call(

@@ -32,7 +32,8 @@ pub enum Action {
     /// Changes `beta` to `BETA` in this file.
     Edit(String),
     Ask(Vec<Value>),
-    DraftPlan,
+    /// Writes this text to the file that holds the plan.
+    DraftPlan(String),
     ProposePlan,
     Tasks,
     /// A server, its tool and the arguments.
@@ -128,7 +129,11 @@ pub fn steps(line: &str) -> Vec<Vec<Action>> {
         "edit" => vec![vec![Read(rest.into())], vec![Edit(rest.into())]],
         "read" => vec![each().map(Read).collect()],
         "ask" => one(Ask(questions(rest))),
-        "plan" => vec![vec![DraftPlan], vec![ProposePlan]],
+        "plan" => {
+            let step = |number| format!("{number}. Copy the `orders` of region {number} ✔️\n");
+            let more: String = (3..rest.parse().unwrap_or(0)).map(step).collect();
+            vec![vec![DraftPlan(format!("{PLAN}{more}"))], vec![ProposePlan]]
+        }
         "tasks" => one(Tasks),
         "mcp" => one(Mcp(
             first.split('.').next().unwrap().into(),

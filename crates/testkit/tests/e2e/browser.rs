@@ -114,19 +114,15 @@ async fn geminis_questions_are_answered_by_tap_by_text_and_by_keyboard() {
         "return document.activeElement.role === 'dialog'",
     )
     .await;
-    for key in [
-        BrowserKey::Tab,
-        BrowserKey::Tab,
-        BrowserKey::Tab,
-        BrowserKey::Tab,
-        BrowserKey::Enter,
-    ] {
-        page.press(&[key]).await;
+    // The header's two buttons and its link, the body, and Red come first.
+    for _ in 0..6 {
+        page.press(&[BrowserKey::Tab]).await;
     }
+    page.press(&[BrowserKey::Enter]).await;
     world.model.hears_result(r#"{"0":"Green"}"#).await;
 
     session.send("/theme").await;
-    page.find(css(".screen").with_text("Theme")).await;
+    page.find(css(".cells").with_text("Theme")).await;
     page.assert_accessible().await;
     page.click(option("Esc")).await;
     session.idle().await;

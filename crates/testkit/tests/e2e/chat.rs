@@ -84,6 +84,10 @@ async fn the_composer_keeps_drafts_queues_completes_and_attaches() {
     let message = || field("Message");
 
     page.type_text(message(), "see @not").await;
+    page.find(button("@notes.txt")).await;
+    page.press(&[BrowserKey::Home]).await;
+    page.lacks(button("@notes.txt")).await;
+    page.press(&[BrowserKey::End]).await;
     page.click(button("@notes.txt")).await;
     page.press(&[BrowserKey::Shift, BrowserKey::Enter]).await;
     page.eval("document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: 'Enter', isComposing: true, bubbles: true }))").await;
@@ -266,6 +270,15 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
         "a token redraws only its own message"
     );
     page.until("the view follows", "const list = document.querySelector('.transcript'); return list.scrollHeight - list.scrollTop - list.clientHeight < 40").await;
+
+    session.idle().await;
+    page.eval("document.querySelector('.transcript').scrollTop = 0")
+        .await;
+    page.find(button("Latest")).await;
+    page.type_text(field("Message"), "sent from far above\n")
+        .await;
+    page.shows("You said: sent from far above").await;
+    page.lacks(button("Latest")).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

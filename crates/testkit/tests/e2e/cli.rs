@@ -113,7 +113,7 @@ async fn bad_input_is_refused_by_its_cause() {
         ),
         (
             &["new", "codex", "--detach", "--hold-network"],
-            "does not work with Codex",
+            "network requests cannot be held",
         ),
         (&["send", "nope", "hi"], "unknown session \"nope\""),
         (

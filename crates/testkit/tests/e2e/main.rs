@@ -1,4 +1,4 @@
-//! End-to-end tests: the real agents in real tmux, and real Chromium. Only the model is scripted.
+//! End-to-end tests: the real agents in real tmux, and real browsers. Only the model is scripted.
 
 /// Makes a test for each agent out of a function that takes the agent's name.
 macro_rules! for_each_agent {
@@ -22,6 +22,30 @@ macro_rules! for_each_agent {
     )*};
 }
 
+/// Makes a test for each browser engine out of a function that takes one.
+macro_rules! for_each_engine {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use beckon_testkit::browser::Engine;
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn chromium() {
+                super::$test(Engine::Chromium).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn firefox() {
+                super::$test(Engine::Firefox).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn webkit() {
+                super::$test(Engine::WebKit).await;
+            }
+        }
+    )*};
+}
+
 mod alias;
 mod app_states;
 mod attach;
@@ -35,14 +59,19 @@ mod codex;
 mod codex_setups;
 mod codex_truth;
 mod crashes;
+mod devices;
 mod gemini;
 mod gemini_setups;
 mod headless;
+mod inbox;
+mod live_terminal;
 mod network;
 mod once;
+mod overlay;
 mod phone;
 mod prompts;
 mod push;
+mod records;
 mod resume;
 mod rollback;
 mod runs;
@@ -57,9 +86,9 @@ mod upgrade;
 
 use beckon_testkit::{
     Session, Terminal, World,
-    browser::{Browser, Page, Screen, Target, button},
+    browser::{Browser, Engine, Page, Screen, Target, button},
 };
-use beckon_web::ws_types::{Answer, InteractivePrompt, QuestionAnswer};
+use beckon_web::ws_types::{Answer, InteractivePrompt, QuestionAnswer, calls::StartSession};
 
 fn allow() -> Answer {
     Answer::option("allow")
@@ -124,9 +153,25 @@ const OVERLAY: &str = "[role=dialog]";
 
 /// A newly paired browser, showing a session.
 async fn page_of(world: &World, session: &Session, screen: Screen) -> Page {
-    let page = Browser::start().await.pair(world, screen).await;
+    page_in(Engine::Chromium, world, session, screen).await
+}
+
+/// The same in any engine.
+async fn page_in(engine: Engine, world: &World, session: &Session, screen: Screen) -> Page {
+    let page = Browser::start_with(engine).await.pair(world, screen).await;
     page.open(&format!("s/{}", session.id)).await;
     page
+}
+
+/// An idle session with a title.
+async fn titled(world: &World, agent: &str, title: &str) -> Session {
+    let request = StartSession {
+        title: title.into(),
+        ..world.request(agent)
+    };
+    let session = world.launch(&request).await;
+    session.idle().await;
+    session
 }
 
 /// Serves some routes on loopback, and gives the port.

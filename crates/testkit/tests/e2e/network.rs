@@ -9,8 +9,12 @@ use axum::{
     http::Uri,
     routing::get,
 };
-use beckon_testkit::{Session, World, browser::PHONE, eventually, until};
-use beckon_web::ws_types::{Answer, AnswerResult, calls::StartSession};
+use beckon_testkit::{
+    Session, World,
+    browser::{PHONE, css},
+    eventually, until,
+};
+use beckon_web::ws_types::{ActorKind, Answer, AnswerResult, Outcome, calls::StartSession};
 use futures_util::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::{
@@ -294,4 +298,56 @@ async fn bursts_withdrawals_upgrades_and_limits() {
         *log.lock() == ["/b", "/socket"]
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn ticks_count_under_every_button_and_a_rule_releases_what_it_covers() {
+    let world = World::start().await;
+    let (port, log) = host(&world).await;
+    let session = held_session(&world, "claude").await;
+    let page = page_of(&world, &session, PHONE).await;
+    let url = format!("http://127.0.0.1:{port}");
+    let burst =
+        format!("run: curl -sS -Z --parallel-immediate {url}/kept --next -X DELETE {url}/items/7");
+    session.send(&burst).await;
+    page.find(option("Allow all")).await;
+    let rows = page.texts(".request legend").await;
+    let place = rows.iter().position(|it| it == "DELETE /items/7").unwrap() + 1;
+    page.click(css(&format!(".request:nth-of-type({place}) .choice")).with_text("Deny"))
+        .await;
+    page.assert_accessible().await;
+    page.record("burst", PHONE).await;
+    page.click(option("Allow the rest")).await;
+    session.idle().await;
+    assert_eq!(*log.lock(), ["/kept"]);
+    let row = page
+        .find(css(".decision").with_text("Partly allowed"))
+        .await;
+    assert!(
+        row.contains(&format!("DELETE 127.0.0.1:{port}/items/7")),
+        "{row}"
+    );
+
+    let one_by_one = form(&[("0", &["deny"], None), ("1", &["deny"], None)]);
+    session.exchange(&burst, one_by_one).await;
+    assert_eq!(session.ledger().await[1].outcome, Outcome::Denied);
+
+    let script = format!(
+        "curl -sS {url}/early &\nuntil [ -e go ]; do sleep 0.1; done\ncurl -sS {url}/late\nwait"
+    );
+    world.write("two.sh", &script);
+    let early = session.ask("run: sh two.sh").await;
+    world.write("go", "");
+    eventually("both are held", async || {
+        session.prompts().await.get(1).cloned()
+    })
+    .await;
+    session.answer(&early, Answer::option("allow-always")).await;
+    session.idle().await;
+    assert_eq!(log.lock().len(), 3);
+    let released = session.ledger().await.pop().unwrap();
+    assert_eq!(
+        (released.outcome, released.by.kind),
+        (Outcome::Allowed, ActorKind::Rule)
+    );
 }

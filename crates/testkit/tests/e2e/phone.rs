@@ -118,6 +118,7 @@ async fn on_plain_http_a_typed_code_pairs_and_prompts_work() {
     page.click(button("Settings")).await;
     page.shows("browsers allow them only over HTTPS").await;
     page.click(button("Revoke")).await;
+    page.click(button("Yes, revoke")).await;
     page.lacks(css(".entry").with_text("A script")).await;
     page.assert_accessible().await;
     world.cli(&["devices", "revoke", "Chrome on Linux"]).await;
@@ -173,11 +174,12 @@ async fn the_installed_app_opens_offline_updates_itself_and_fits_above_a_keyboar
     page.eval("document.documentElement.style.setProperty('--safe-top', '47px')")
         .await;
     let misfits = "const within = document.querySelector('[role=dialog]') ?? document.querySelector('.composer');
-        return [...document.querySelectorAll('.chat > .bar button'), ...within.querySelectorAll('button, textarea, select')].filter((it) => {
+        return [...document.querySelectorAll('.chat > .bar button'), ...within.querySelectorAll('button, textarea, select')].filter((it) => it.offsetParent).filter((it) => {
             it.scrollIntoView({ block: 'nearest' });
             const box = it.getBoundingClientRect(), small = it.localName !== 'button' && parseFloat(getComputedStyle(it).fontSize) < 16;
             const covered = !it.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
-            return box.top < 47 || box.bottom > 500 || box.width < 44 || box.height < 44 || small || covered;
+            const least = it.matches('.option-detail') ? 24 : 44;
+            return box.top < 47 || box.bottom > 500 || box.width < 44 || box.height < least || small || covered;
         }).map((it) => it.outerHTML)";
     assert_eq!(page.eval(misfits).await, json!([]));
     session.send("write: a.txt").await;

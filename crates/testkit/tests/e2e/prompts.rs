@@ -21,9 +21,11 @@ async fn commands_and_edits(agent: &str) {
     session.capture("none-idle").await;
 
     let prompt = session.ask("run: touch allowed.txt").await;
+    let mut offered = vec!["Allow", "Always Allow", "Deny"];
+    offered.extend((agent == "claude").then_some("Allow, and use auto mode"));
     assert_eq!(
         (command(&prompt), labels(&prompt)),
-        ("touch allowed.txt", vec!["Allow", "Always Allow", "Deny"])
+        ("touch allowed.txt", offered)
     );
     assert_eq!(session.state().await.status, Status::Waiting);
     session.capture("permission-command").await;
@@ -288,8 +290,7 @@ async fn unknown_dialogs(agent: &str) {
     })
     .await;
     session.reply("You said: after the menu").await;
-    assert!(
-        session.ledger().await.is_empty(),
-        "a screen is never stored"
-    );
+    let settled = session.ledger().await.pop().unwrap();
+    assert_eq!(settled.answer, Some(Answer::text("Esc")));
+    assert_eq!(settled.by.name.unwrap(), "command line");
 }

@@ -11,7 +11,11 @@ use axum::{
 };
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 use beckon_client::Client;
-use beckon_testkit::{Tab, World, browser::PHONE, eventually, until};
+use beckon_testkit::{
+    Tab, World,
+    browser::{DESKTOP, PHONE, button},
+    eventually, until,
+};
 use beckon_web::ws_types::{
     ClientMessage,
     access::{GetPushKey, PushKeys, SubscribePush},
@@ -235,9 +239,15 @@ async fn a_prompt_pushes_once_unless_a_visible_tab_has_shown_it() {
 #[tokio::test(flavor = "multi_thread")]
 async fn one_that_will_be_denied_pushes_at_once_and_reaches_the_webhook() {
     let posts = Arc::new(Mutex::new(Vec::new()));
-    let record = async |State(posts): State<Arc<Mutex<Vec<_>>>>,
-                        headers: HeaderMap,
-                        body: String| { posts.lock().push((headers, body)) };
+    let record =
+        async |State(posts): State<Arc<Mutex<Vec<_>>>>, headers: HeaderMap, body: String| {
+            let mut posts = posts.lock();
+            posts.push((headers, body));
+            match posts.len() {
+                1 => StatusCode::SERVICE_UNAVAILABLE,
+                _ => StatusCode::OK,
+            }
+        };
     let port = serve(
         Router::new()
             .route("/topic", post(record))
@@ -269,7 +279,8 @@ async fn one_that_will_be_denied_pushes_at_once_and_reaches_the_webhook() {
         service.seen(1).await,
         ["Codex asks in project: touch a.txt"]
     );
-    let (headers, body) = posts.lock().remove(0);
+    let (headers, body) =
+        eventually("it is posted again", async || posts.lock().get(1).cloned()).await;
     assert!(
         body == "touch a.txt"
             && headers["click"]
@@ -352,4 +363,26 @@ async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
     })
     .await;
     assert_eq!(keep_showing("not JSON").await[0][0], "An agent needs you.");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_prompt_behind_settings_pushes_and_so_does_a_finished_run() {
+    let world = World::start().await;
+    let service = Service::subscribed_to(&world).await;
+    let session = world.session("codex").await;
+    let page = page_of(&world, &session, DESKTOP).await;
+    page.click(button("Settings")).await;
+    page.shows("Devices").await;
+    session.ask("run: touch a.txt").await;
+    assert_eq!(
+        service.seen(1).await,
+        ["Codex asks in project: touch a.txt"]
+    );
+
+    world.cli(&["run", "claude", "hello"]).await;
+    let seen = service.seen(2).await;
+    assert_eq!(
+        seen[1],
+        "Claude Code (headless) has finished in project: You said: hello"
+    );
 }

@@ -90,6 +90,7 @@ async fn every_route_refuses_strangers() {
     let pair = async |code: &str| {
         anyone
             .call(&Pair {
+                replaces: None,
                 code: code.into(),
                 name: "Phone".into(),
             })

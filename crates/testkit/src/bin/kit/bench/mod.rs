@@ -8,6 +8,7 @@ mod scale;
 mod snapshots;
 mod startup;
 mod streaming;
+mod terminal;
 
 use std::{fmt::Display, fs, path::PathBuf};
 
@@ -15,7 +16,7 @@ use std::{fmt::Display, fs, path::PathBuf};
 pub struct Args {
     /// The folder in which npm installed the peers
     peers: PathBuf,
-    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots
+    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal
     only: Vec<String>,
 }
 
@@ -42,6 +43,9 @@ pub async fn run(Args { peers, only }: Args) -> anyhow::Result<()> {
     }
     if wanted("snapshots") {
         snapshots::run().await;
+    }
+    if wanted("terminal") {
+        terminal::run().await;
     }
     Ok(())
 }
