@@ -1,4 +1,5 @@
-// The service worker: the offline shell, and notifications. The bundler fills in the build and its files.
+// The service worker: the offline shell, and notifications. The bundler fills in the build and its files, and
+// puts `crates/tools/src/sign.js` before it.
 
 const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
 const ROOT = worker.registration.scope;
@@ -15,6 +16,7 @@ const LOGIN = `${ROOT} login`;
  * @property {string} url
  * @property {string} tag
  * @property {string} [requestId]
+ * @property {string} [contentHash]
  * @property {{action: string, title: string}[]} actions
  * @property {number} count
  * @property {string[]} [open]
@@ -90,8 +92,11 @@ worker.addEventListener("push", (event) => {
 async function answer(push, option) {
   try {
     const token = await (await caches.match(ROOT, { cacheName: LOGIN }))?.text();
-    const body = JSON.stringify({ requestId: push.requestId, responseId: crypto.randomUUID(), selectedOption: option });
-    const reply = await fetch("api/prompts/answer", { method: "POST", headers: { Authorization: `Bearer ${token}` }, body });
+    const { requestId, contentHash } = push;
+    const body = JSON.stringify({ requestId, responseId: crypto.randomUUID(), contentHash, selectedOption: option });
+    const signature = await signRequest(ROOT, token ?? "", "prompts/answer", body);
+    const headers = { Authorization: `Bearer ${token}`, "Beckon-Signature": signature };
+    const reply = await fetch("api/prompts/answer", { method: "POST", headers, body });
     const { result, message } = await reply.json();
     return result === "delivered" ? undefined : (message ?? "Open Beckon to see why.");
   } catch {

@@ -16,14 +16,17 @@ mod message;
 pub mod network;
 mod prompt;
 pub mod rollback;
+pub mod rules;
 mod session;
+pub mod signature;
 pub mod slim;
 pub mod terminal;
 mod transcript;
 
+pub use access::Rights;
 pub use action::*;
 pub use answer::*;
-pub use calls::{ApiError, Call};
+pub use calls::{ApiError, Call, Impact};
 pub use decision::*;
 pub use ids::*;
 pub use message::*;

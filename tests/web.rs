@@ -252,8 +252,7 @@ async fn loops_folders_diffs_and_unknown_kinds_are_shown_and_answered() {
 fn use_chat_follows_its_own_prompts_and_clears_one_that_it_answers() {
     let _ = leptos::mount::mount_to(document().body().unwrap(), || {
         let (connection, sent) = (Connection::provide(), RwSignal::new(Vec::<Value>::new()));
-        connection
-            .set_transport(move |frame| sent.write().push(serde_json::from_str(frame).unwrap()));
+        connection.set_transport(move |frame| sent.write().push(serde_json::json!(frame)));
         let receive = |frame: Value| connection.receive(&frame.to_string());
         let (chat, other) = (use_chat("s".into()), use_chat("t".into()));
         let open = |chat: Chat| {

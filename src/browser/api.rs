@@ -4,13 +4,16 @@ use std::cell::Cell;
 
 use gloo_net::http::{Request, RequestBuilder, Response};
 use leptos::prelude::*;
-use wasm_bindgen::JsValue;
+use wasm_bindgen::{JsValue, prelude::wasm_bindgen};
+use wasm_bindgen_futures::JsFuture;
 
 use super::storage;
 use crate::state::json::decode;
 use crate::ws_types::{
-    ApiError, Call, DeviceId,
-    access::{Pair, RevokeDevice},
+    ApiError, Call, Impact,
+    access::{LogOut, Pair},
+    content::UPLOAD_PATH,
+    signature,
 };
 
 const TOKEN_KEY: &str = "token";
@@ -44,9 +47,9 @@ pub fn was_revoked() -> bool {
 }
 
 /// Ends this device's own login.
-pub async fn log_out(device_id: DeviceId) -> Result<(), String> {
+pub async fn log_out() -> Result<(), String> {
     IS_LOGGING_OUT.set(true);
-    let ended = call(&RevokeDevice { device_id }).await;
+    let ended = call(&LogOut {}).await;
     if ended.is_ok() {
         set_token(None);
     }
@@ -99,21 +102,53 @@ pub async fn call<C: Call>(request: &C) -> Result<C::Reply, String> {
 
 /// Makes a call whose caller tells a conflict from other failures.
 pub async fn try_call<C: Call>(request: &C) -> Result<C::Reply, Refusal> {
-    let reply = call_by_name(C::NAME, serde_json::to_string(request).unwrap_or_default()).await?;
+    let reply = call_by_name(
+        C::NAME,
+        C::IMPACT,
+        serde_json::to_string(request).unwrap_or_default(),
+    )
+    .await?;
     decode(&reply).ok_or_else(|| "The server's reply could not be read. Reload the page.".into())
 }
 
 /// Makes a call whose request is already JSON, and returns the reply's JSON.
-pub async fn call_by_name(name: &str, json: String) -> Result<String, Refusal> {
-    let request = Request::post(&super::url(&format!("api/{name}")))
+pub async fn call_by_name(name: &str, impact: Impact, json: String) -> Result<String, Refusal> {
+    let mut request = Request::post(&super::url(&format!("api/{name}")))
         .header("Content-Type", "application/json");
-    text_of(send(request, &json.into()).await?).await
+    let body = json.into();
+    if impact != Impact::Reads && name != Pair::NAME {
+        request = request.header(signature::HEADER, &sign(name, &body).await?);
+    }
+    text_of(send(request, &body).await?).await
 }
 
-/// Posts any body, such as a file, to a path under the app's root.
-pub async fn post(path: &str, body: &JsValue) -> Result<String, String> {
-    let response = send(Request::post(&super::url(path)), body).await?;
-    Ok(text_of(response).await?)
+/// Uploads an image, and gives the reply's JSON.
+pub async fn upload(file: &JsValue) -> Result<String, String> {
+    let signed = sign(signature::UPLOAD, file).await?;
+    let request = Request::post(&super::url(UPLOAD_PATH)).header(signature::HEADER, &signed);
+    Ok(text_of(send(request, file).await?).await?)
+}
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(catch, js_namespace = window, js_name = signRequest)]
+    fn sign_request(
+        root: &str,
+        token: &str,
+        name: &str,
+        body: &JsValue,
+    ) -> Result<js_sys::Promise, JsValue>;
+}
+
+/// A request's signature, which is empty where this device cannot sign. The first gives the server the key.
+pub async fn sign(name: &str, body: &JsValue) -> Result<String, Refusal> {
+    let token = untrack(token).unwrap_or_default();
+    // Under Trunk the script is not there.
+    let Ok(signing) = sign_request(&super::url(""), &token, name, body) else {
+        return Ok(String::new());
+    };
+    let signed = JsFuture::from(signing).await.map_err(|_| UNREACHABLE)?;
+    Ok(signed.as_string().unwrap_or_default())
 }
 
 pub async fn get(path: &str) -> Result<Response, String> {

@@ -66,7 +66,7 @@ pub async fn subscription() -> Option<PushSubscription> {
 /// Tells the server of a subscription, which it may have dropped or never had.
 pub async fn announce(subscription: &PushSubscription) -> Result<(), String> {
     let json = js_sys::JSON::stringify(subscription).map_err(|error| describe(&error))?;
-    api::call_by_name(SubscribePush::NAME, json.into()).await?;
+    api::call_by_name(SubscribePush::NAME, SubscribePush::IMPACT, json.into()).await?;
     Ok(())
 }
 

@@ -4,9 +4,9 @@ use leptos::prelude::*;
 
 use super::icon::{icon, icons};
 use crate::{
-    hooks::{Action, Arming, Reply},
+    hooks::{Action, Arming, Reply, use_connection},
     state::text::session_status,
-    ws_types::{Session, Status},
+    ws_types::{Rights, Session, Status},
 };
 
 pub fn button(
@@ -103,6 +103,30 @@ pub fn when(
     )
 }
 
+/// Drawn only for a login with full rights.
+pub fn if_full(draw: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
+    let connection = use_connection();
+    when(move || connection.rights() == Rights::Full, draw)
+}
+
+/// Text in which code stands between backticks.
+pub fn with_code(class: &'static str, sentence: &str) -> AnyView {
+    let classes = ["", "mono"].into_iter().cycle();
+    let pieces = sentence.split('`').zip(classes);
+    let pieces: Vec<_> = pieces.map(|(piece, class)| text(class, piece)).collect();
+    view! { <span class=class>{pieces}</span> }.into_any()
+}
+
+/// Scrolled into view when it is drawn.
+pub fn in_view(class: &'static str, content: AnyView) -> AnyView {
+    let place = NodeRef::<leptos::html::Div>::new();
+    place.on_load(|place| {
+        let nearest = crate::browser::object(&[("block", "nearest".into())]);
+        request_animation_frame(move || crate::browser::invoke(&place, "scrollIntoView", &nearest));
+    });
+    view! { <div class=class node_ref=place>{content}</div> }.into_any()
+}
+
 pub fn nothing() -> AnyView {
     ().into_any()
 }
@@ -126,18 +150,9 @@ pub fn loading() -> AnyView {
 
 /// Why a button's call failed, scrolled into view.
 pub fn failure(action: Action) -> AnyView {
-    live(move || {
-        let Some(message) = action.error.get() else {
-            return nothing();
-        };
-        let place = NodeRef::<leptos::html::Div>::new();
-        place.on_load(|place| {
-            let nearest = crate::browser::object(&[("block", "nearest".into())]);
-            request_animation_frame(move || {
-                crate::browser::invoke(&place, "scrollIntoView", &nearest)
-            });
-        });
-        view! { <div class="failure" node_ref=place>{problem(message)}</div> }.into_any()
+    live(move || match action.error.get() {
+        Some(message) => in_view("failure", problem(message)),
+        None => nothing(),
     })
 }
 
@@ -162,13 +177,33 @@ pub fn status(session: &Session) -> AnyView {
     view! { <span class="status" data-status=word>{word}</span> }.into_any()
 }
 
-/// A mark for a session whose commands' network requests are held for approval.
-pub fn network_badge(session: &Session) -> AnyView {
-    if session.holds_network {
-        text("badge", "Holds network")
-    } else {
-        nothing()
-    }
+/// Marks for a session whose network requests are held, or whose agent may act with no request.
+pub fn session_badges(session: &Session) -> AnyView {
+    let why = "In this mode the agent may act without asking, and no rule sees that";
+    let unasked = session
+        .acts_unasked()
+        .then(|| view! { <span class="badge yellow" title=why>"Acts unasked"</span> });
+    let holds = session
+        .holds_network
+        .then(|| text("badge", "Holds network"));
+    (unasked, holds).into_any()
+}
+
+/// A drop-down. Each choice is a label and its value, and the first is chosen at first.
+pub fn drop_down<T: Clone + Send + Sync + 'static>(
+    label: &'static str,
+    choices: Vec<(String, T)>,
+    chosen: RwSignal<T>,
+) -> AnyView {
+    let (labels, values): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
+    let on_change = move |event| {
+        let place: usize = event_target_value(&event).parse().unwrap_or(0);
+        chosen.set(values[place].clone());
+    };
+    let option = |(place, label): (usize, String)| view! { <option value=place.to_string()>{label}</option> };
+    let options = labels.into_iter().enumerate().map(option).collect_view();
+    view! { <select class="field" aria-label=label on:change=on_change>{options}</select> }
+        .into_any()
 }
 
 pub fn field(label: &'static str, hint: &'static str, value: RwSignal<String>) -> AnyView {

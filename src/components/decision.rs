@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::{
-    controls::{group, nothing, text},
+    controls::{group, nothing, text, with_code},
     icon::{icon, icons},
 };
 use crate::{
@@ -25,7 +25,7 @@ pub fn ending(decision: &Decision) -> AnyView {
         class,
         vec![
             icon(mark),
-            text("truncate strong", record::ending(decision)),
+            with_code("truncate strong", &record::ending(decision)),
         ],
     )
 }

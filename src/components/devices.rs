@@ -4,15 +4,22 @@ use leptos::prelude::*;
 
 use super::{
     controls::{
-        armed_button, button, failure, field, form, group, icon_button, live, loaded, text,
+        armed_button, button, drop_down, failure, field, form, group, icon_button, if_full, live,
+        loaded, text,
     },
     icon::icons,
 };
 use crate::{
     browser::{self, api},
-    hooks::{Action, use_arming, use_call},
+    hooks::{Action, use_arming, use_call, use_connection},
     state::text::ago,
-    ws_types::access::{CreatePairing, Device, ListDevices, Pairing, RenameDevice, RevokeDevice},
+    ws_types::{
+        Rights,
+        access::{
+            CreatePairing, Device, GetServer, ListDevices, Pairing, RenameDevice, RevokeDevice,
+            ServerInfo,
+        },
+    },
 };
 
 /// What a device's row is showing.
@@ -25,6 +32,10 @@ enum Step {
 
 pub fn devices() -> Vec<AnyView> {
     let changed = Trigger::new();
+    if use_connection().rights() < Rights::Full {
+        let own = move |server: ServerInfo| server.device.map(|it| row(it, changed)).into_any();
+        return vec![loaded(use_call(|| Some(GetServer {})), own)];
+    }
     let all = use_call(move || {
         changed.track();
         Some(ListDevices {})
@@ -50,15 +61,32 @@ fn row(device: Device, changed: Trigger) -> AnyView {
     })
 }
 
+fn rights_label(rights: Rights) -> &'static str {
+    match rights {
+        Rights::View => "View only",
+        Rights::Answer => "View and answer",
+        Rights::Full => "Full rights",
+    }
+}
+
 fn listed(device: &Device, step: RwSignal<Step>) -> AnyView {
     let seen = match device.last_seen_at {
         _ if device.current => "This device".into(),
         Some(at) => format!("Seen {}", ago(at, browser::now())),
         None => "Never used".into(),
     };
+    let signing = if device.signs {
+        "Signs its requests"
+    } else {
+        "Unsigned"
+    };
     let about = vec![
         text("truncate strong", &device.name),
         text("muted", seen),
+        text(
+            "muted",
+            format!("{} · {signing}", rights_label(device.rights)),
+        ),
         text(
             "muted",
             format!("Paired {}", browser::date(device.created_at)),
@@ -67,7 +95,7 @@ fn listed(device: &Device, step: RwSignal<Step>) -> AnyView {
     let verb = if device.current { "Log out" } else { "Revoke" };
     let parts = vec![
         group("item", about),
-        icon_button(icons::EDIT, "Rename", move || step.set(Step::Renaming)),
+        if_full(move || icon_button(icons::EDIT, "Rename", move || step.set(Step::Renaming))),
         button("button small danger", "", verb, move || {
             step.set(Step::Confirming)
         }),
@@ -100,9 +128,7 @@ fn confirming(device: &Device, step: RwSignal<Step>, changed: Trigger) -> AnyVie
     let revoke = move || {
         let device_id = device_id.clone();
         if is_current {
-            browser::spawn(
-                async move { _ = action.error.try_set(api::log_out(device_id).await.err()) },
-            );
+            browser::spawn(async move { _ = action.error.try_set(api::log_out().await.err()) });
         } else {
             action.run(RevokeDevice { device_id }, move |()| changed.notify());
         }
@@ -140,8 +166,22 @@ fn invitation() -> AnyView {
     let pairing = RwSignal::new(None);
     let invite = live(move || {
         let Some(Pairing { url, code, .. }) = pairing.get() else {
-            let create = move || action.run(CreatePairing {}, move |made| pairing.set(Some(made)));
-            return button("button", icons::DEVICE, "Pair another device", create);
+            let rights = RwSignal::new(Rights::Full);
+            let choices = Rights::ALL
+                .into_iter()
+                .rev()
+                .map(|it| (rights_label(it).into(), it));
+            let create = move || {
+                let request = CreatePairing {
+                    rights: rights.get_untracked(),
+                };
+                action.run(request, move |made| pairing.set(Some(made)));
+            };
+            let controls = vec![
+                button("button", icons::DEVICE, "Pair another device", create),
+                drop_down("Its rights", choices.collect(), rights),
+            ];
+            return group("pair-another", controls);
         };
         let address = url.split('#').next().unwrap_or_default();
         let how = format!("Open {address} there, and type this within ten minutes:");

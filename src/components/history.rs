@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::{
-    controls::{button, empty, field, group, loaded, nothing, text, when},
+    controls::{button, drop_down, empty, field, group, loaded, nothing, text, when},
     decision::{choices, ending},
     icon::icons,
     overlay::{badge, body},
@@ -14,27 +14,10 @@ use crate::{
     hooks::{use_call, use_connection, use_route},
     state::text::{asker, hidden_in, subject},
     ws_types::{
-        InteractivePrompt, Outcome, PromptOption, PromptType, SessionId,
+        ActorKind, InteractivePrompt, Outcome, PromptOption, PromptType, SessionId,
         ledger::{GetDecision, LedgerEntry, LedgerPage, SearchLedger},
     },
 };
-
-/// A drop-down whose first choice filters nothing.
-fn filter<T: Clone + Send + Sync + 'static>(
-    label: &'static str,
-    choices: Vec<(String, Option<T>)>,
-    chosen: RwSignal<Option<T>>,
-) -> AnyView {
-    let (labels, values): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
-    let on_change = move |event| {
-        let place: usize = event_target_value(&event).parse().unwrap_or(0);
-        chosen.set(values.get(place).cloned().flatten());
-    };
-    let option = |(place, label): (usize, String)| view! { <option value=place.to_string()>{label}</option> };
-    let options = labels.into_iter().enumerate().map(option).collect_view();
-    view! { <select class="field" aria-label=label on:change=on_change>{options}</select> }
-        .into_any()
-}
 
 pub fn history() -> AnyView {
     let query = RwSignal::new(String::new());
@@ -60,9 +43,9 @@ pub fn history() -> AnyView {
         sessions.push((asker(session), Some(session.session_id.clone())));
     }
     let filters = vec![
-        filter("Outcome", outcomes, outcome),
-        filter("Kind", kinds, prompt_type),
-        filter("Session", sessions, session_id),
+        drop_down("Outcome", outcomes, outcome),
+        drop_down("Kind", kinds, prompt_type),
+        drop_down("Session", sessions, session_id),
     ];
     let search = Signal::derive(move || SearchLedger {
         query: query.get(),
@@ -134,7 +117,14 @@ pub fn record() -> AnyView {
     };
     loaded(use_call(request), move |LedgerEntry { decision, asker }| {
         let prompt = &decision.prompt;
-        let about = format!("{} · {asker}", browser::date(decision.decided_at));
+        let mut about = format!("{} · {asker}", browser::date(decision.decided_at));
+        if decision.by.kind == ActorKind::Device {
+            about += if decision.signed {
+                " · Signed"
+            } else {
+                " · Unsigned"
+            };
+        }
         let title = vec![
             badge(prompt.content.prompt_type),
             text("strong", &prompt.content.title),

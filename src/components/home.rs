@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 
 use super::{
-    controls::{button, empty},
+    controls::{button, empty, if_full},
     icon::icons,
     inbox::inbox,
     modal::modal,
@@ -46,12 +46,14 @@ fn open_inbox_by_key(route: Route) {
 
 pub fn welcome() -> AnyView {
     let is_starting = use_route().is_starting;
-    let start = button(
-        "button primary",
-        icons::PLUS,
-        "Start a session",
-        move || is_starting.set(true),
-    );
+    let start = if_full(move || {
+        button(
+            "button primary",
+            icons::PLUS,
+            "Start a session",
+            move || is_starting.set(true),
+        )
+    });
     let title = "When an agent asks, it shows up here";
     empty(
         icons::LOGO,

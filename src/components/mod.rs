@@ -19,6 +19,7 @@ mod parts;
 mod resume;
 mod revealed;
 mod review;
+mod rules;
 mod session_list;
 mod settings;
 mod terminal;

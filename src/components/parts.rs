@@ -21,7 +21,7 @@ use crate::{
     browser::{self, Timer},
     hooks::{Action, Connection},
     state::Link,
-    ws_types::{SessionId, terminal::TerminalKind},
+    ws_types::{InteractivePrompt, SessionId, terminal::TerminalKind},
 };
 
 /// How long a part waits for the server's greeting.
@@ -106,6 +106,23 @@ part!(terminal: fn load_terminal() -> TerminalPart {
         terminal: super::terminal::terminal,
     }
 });
+
+#[derive(Clone, Copy)]
+struct AdvicePart {
+    advice: fn(Arc<InteractivePrompt>) -> AnyView,
+}
+
+part!(advice: fn load_advice() -> AdvicePart {
+    AdvicePart {
+        advice: super::overlay::advice::advice,
+    }
+});
+
+/// What helps with deciding on a prompt. The prompt can be answered without it.
+pub fn advice(prompt: Arc<InteractivePrompt>) -> AnyView {
+    let draw = move |part: AdvicePart| (part.advice)(prompt.clone());
+    group("advice", vec![once_loaded(load_advice, draw, nothing)])
+}
 
 /// The list of sessions, with the inbox and the other sheets that open from anywhere.
 pub fn sidebar() -> AnyView {

@@ -6,14 +6,15 @@ use web_sys::PointerEvent;
 use super::{
     chat::conversation,
     controls::{
-        button, form, group, icon_button, keyed, live, loaded, nothing, problem, status, when,
+        button, form, group, icon_button, if_full, keyed, live, loaded, nothing, problem, status,
+        when,
     },
     icon::icons,
     new_session::{agent_choice, asking_mode},
 };
 use crate::{
     browser::storage,
-    hooks::{Action, Chat, use_call, use_chat, use_connection, use_route},
+    hooks::{Action, Chat, Route, use_call, use_chat, use_connection, use_route},
     state::text::agent_label,
     ws_types::{
         SessionId, Status,
@@ -21,8 +22,6 @@ use crate::{
         content::WorkingDiff,
     },
 };
-
-const OPEN_REVIEW: &str = "review";
 
 /// The form that sends `subject`, or with `None` the working tree's diff, to a reviewer.
 pub fn start_review(chat: Chat, subject: Option<String>, open: RwSignal<bool>) -> AnyView {
@@ -111,7 +110,7 @@ pub fn ReviewTab(session_id: SessionId) -> impl IntoView {
 pub fn FloatingReviewPanel() -> impl IntoView {
     let (connection, route) = (use_connection(), use_route());
     let parent = route.session.get_untracked().unwrap_or_default();
-    let key = format!("{OPEN_REVIEW}:{parent}");
+    let key = Route::review_key(&parent);
     route.review.set(storage::get(&key).map(Into::into));
     on_cleanup(move || _ = route.review.try_set(None));
     Effect::new(move || {
@@ -189,7 +188,7 @@ pub fn FloatingReviewPanel() -> impl IntoView {
                 icon_button(icons::DOWN, "Minimise reviews", move || {
                     route.review.set(None)
                 }),
-                icon_button(icons::CLOSE, "End this review", end),
+                if_full(move || icon_button(icons::CLOSE, "End this review", end)),
             ],
         );
         let tab = keyed(

@@ -6,8 +6,8 @@ use leptos::prelude::*;
 
 use super::{
     controls::{
-        button, empty, group, icon_button, keyed, live, loading, network_badge, nothing, status,
-        text,
+        button, empty, group, icon_button, if_full, keyed, live, loading, nothing, session_badges,
+        status, text,
     },
     icon::{icon, icons},
     inbox::inbox_button,
@@ -93,10 +93,10 @@ pub fn session_list(starting: RwSignal<bool>) -> AnyView {
                 {icon_button(icons::SETTINGS, "Settings", move || configuring.set(true))}
             </header>
             <div class="sidebar-tools">
-                {button("button primary", icons::PLUS, "New session", move || starting.set(true))}
+                {if_full(move || button("button primary", icons::PLUS, "New session", move || starting.set(true)))}
                 <input class="field" type="search" placeholder="Search" aria-label="Search sessions" on:input=move |event| query.set(event_target_value(&event)) />
             </div>
-            {interrupted_banner()}
+            {if_full(interrupted_banner)}
             <div class="sessions">{keyed(move || keys.get().unwrap_or_default(), draw)}{live(placeholder)}</div>
         </nav>
         {modal("History", is_looking_back, parts::history)}
@@ -139,7 +139,11 @@ fn session_row(id: SessionId) -> AnyView {
                 status(&session),
             ],
         );
-        vec![heading, group("line", vec![about, network_badge(&session)])].into_any()
+        vec![
+            heading,
+            group("line", vec![about, session_badges(&session)]),
+        ]
+        .into_any()
     };
     let current =
         move || (route.session.read().as_ref() == Some(&id.read_value())).then_some("page");

@@ -1,16 +1,16 @@
-//! Notifications, devices and network rules.
+//! Notifications, devices and rules.
 
 use leptos::prelude::*;
 
 use super::{
-    controls::{armed_button, button, failure, group, live, loaded, nothing, path, text},
+    controls::{button, failure, group, live, text},
     devices::devices,
     icon::icons,
+    rules::rules,
 };
 use crate::{
     browser::{self, push},
-    hooks::{Action, use_arming, use_call},
-    ws_types::network::{ListRules, RemoveRule, Rule},
+    hooks::Action,
 };
 
 fn section(title: &'static str, content: Vec<AnyView>) -> AnyView {
@@ -30,38 +30,9 @@ pub fn settings() -> AnyView {
             vec![notifications(action), failure(action)],
         ),
         section("Devices", devices()),
-        rules(),
+        section("Rules", rules()),
     ];
     group("stack", sections)
-}
-
-fn rules() -> AnyView {
-    let action = Action::default();
-    let changed = Trigger::new();
-    let all = use_call(move || {
-        changed.track();
-        Some(ListRules {})
-    });
-    // The next rule moves to where a removed one was.
-    let arming = use_arming(move || all.track());
-    let rule = move |rule: Rule| {
-        let id = rule.id;
-        let remove = move || action.run(RemoveRule { id }, move |()| changed.notify());
-        let remove = armed_button("button small", "Remove".into(), arming, remove);
-        entry(
-            format!("{}:{}", rule.host, rule.port),
-            path("muted", rule.project),
-            remove,
-        )
-    };
-    loaded(all, move |all| {
-        if all.is_empty() {
-            return nothing();
-        }
-        let mut rows: Vec<_> = all.into_iter().map(rule).collect();
-        rows.push(failure(action));
-        section("Hosts that are always allowed", rows)
-    })
 }
 
 fn notifications(action: Action) -> AnyView {

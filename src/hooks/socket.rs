@@ -12,7 +12,9 @@ use crate::{
     browser::{self, Listener, Timer, api},
     state::{Link, View},
     ws_types::{
-        Call, ClientMessage, SUBPROTOCOL, TOKEN_SUBPROTOCOL_PREFIX, access::GetServer,
+        Call, ClientMessage, Impact, SUBPROTOCOL, TOKEN_SUBPROTOCOL_PREFIX,
+        access::GetServer,
+        signature::{FRAME, signed_frame},
         slim::SLIM_SOCKET_PATH,
     },
 };
@@ -37,9 +39,11 @@ pub fn keep_connected(connection: Connection, token: String) {
     connection.set_transport(move |frame| {
         // A frame that cannot be sent is not lost: the reducer sends it again after the next `HELLO`.
         if let Some(open) = &state.read_value().open {
-            let _ = open.socket.send_with_str(frame);
+            send(open.socket.clone(), frame);
         }
     });
+    // A device gains its key on a visit, even if it changes nothing.
+    browser::spawn(async { _ = api::sign(FRAME, &"".into()).await });
     browser::listen(&document(), "visibilitychange", move |_| socket.wake());
     for event in ["online", "pageshow", "focus"] {
         browser::listen(&window(), event, move |_| socket.wake());
@@ -47,6 +51,21 @@ pub fn keep_connected(connection: Connection, token: String) {
     if socket.take_over().is_none() {
         socket.connect();
     }
+}
+
+fn send(socket: WebSocket, message: &ClientMessage) {
+    let frame = serde_json::to_string(message).unwrap_or_default();
+    if message.impact() == Impact::Reads {
+        let _ = socket.send_with_str(&frame);
+        return;
+    }
+    browser::spawn(async move {
+        let _ = match api::sign(FRAME, &frame.as_str().into()).await {
+            Ok(signature) if signature.is_empty() => socket.send_with_str(&frame),
+            Ok(signature) => socket.send_with_str(&signed_frame(&frame, &signature)),
+            Err(_) => socket.close(),
+        };
+    });
 }
 
 #[derive(Clone, Copy)]
@@ -165,7 +184,7 @@ impl Socket {
         if !self.is_online() {
             // A browser does not say why a socket was refused. A call does, and ends a revoked login.
             browser::spawn(async {
-                let _ = api::call_by_name(GetServer::NAME, "{}".into()).await;
+                let _ = api::call_by_name(GetServer::NAME, GetServer::IMPACT, "{}".into()).await;
             });
         }
         self.state.write_value().open = None;

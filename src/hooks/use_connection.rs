@@ -15,8 +15,8 @@ use crate::{
     browser::{self, api, storage},
     state::{Change, Link, Notice, Presence, Tone, Update, View},
     ws_types::{
-        Answer, Call, ClientMessage, InteractivePrompt, ItemId, Millis, PromptResponse, RequestId,
-        Session, SessionId, describe_ending,
+        Answer, Call, ClientMessage, Impact, InteractivePrompt, ItemId, Millis, PromptResponse,
+        RequestId, Rights, Session, SessionId, describe_ending,
     },
 };
 
@@ -25,7 +25,7 @@ pub fn use_connection() -> Connection {
     expect_context()
 }
 
-type Transport = Box<dyn Fn(&str)>;
+type Transport = Box<dyn Fn(&ClientMessage)>;
 
 /// Every method that reads is tracked.
 #[derive(Clone, Copy)]
@@ -103,7 +103,7 @@ impl Connection {
     }
 
     /// Says where outgoing frames go.
-    pub fn set_transport(self, transport: impl Fn(&str) + 'static) {
+    pub fn set_transport(self, transport: impl Fn(&ClientMessage) + 'static) {
         self.inner.write_value().transport = Box::new(transport);
     }
 
@@ -152,7 +152,7 @@ impl Connection {
             }
         }
         for frame in update.send {
-            (self.inner.read_value().transport)(&serde_json::to_string(&frame).unwrap_or_default());
+            (self.inner.read_value().transport)(&frame);
         }
     }
 
@@ -239,6 +239,12 @@ impl Connection {
         self.peek(|view| view.build().to_owned())
     }
 
+    /// What this device's login may do.
+    pub fn rights(self) -> Rights {
+        self.link.track();
+        self.peek(View::rights)
+    }
+
     /// A time of this device on the server's clock.
     pub fn server_time(self, local: Millis) -> Millis {
         self.link.track();
@@ -305,6 +311,7 @@ impl Connection {
             request_id,
             response_id: browser::new_id().into(),
             answer,
+            ..PromptResponse::default()
         };
         self.change(|view| view.respond(response));
     }
@@ -360,7 +367,7 @@ impl Connection {
 
     fn run_by_name(self, name: &'static str, json: String, success: &'static str) {
         browser::spawn(async move {
-            match api::call_by_name(name, json).await {
+            match api::call_by_name(name, Impact::Changes, json).await {
                 Err(message) => self.notify(Tone::Problem, message),
                 Ok(_) if !success.is_empty() => self.notify(Tone::Info, success),
                 Ok(_) => {}

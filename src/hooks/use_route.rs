@@ -94,6 +94,20 @@ impl Route {
         self.pinned.write().retain(|other| other != id);
     }
 
+    /// Where the review that a session's panel shows is stored.
+    pub fn review_key(parent: &SessionId) -> String {
+        format!("review:{parent}")
+    }
+
+    /// Goes to a session's chat, with one of its reviews in the floating panel.
+    pub fn open_review(self, parent: &SessionId, review: SessionId) {
+        browser::storage::set(&Self::review_key(parent), review.as_str());
+        if self.session.get_untracked().as_ref() != Some(parent) {
+            self.go(Some(parent));
+        }
+        self.review.set(Some(review));
+    }
+
     pub fn address(session: Option<&SessionId>) -> String {
         browser::url(&session.map(|id| format!("s/{id}")).unwrap_or_default())
     }

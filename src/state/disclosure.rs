@@ -37,7 +37,12 @@ pub struct Fact<'a> {
 /// What must be seen of a prompt. `folder` is its session's, or empty if the client does not know.
 pub fn disclose<'a>(content: &'a PromptContent, folder: &str) -> Disclosure<'a> {
     let mut shown = Disclosure {
-        warnings: content.warnings.iter().map(String::as_str).collect(),
+        warnings: content
+            .risks
+            .iter()
+            .chain(&content.warnings)
+            .map(String::as_str)
+            .collect(),
         diff: content.diff.as_deref(),
         ..Disclosure::default()
     };

@@ -18,7 +18,9 @@ pub mod omitted;
 mod outbox;
 mod receive;
 pub mod record;
+pub mod rights;
 pub mod rollback;
+pub mod rules;
 pub mod segments;
 #[cfg(test)]
 mod tests;
@@ -34,7 +36,7 @@ pub use transcript::Transcript;
 
 use crate::ws_types::{
     ClientMessage, InteractivePrompt, ItemId, Millis, PromptDismissed, PromptResult, RequestId,
-    Session, SessionId, slim::GetItem,
+    Rights, Session, SessionId, slim::GetItem,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,7 +70,7 @@ pub struct Update {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    /// The link, the clock or the server's build.
+    /// The link, the clock, the server's build or the login's rights.
     Link,
     Sessions,
     Prompts,
@@ -95,6 +97,7 @@ pub struct View {
     /// The server's clock minus the client's.
     skew: i64,
     build: String,
+    rights: Rights,
     sessions: Option<Vec<Arc<Session>>>,
     prompts: Vec<Arc<InteractivePrompt>>,
     /// The prompts that `HELLO` listed, and whose own frames have yet to come.
@@ -128,6 +131,11 @@ impl View {
     /// Identifies the server's copy of the web app.
     pub fn build(&self) -> &str {
         &self.build
+    }
+
+    /// What this client's login may do. Its prompts hold only the options that it may choose.
+    pub fn rights(&self) -> Rights {
+        self.rights
     }
 
     /// Whether the list of sessions has arrived, which tells "none" from "not known yet".
@@ -186,9 +194,10 @@ impl View {
         Update::of(Change::Link)
     }
 
-    /// Sends a frame that is worthless later, such as a key for a `screen` prompt. Offline, it is dropped.
+    /// Sends a frame that is worthless later, such as a key for a `screen` prompt. Offline, or without
+    /// the rights for it, it is dropped.
     pub fn send_now(&self, frame: ClientMessage) -> Update {
-        let send = if self.link == Link::Online {
+        let send = if self.link == Link::Online && frame.rights() <= self.rights {
             vec![frame]
         } else {
             Vec::new()

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Change, Update, View};
+use super::{Change, Update, View, rights::restrict};
 use crate::ws_types::{
     InteractivePrompt, Item, ItemBody, ItemId, RequestId, SessionId,
     slim::{GetItem, GetPrompt, PREVIEW_BYTES},
@@ -64,9 +64,10 @@ impl View {
     pub fn prompt_fetched(&mut self, id: &RequestId, whole: Option<InteractivePrompt>) -> Update {
         self.fetching_prompts.retain(|other| other != id);
         let held = self.prompts.iter_mut().find(|it| it.request_id == *id);
-        let (Some(held), Some(whole)) = (held, whole) else {
+        let (Some(held), Some(mut whole)) = (held, whole) else {
             return Update::default();
         };
+        restrict(&mut whole.content, self.rights);
         *held = Arc::new(with_content(held, whole));
         Update::of(Change::Prompts)
     }

@@ -94,7 +94,7 @@ impl View {
 
     /// Answers a prompt, which leaves the inbox at once. The caller makes a new `response_id`.
     /// A second answer is ignored while the first is on its way.
-    pub fn respond(&mut self, response: PromptResponse) -> Update {
+    pub fn respond(&mut self, mut response: PromptResponse) -> Update {
         if self.is_answering(&response.request_id) {
             return Update::default();
         }
@@ -115,6 +115,9 @@ impl View {
             .prompts
             .iter()
             .find(|prompt| prompt.request_id == response.request_id);
+        if let Some(prompt) = prompt {
+            response.content_hash.clone_from(&prompt.content_hash);
+        }
         let pending = PendingAnswer {
             session_id: prompt
                 .map(|prompt| prompt.session_id.clone())

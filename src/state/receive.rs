@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 
 use super::{
     Change, Link, Outgoing, Tone, Transcript, Update, View, json::decode, omitted::with_content,
+    rights::restrict,
 };
 use crate::ws_types::{
     InteractivePrompt, Millis, PromptDismissed, RequestId, ServerFrame, ServerMessage, Session,
@@ -53,14 +54,19 @@ impl View {
                 now: server_now,
                 open_prompts,
                 build,
+                rights,
                 ..
             } => {
+                self.rights = rights;
                 self.build = build;
                 self.set_clock(server_now, now)
                     .and(self.connected(&open_prompts))
             }
             ServerFrame::Pong { now: server_now } => self.set_clock(server_now, now),
-            ServerFrame::InteractivePrompt(prompt) => self.put_prompt(prompt.into()),
+            ServerFrame::InteractivePrompt(mut prompt) => {
+                restrict(&mut prompt.content, self.rights);
+                self.put_prompt(prompt.into())
+            }
             ServerFrame::PromptDismissed(dismissed) => self.drop_prompt(dismissed),
             ServerFrame::PromptResult(result) => self.settle_answer(result),
             ServerFrame::PromptReminder { request_id } => Update::of(Change::Reminder(request_id)),

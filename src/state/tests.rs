@@ -34,6 +34,7 @@ fn allow(response_id: &str) -> PromptResponse {
         request_id: "a".into(),
         response_id: response_id.into(),
         answer: Answer::option("allow"),
+        ..PromptResponse::default()
     }
 }
 

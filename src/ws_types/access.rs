@@ -8,13 +8,45 @@ calls! {
     "pair": Pair => Login,
     "pairings/create": CreatePairing => Pairing,
     "tokens/create": CreateToken => Login,
-    "devices/list": ListDevices => Vec<Device>,
+    "devices/list": ListDevices => Vec<Device> as Reads,
     "devices/rename": RenameDevice => (),
     "devices/revoke": RevokeDevice => (),
-    "server/describe": GetServer => ServerInfo,
-    "push/key": GetPushKey => String,
+    "devices/log-out": LogOut => (),
+    "devices/add-key": AddKey => (),
+    "server/describe": GetServer => ServerInfo as Reads,
+    "push/key": GetPushKey => String as Reads,
     "push/subscribe": SubscribePush => (),
     "push/unsubscribe": UnsubscribePush => (),
+}
+
+/// What a login may do. Each includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rights {
+    /// Follows sessions, chats and prompts.
+    View,
+    /// Answers prompts, but with nothing that outlasts the request or becomes a message.
+    Answer,
+    #[default]
+    Full,
+}
+
+impl Rights {
+    pub const ALL: [Self; 3] = [Self::View, Self::Answer, Self::Full];
+
+    /// As it is on the wire and the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::View => "view",
+            Self::Answer => "answer",
+            Self::Full => "full",
+        }
+    }
+
+    /// The rights with this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|rights| rights.name() == name)
+    }
 }
 
 /// Trades a pairing code for a login. It is the only call that needs none.
@@ -39,7 +71,10 @@ pub struct Login {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct CreatePairing {}
+pub struct CreatePairing {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rights: Rights,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,6 +89,8 @@ pub struct Pairing {
 #[serde(rename_all = "camelCase")]
 pub struct CreateToken {
     pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rights: Rights,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +108,11 @@ pub struct Device {
     /// It is the one asking.
     #[serde(default, skip_serializing_if = "is_default")]
     pub current: bool,
+    #[serde(default)]
+    pub rights: Rights,
+    /// It has a key, without which its token changes nothing.
+    #[serde(default)]
+    pub signs: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +126,18 @@ pub struct RenameDevice {
 #[serde(rename_all = "camelCase")]
 pub struct RevokeDevice {
     pub device_id: DeviceId,
+}
+
+/// Ends the caller's own login.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LogOut {}
+
+/// Gives the caller's device its key. It is never signed, and any other key is then refused.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AddKey {
+    /// An uncompressed P-256 point, in hex.
+    pub public_key: String,
 }
 
 /// The reply is the server's VAPID public key, in base64url.
@@ -123,4 +177,10 @@ pub struct ServerInfo {
     /// The address and real port that it listens on. The first release does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listen: Option<String>,
+    /// The time on its clock, which signatures are dated by.
+    #[serde(default)]
+    pub now: Millis,
+    /// The caller's own login. The command line has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<Device>,
 }

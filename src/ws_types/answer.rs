@@ -54,6 +54,9 @@ pub struct PromptResponse {
     /// Without one, a retry cannot be told from a second answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub response_id: ResponseId,
+    /// The `contentHash` of the prompt that was shown. A signed answer must have it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub content_hash: String,
     #[serde(flatten)]
     pub answer: Answer,
 }

@@ -6,20 +6,31 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     AgentInfo, Conversation, Decision, InteractivePrompt, ItemId, MessageId, PromptResponse,
-    PromptResult, SendMessage, Session, SessionId, SlashCommand, is_default,
+    PromptResult, RequestId, SendMessage, Session, SessionId, SlashCommand, is_default,
 };
 
 /// A request sent as JSON to `POST api/NAME`. A failure has a 4xx or 5xx status and an [`ApiError`].
 pub trait Call: Serialize + DeserializeOwned {
     const NAME: &'static str;
+    const IMPACT: Impact = Impact::Changes;
     type Reply: Serialize + DeserializeOwned;
 }
 
-/// Gives each request type its name and its reply.
+/// What a request does to the server. A device that has a key signs all but those that only read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Impact {
+    Reads,
+    /// It changes something, and by its nature a repeat changes nothing more.
+    Repeatable,
+    Changes,
+}
+
+/// Gives each request type its name, its reply, and its impact if that is less than `Changes`.
 macro_rules! calls {
-    ($($name:literal: $request:ty => $reply:ty,)*) => {$(
+    ($($name:literal: $request:ty => $reply:ty $(as $impact:ident)?,)*) => {$(
         impl $crate::ws_types::Call for $request {
             const NAME: &'static str = $name;
+            $(const IMPACT: $crate::ws_types::Impact = $crate::ws_types::Impact::$impact;)?
             type Reply = $reply;
         }
     )*};
@@ -27,9 +38,9 @@ macro_rules! calls {
 pub(super) use calls;
 
 calls! {
-    "agents/list": ListAgents => Vec<AgentInfo>,
-    "conversations/list": ListConversations => Vec<Conversation>,
-    "sessions/list": ListSessions => Vec<Session>,
+    "agents/list": ListAgents => Vec<AgentInfo> as Reads,
+    "conversations/list": ListConversations => Vec<Conversation> as Reads,
+    "sessions/list": ListSessions => Vec<Session> as Reads,
     "sessions/start": StartSession => Session,
     "sessions/resume": ResumeSession => Session,
     "sessions/end": EndSession => (),
@@ -37,16 +48,17 @@ calls! {
     "sessions/interrupt": Interrupt => (),
     "sessions/mode": SetMode => (),
     "sessions/cancel-mode": CancelMode => (),
-    "sessions/commands": ListSlashCommands => Vec<SlashCommand>,
-    "messages/send": SendMessage => (),
+    "sessions/commands": ListSlashCommands => Vec<SlashCommand> as Reads,
+    "messages/send": SendMessage => () as Repeatable,
     "messages/edit": EditMessage => (),
     "messages/withdraw": WithdrawMessage => (),
     "messages/hold": HoldMessage => (),
     "messages/release": ReleaseMessage => (),
     "messages/send-back": SendBack => SentBack,
-    "prompts/list": ListPrompts => Vec<InteractivePrompt>,
-    "prompts/answer": PromptResponse => PromptResult,
-    "ledger/list": ListDecisions => Vec<Decision>,
+    "prompts/list": ListPrompts => Vec<InteractivePrompt> as Reads,
+    "prompts/answer": PromptResponse => PromptResult as Repeatable,
+    "prompts/second-opinion": AskSecondOpinion => Session,
+    "ledger/list": ListDecisions => Vec<Decision> as Reads,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -231,6 +243,14 @@ pub struct WithdrawMessage {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListPrompts {}
+
+/// Has another agent assess an open prompt, read-only. The reply is its session, which reviews the
+/// prompt's. Asking again gives the same one while it runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AskSecondOpinion {
+    pub request_id: RequestId,
+}
 
 /// The newest decisions, oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

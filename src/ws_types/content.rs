@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::{SessionId, calls::calls, is_default};
 
 calls! {
-    "folders/list": ListFolders => Folders,
-    "files/complete": CompleteFile => Vec<String>,
-    "files/read": ReadFile => FileText,
-    "files/diff": WorkingDiff => FileText,
-    "code/highlight": Highlight => String,
+    "folders/list": ListFolders => Folders as Reads,
+    "files/complete": CompleteFile => Vec<String> as Reads,
+    "files/read": ReadFile => FileText as Reads,
+    "files/diff": WorkingDiff => FileText as Reads,
+    "code/highlight": Highlight => String as Reads,
 }
 
 /// Where an image is posted, as it is. The reply is its id, as a JSON string.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, InteractivePrompt, ItemId, Millis, RequestId, SessionId};
+use super::{Answer, InteractivePrompt, ItemId, Millis, RequestId, SessionId, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +35,9 @@ pub struct Actor {
     pub kind: ActorKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The ids of the rules, if it was a rule. Several may allow one command line between them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<i64>,
 }
 
 impl Actor {
@@ -42,13 +45,17 @@ impl Actor {
         Self {
             kind: ActorKind::Device,
             name: Some(name.into()),
+            rules: Vec::new(),
         }
     }
 }
 
 impl From<ActorKind> for Actor {
     fn from(kind: ActorKind) -> Self {
-        Self { kind, name: None }
+        Self {
+            kind,
+            ..Self::default()
+        }
     }
 }
 
@@ -81,6 +88,9 @@ pub struct Decision {
     /// The id that the chat's row for its tool call has, if there is such a row.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_row: Option<ItemId>,
+    /// The device signed its answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signed: bool,
 }
 
 /// How a prompt ended, in words: "Allowed by Kitchen tablet".

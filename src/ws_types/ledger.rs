@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Decision, Outcome, PromptType, RequestId, SessionId, calls::calls};
 
 calls! {
-    "ledger/search": SearchLedger => LedgerPage,
-    "ledger/get": GetDecision => LedgerEntry,
+    "ledger/search": SearchLedger => LedgerPage as Reads,
+    "ledger/get": GetDecision => LedgerEntry as Reads,
 }
 
 /// The decisions that pass every filter, newest first.

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Block, InteractivePrompt, Item, ItemId, MessageId, Millis, PromptDismissed, PromptResponse,
-    PromptResult, RequestId, Session, SessionId, is_default, slim::ItemGrowth,
+    Block, Impact, InteractivePrompt, Item, ItemId, MessageId, Millis, PromptDismissed,
+    PromptResponse, PromptResult, RequestId, Rights, Session, SessionId, is_default,
+    slim::ItemGrowth,
 };
 
 /// A connection opens with `HELLO`, `SESSIONS` and the open prompts, oldest first. Changes follow.
@@ -28,6 +29,9 @@ pub enum ServerFrame<Rows, Delta, Growth> {
         /// Changes when the server's copy of the web app does.
         #[serde(default, skip_serializing_if = "String::is_empty")]
         build: String,
+        /// What this connection's login may do.
+        #[serde(default, skip_serializing_if = "is_default")]
+        rights: Rights,
     },
     /// A new prompt, or the new state of an open one.
     InteractivePrompt(Box<InteractivePrompt>),
@@ -139,6 +143,39 @@ pub enum ClientMessage {
     Ping,
     #[serde(other)]
     Unknown,
+}
+
+impl ClientMessage {
+    /// What it does to the server.
+    pub fn impact(&self) -> Impact {
+        match self {
+            Self::Subscribe { .. }
+            | Self::Unsubscribe { .. }
+            | Self::LoadOlder { .. }
+            | Self::Ping
+            | Self::Unknown => Impact::Reads,
+            Self::PromptResponse(_) | Self::SendMessage(_) => Impact::Repeatable,
+            Self::PromptPresented { .. } | Self::TurnSeen { .. } | Self::ScreenKey { .. } => {
+                Impact::Changes
+            }
+        }
+    }
+
+    /// The rights that it needs. Some answers need more: see [`crate::state::rights`].
+    pub fn rights(&self) -> Rights {
+        match self {
+            Self::Subscribe { .. }
+            | Self::Unsubscribe { .. }
+            | Self::LoadOlder { .. }
+            | Self::Ping
+            | Self::Unknown => Rights::View,
+            // Having seen something stops its push, so it counts only from those who can answer.
+            Self::PromptResponse(_) | Self::PromptPresented { .. } | Self::TurnSeen { .. } => {
+                Rights::Answer
+            }
+            Self::ScreenKey { .. } | Self::SendMessage(_) => Rights::Full,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

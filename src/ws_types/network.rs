@@ -1,11 +1,11 @@
-//! Calls for the rules that let network requests through unasked.
+//! The first release's calls for rules. The list has only those that allow one host and port in one project.
 
 use serde::{Deserialize, Serialize};
 
 use super::calls::calls;
 
 calls! {
-    "rules/list": ListRules => Vec<Rule>,
+    "rules/list": ListRules => Vec<Rule> as Reads,
     "rules/remove": RemoveRule => (),
 }
 
@@ -22,6 +22,7 @@ pub struct Rule {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ListRules {}
 
+/// Removes a rule of any kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RemoveRule {
     pub id: i64,

@@ -13,6 +13,9 @@ pub struct InteractivePrompt {
     pub session_id: SessionId,
     #[serde(flatten)]
     pub content: PromptContent,
+    /// A hash of the whole content, which an answer repeats. A `screen` prompt has none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub content_hash: String,
     /// When it was asked. The inbox is ordered by this.
     #[serde(default)]
     pub asked_at: Millis,
@@ -59,6 +62,9 @@ pub struct PromptContent {
     /// Cautions that the agent's own dialog shows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// What Beckon itself has found dangerous in the action. That there is none proves nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub risks: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_name: Option<String>,
     /// The tool's whole arguments. A shell command is the string under `command`.
@@ -70,6 +76,10 @@ pub struct PromptContent {
     /// The action was read from a screen that may not have shown all of it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clipped: bool,
+    /// The action was read from a screen, where a wrapped line looks like two and the folder is not
+    /// shown. No rule allows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from_screen: bool,
     /// The whole change that an edit would make, as a unified diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,

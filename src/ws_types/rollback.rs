@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::{ItemId, Millis, RollbackId, SessionId, calls::calls, is_default};
 
 calls! {
-    "rollback/preview": PreviewRollback => RollbackPlan,
+    "rollback/preview": PreviewRollback => RollbackPlan as Reads,
     "rollback/apply": ApplyRollback => RollbackPlan,
-    "rollback/list": ListRollbacks => Vec<PastRollback>,
-    "rollback/preview-undo": PreviewUndo => RollbackPlan,
+    "rollback/list": ListRollbacks => Vec<PastRollback> as Reads,
+    "rollback/preview-undo": PreviewUndo => RollbackPlan as Reads,
     "rollback/undo": UndoRollback => RollbackPlan,
 }
 

@@ -89,6 +89,18 @@ impl Session {
         self.capabilities.contains(&capability)
     }
 
+    /// The mode in force, if the agent has named it.
+    pub fn current_mode(&self) -> Option<&Mode> {
+        self.modes
+            .iter()
+            .find(|it| Some(&it.id) == self.mode.as_ref())
+    }
+
+    /// Whether its agent may act with no request, and so past every rule.
+    pub fn acts_unasked(&self) -> bool {
+        self.status != Status::Ended && self.current_mode().is_some_and(|it| it.acts_unasked)
+    }
+
     /// Whether `sessions/resume` would continue it. A headless run cannot go on.
     pub fn can_resume(&self) -> bool {
         self.status == Status::Ended && self.can(Capability::Chat)
@@ -132,6 +144,9 @@ pub struct Mode {
     pub label: String,
     #[serde(default)]
     pub kind: ModeKind,
+    /// In it the agent may edit files or run commands with no request, and so past every rule.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub acts_unasked: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

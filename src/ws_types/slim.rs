@@ -11,9 +11,9 @@ use super::{
 };
 
 calls! {
-    "prompts/get": GetPrompt => InteractivePrompt,
-    "items/get": GetItem => Item,
-    "messages/get": GetMessage => QueuedMessage,
+    "prompts/get": GetPrompt => InteractivePrompt as Reads,
+    "items/get": GetItem => Item as Reads,
+    "messages/get": GetMessage => QueuedMessage as Reads,
 }
 
 /// The socket with slim frames, below the app's root.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{SessionId, calls::calls, is_default};
 
 calls! {
-    "terminal/screen": GetScreen => TerminalScreen,
+    "terminal/screen": GetScreen => TerminalScreen as Repeatable,
     "terminal/type": TypeKeys => Typed,
 }
 

@@ -93,6 +93,8 @@ pub struct About {
     pub capabilities: Vec<Capability>,
     /// Whether its commands can be made to use Beckon's proxy.
     pub can_hold_network: bool,
+    /// The names of the files and folders that hold its settings, in a project or the home folder.
+    pub settings_names: &'static [&'static str],
 }
 
 /// How one session was started. It is kept in the session's folder while the agent lives.

@@ -1,4 +1,4 @@
-//! `pair`, `token`, `devices` and `rules`.
+//! `pair`, `token` and `devices`.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -7,16 +7,15 @@ use std::{
 
 use anyhow::{Result, bail};
 use beckon_web::ws_types::{
-    DeviceId,
+    DeviceId, Rights,
     access::{
         CreatePairing, CreateToken, Device, ListDevices, Pairing, RenameDevice, RevokeDevice,
     },
-    network::{ListRules, RemoveRule},
 };
 use qrcode::{QrCode, render::unicode::Dense1x2};
 
 use crate::{
-    args::{DeviceAction, Format, RuleAction},
+    args::{DeviceAction, Format},
     output, server,
 };
 
@@ -36,8 +35,11 @@ pub fn show(pairing: &Pairing) -> Result<()> {
     ))
 }
 
-pub async fn pair(home: &Path, format: Format) -> Result<()> {
-    let pairing = server::started(home).await?.call(&CreatePairing {}).await?;
+pub async fn pair(home: &Path, format: Format, rights: Rights) -> Result<()> {
+    let pairing = server::started(home)
+        .await?
+        .call(&CreatePairing { rights })
+        .await?;
     if format.json {
         output::json(&pairing)
     } else {
@@ -45,11 +47,11 @@ pub async fn pair(home: &Path, format: Format) -> Result<()> {
     }
 }
 
-pub async fn token(home: &Path, name: String) -> Result<()> {
+pub async fn token(home: &Path, name: String, rights: Rights) -> Result<()> {
     output::line(
         server::started(home)
             .await?
-            .call(&CreateToken { name })
+            .call(&CreateToken { name, rights })
             .await?
             .token,
     )
@@ -70,13 +72,15 @@ pub async fn devices(home: &Path, format: Format, action: Option<DeviceAction>) 
         None => output::list(
             format,
             &devices,
-            ["ID", "NAME", "PAIRED", "LAST SEEN"],
+            ["ID", "NAME", "PAIRED", "LAST SEEN", "RIGHTS", "REQUESTS"],
             |it| {
                 [
                     it.device_id.to_string(),
                     it.name.clone(),
                     output::time(it.created_at),
                     it.last_seen_at.map_or("never".into(), output::time),
+                    it.rights.name().into(),
+                    if it.signs { "signed" } else { "unsigned" }.into(),
                 ]
             },
         ),
@@ -89,24 +93,5 @@ fn find_device(mut devices: Vec<Device>, named: &str) -> Result<DeviceId> {
         [device] => Ok(device.device_id.clone()),
         [] => bail!("unknown device {named:?}: `beckon devices` lists them"),
         _ => bail!("{} devices are named {named:?}: give the id", devices.len()),
-    }
-}
-
-pub async fn rules(home: &Path, format: Format, action: Option<RuleAction>) -> Result<()> {
-    let client = server::started(home).await?;
-    match action {
-        Some(RuleAction::Remove { id }) => Ok(client.call(&RemoveRule { id }).await?),
-        None => output::list(
-            format,
-            &client.call(&ListRules {}).await?,
-            ["ID", "HOST", "PROJECT"],
-            |it| {
-                [
-                    it.id.to_string(),
-                    format!("{}:{}", it.host, it.port),
-                    it.project.clone(),
-                ]
-            },
-        ),
     }
 }

@@ -3,7 +3,11 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use beckon_server::config::{Listen, PublicUrl};
-use clap::{Args, Parser, Subcommand};
+use beckon_web::ws_types::Rights;
+use clap::{
+    Args, Parser, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 
 /// Answer your coding agents' questions from any tab, phone or terminal.
 #[derive(Parser)]
@@ -85,13 +89,25 @@ pub enum Command {
         /// How many of the newest to show
         #[arg(long, default_value_t = 1000)]
         limit: usize,
+        /// Check every stored signature. Exits 1 if one is wrong
+        #[arg(long, conflicts_with_all = ["session", "limit"])]
+        verify: bool,
     },
     /// Read a captured pane on stdin, and print the prompt that it shows as JSON, or null
     Detect { agent: String },
     /// Print a link and a QR code that log one browser in
-    Pair(Format),
+    Pair {
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        login: LoginRights,
+    },
     /// Print a new bearer token, for a script
-    Token { name: String },
+    Token {
+        name: String,
+        #[command(flatten)]
+        login: LoginRights,
+    },
     /// List the paired devices and tokens
     Devices {
         #[command(flatten)]
@@ -99,10 +115,13 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<DeviceAction>,
     },
-    /// List the hosts that held sessions may reach unasked
+    /// List, add and remove the rules that answer for you
     Rules {
         #[command(flatten)]
         format: Format,
+        /// With --json, print every rule, and not only the hosts that a project may reach
+        #[arg(long)]
+        all: bool,
         #[command(subcommand)]
         action: Option<RuleAction>,
     },
@@ -167,6 +186,18 @@ pub struct Format {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct LoginRights {
+    /// What the login may do: follow sessions, also answer their prompts, or everything
+    #[arg(long, default_value = "full", value_parser = rights_parser(), ignore_case = true)]
+    pub rights: Rights,
+}
+
+fn rights_parser() -> impl TypedValueParser<Value = Rights> {
+    PossibleValuesParser::new(Rights::ALL.map(Rights::name))
+        .try_map(|name| Rights::named(&name.to_lowercase()).ok_or("there are no such rights"))
 }
 
 #[derive(Args)]
@@ -327,8 +358,57 @@ pub enum DeviceAction {
 
 #[derive(Subcommand)]
 pub enum RuleAction {
+    /// Add a rule for every agent, and print its id
+    Add(Box<NewRule>),
     /// Remove a rule
     Remove { id: i64 },
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("effect").required(true))]
+#[command(group = clap::ArgGroup::new("pattern").required(true))]
+pub struct NewRule {
+    /// Allow what it covers, once each time
+    #[arg(long, group = "effect")]
+    pub allow: bool,
+    /// Deny what it covers. A deny beats an allow
+    #[arg(long, group = "effect")]
+    pub deny: bool,
+    /// Commands with these words. A last * is any further arguments
+    #[arg(long, value_name = "PATTERN", group = "pattern")]
+    pub command: Option<String>,
+    /// Edits of this file, or under this folder
+    #[arg(long, value_name = "PATH", group = "pattern")]
+    pub edit: Option<String>,
+    /// Reads of this file, or under this folder
+    #[arg(long, value_name = "PATH", group = "pattern")]
+    pub read: Option<String>,
+    /// Requests to example.com, example.com:443 or *.example.com
+    #[arg(long, group = "pattern")]
+    pub host: Option<String>,
+    /// Calls of SERVER.TOOL, or SERVER.*
+    #[arg(long, value_name = "TOOL", group = "pattern")]
+    pub mcp: Option<String>,
+    /// Hold in this folder's project, with its worktrees [default: this one]
+    #[arg(long, value_name = "DIR", group = "scope")]
+    pub cwd: Option<PathBuf>,
+    /// Hold in this session alone
+    #[arg(long, value_name = "ID", group = "scope")]
+    pub session: Option<String>,
+    /// Hold in every project. A relative path then starts at the top of each
+    #[arg(long, group = "scope")]
+    pub everywhere: bool,
+    /// Hold for this long, such as 30m, 2h or 7d [default: until it is removed]
+    #[arg(long = "for", value_name = "TIME")]
+    pub time: Option<String>,
+    /// What the agent is told of a denial
+    #[arg(long, value_name = "TEXT", conflicts_with = "allow")]
+    pub reason: Option<String>,
+    /// Show which past decisions it would have made, and save nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 #[derive(Subcommand)]

@@ -7,8 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use beckon_client::Client;
-use beckon_web::ws_types::access::{GetServer, Pair};
+use beckon_client::{Client, DeviceKey};
+use beckon_web::ws_types::access::Pair;
 use serde::{Deserialize, Serialize};
 
 use crate::{output, server, sessions};
@@ -20,6 +20,36 @@ const LOGIN_FILE: &str = "login.json";
 struct Login {
     url: String,
     token: String,
+    /// The secret of its [`DeviceKey`]. A login from the first release gains one when it is next used.
+    #[serde(default)]
+    key: Option<String>,
+}
+
+impl Login {
+    fn save(&self, home: &Path) -> Result<()> {
+        beckon_server::home::prepare(home)?;
+        let mut file = tempfile::NamedTempFile::new_in(home)?;
+        serde_json::to_writer(&mut file, self)?;
+        file.as_file().sync_all()?;
+        file.persist(home.join(LOGIN_FILE))?;
+        Ok(())
+    }
+
+    /// A client that signs. A new key is saved before the server hears of it.
+    async fn client(mut self, home: &Path) -> Result<Client> {
+        let key = match &self.key {
+            Some(secret) => DeviceKey::from_secret(secret).context("its key is damaged")?,
+            None => {
+                let key = DeviceKey::generate();
+                self.key = Some(key.secret());
+                self.save(home)?;
+                key
+            }
+        };
+        Ok(Client::remote(&self.url, &self.token)?
+            .with_key(key)
+            .await?)
+    }
 }
 
 pub async fn login(home: &Path, url: &str) -> Result<()> {
@@ -45,15 +75,12 @@ pub async fn login(home: &Path, url: &str) -> Result<()> {
         name,
         replaces: earlier.map(|login| login.token),
     };
-    let token = client.call(&request).await?.token;
-    beckon_server::home::prepare(home)?;
-    fs::write(
-        home.join(LOGIN_FILE),
-        serde_json::to_vec(&Login {
-            url: client.address().into(),
-            token,
-        })?,
-    )?;
+    let login = Login {
+        url: client.address().into(),
+        token: client.call(&request).await?.token,
+        key: None,
+    };
+    login.client(home).await?;
     output::line(format!(
         "Logged in. `beckon chat` now uses {}.",
         client.address()
@@ -72,13 +99,11 @@ pub async fn open(home: &Path, id: Option<String>, local: bool) -> Result<()> {
     let again = "run `beckon pair` on the server, and `beckon login LINK` here. `beckon chat --local` uses this machine";
     let (client, host) = match fs::read(home.join(LOGIN_FILE)).ok().filter(|_| !local) {
         Some(file) => {
-            let Login { url, token } = serde_json::from_slice(&file)
+            let login: Login = serde_json::from_slice(&file)
                 .with_context(|| format!("the login is damaged: {again}"))?;
-            let client = Client::remote(&url, &token)?;
-            client
-                .call(&GetServer {})
-                .await
-                .with_context(|| format!("cannot log in to {url}: {again}"))?;
+            let url = login.url.clone();
+            let client = login.client(home).await;
+            let client = client.with_context(|| format!("cannot log in to {url}: {again}"))?;
             (client, None)
         }
         None => (

@@ -13,6 +13,7 @@ mod output;
 mod profiles;
 mod prompts;
 mod resume;
+mod rules;
 mod server;
 mod service;
 mod sessions;
@@ -105,14 +106,24 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         Command::Answer(args) => prompts::answer(home, args).await?,
         Command::Log {
             format,
+            verify: true,
+            ..
+        } => prompts::verify(home, format).await?,
+        Command::Log {
+            format,
             session,
             limit,
+            verify: false,
         } => prompts::log(home, format, session, limit).await?,
         Command::Detect { agent } => prompts::detect(&agent)?,
-        Command::Pair(format) => access::pair(home, format).await?,
-        Command::Token { name } => access::token(home, name).await?,
+        Command::Pair { format, login } => access::pair(home, format, login.rights).await?,
+        Command::Token { name, login } => access::token(home, name, login.rights).await?,
         Command::Devices { format, action } => access::devices(home, format, action).await?,
-        Command::Rules { format, action } => access::rules(home, format, action).await?,
+        Command::Rules {
+            format,
+            all,
+            action,
+        } => rules::run(home, format, all, action).await?,
         Command::Run(args) => return worker::run(home, args).await,
         Command::Mcp(args) => mcp::serve(home, args).await?,
         Command::Chat { id, local } => chat::open(home, id, local).await?,

@@ -215,5 +215,6 @@ async fn elicit(
         request_id: prompt.request_id,
         response_id: new_id(),
         answer,
+        ..PromptResponse::default()
     })
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use beckon_client::new_id;
 use beckon_web::{
     state::{disclosure::disclose, text::subject},
@@ -10,6 +10,7 @@ use beckon_web::{
         Answer, AnswerResult, InteractivePrompt, PromptOption, PromptResponse, ServerMessage,
         calls::{ListDecisions, ListPrompts},
         describe_ending,
+        signature::VerifyLedger,
     },
 };
 
@@ -90,6 +91,7 @@ pub async fn answer(home: &Path, args: AnswerArgs) -> Result<()> {
         request_id: args.request.into(),
         response_id: new_id(),
         answer,
+        ..PromptResponse::default()
     };
     let result = server::running(home).await?.call(&response).await?;
     let verdict = match result.result {
@@ -136,6 +138,25 @@ pub async fn log(home: &Path, format: Format, session: Option<String>, limit: us
             ]
         },
     )
+}
+
+pub async fn verify(home: &Path, format: Format) -> Result<()> {
+    let found = server::started(home).await?.call(&VerifyLedger {}).await?;
+    if format.json {
+        output::json(&found)?;
+    } else {
+        for entry in &found.wrong {
+            output::line(format!("{}: {}", entry.request_id, entry.why))?;
+        }
+        output::line(format!(
+            "Decisions: {} signed and verified, {} unsigned, {} wrong.",
+            found.verified,
+            found.unsigned,
+            found.wrong.len()
+        ))?;
+    }
+    ensure!(found.wrong.is_empty(), "the ledger is not as it was signed");
+    Ok(())
 }
 
 pub fn detect(agent: &str) -> Result<()> {

@@ -3,15 +3,26 @@
 //! [`Client::call`] makes one request, and [`Client::connect`] opens the live [`Socket`].
 
 mod error;
+mod key;
 mod socket;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use beckon_web::ws_types::{ApiError, Call, SOCKET_NAME, slim::SLIM_SOCKET_PATH};
-use reqwest::{ClientBuilder, Method, RequestBuilder, Response, StatusCode, redirect};
+use beckon_web::ws_types::{
+    ApiError, Call, SOCKET_NAME,
+    access::{AddKey, GetServer},
+    content::UPLOAD_PATH,
+    signature,
+    slim::SLIM_SOCKET_PATH,
+};
+use reqwest::{
+    ClientBuilder, Method, RequestBuilder, Response, StatusCode, header::CONTENT_TYPE, redirect,
+};
 use url::Url;
 
 pub use error::{Error, Result};
+pub use key::DeviceKey;
+use key::Signer;
 pub use socket::Socket;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -28,6 +39,7 @@ pub struct Client {
     /// The app's root, ending in a slash.
     root: Url,
     token: Option<Arc<str>>,
+    signer: Option<Arc<Signer>>,
     /// The socket's path or the URL, for messages.
     address: Arc<str>,
 }
@@ -42,6 +54,7 @@ impl Client {
             http: http.expect("a client that loads no certificates has nothing to fail on"),
             root: Url::parse("http://localhost/").expect("a valid URL"),
             token: None,
+            signer: None,
             address,
         }
     }
@@ -59,7 +72,21 @@ impl Client {
             address: root.as_str().into(),
             root,
             token: (!token.is_empty()).then(|| token.into()),
+            signer: None,
         })
+    }
+
+    /// Gives the server this device's key, unless it has it, and signs with it from here on.
+    pub async fn with_key(mut self, key: DeviceKey) -> Result<Self> {
+        let server = self.call(&GetServer {}).await?;
+        // The first release has no signatures, and describes no device.
+        if server.device.is_none() {
+            return Ok(self);
+        }
+        let public_key = key.public_key();
+        self.call(&AddKey { public_key }).await?;
+        self.signer = Some(Arc::new(Signer::new(key, server.now)));
+        Ok(self)
     }
 
     /// The socket's path, or the app's URL.
@@ -76,12 +103,36 @@ impl Client {
         name: &str,
         request: &impl serde::Serialize,
     ) -> Result<R> {
-        let response = self
-            .send(
-                self.request(Method::POST, &format!("api/{name}"))
-                    .json(request),
-            )
-            .await?;
+        let body = serde_json::to_vec(request).map_err(Error::Malformed)?;
+        self.post(&format!("api/{name}"), name, "application/json", body)
+            .await
+    }
+
+    /// Uploads an image, and gives its id.
+    pub async fn upload(&self, image: Vec<u8>) -> Result<String> {
+        self.post(
+            UPLOAD_PATH,
+            signature::UPLOAD,
+            "application/octet-stream",
+            image,
+        )
+        .await
+    }
+
+    async fn post<R: serde::de::DeserializeOwned>(
+        &self,
+        path: &str,
+        signed_as: &str,
+        media_type: &str,
+        body: Vec<u8>,
+    ) -> Result<R> {
+        let mut request = self
+            .request(Method::POST, path)
+            .header(CONTENT_TYPE, media_type);
+        if let Some(signer) = &self.signer {
+            request = request.header(signature::HEADER, signer.sign(signed_as, &body));
+        }
+        let response = self.send(request.body(body)).await?;
         let body = response.bytes().await.map_err(Error::Transport)?;
         serde_json::from_slice(&body).map_err(Error::Malformed)
     }

@@ -1,8 +1,11 @@
 //! A WebSocket of typed JSON frames.
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, sync::Arc};
 
-use beckon_web::ws_types::{ClientMessage, SUBPROTOCOL, ServerMessage};
+use beckon_web::ws_types::{
+    ClientMessage, SUBPROTOCOL, ServerMessage,
+    signature::{FRAME, signed_frame},
+};
 use futures_util::{SinkExt, StreamExt};
 use reqwest::{Method, Upgraded, header};
 use serde::{Serialize, de::DeserializeOwned};
@@ -15,11 +18,12 @@ use tokio_tungstenite::{
     },
 };
 
-use crate::{Client, Error, Result};
+use crate::{Client, Error, Result, key::Signer};
 
 /// One connection, which receives `In` and sends `Out`. It does not reconnect.
 pub struct Socket<In = ServerMessage, Out = ClientMessage> {
     stream: WebSocketStream<Upgraded>,
+    signer: Option<Arc<Signer>>,
     frames: PhantomData<fn(Out) -> In>,
 }
 
@@ -46,13 +50,17 @@ impl<In: DeserializeOwned, Out: Serialize> Socket<In, Out> {
         let stream = WebSocketStream::from_raw_socket(upgraded, Role::Client, Some(config)).await;
         Ok(Self {
             stream,
+            signer: client.signer.clone(),
             frames: PhantomData,
         })
     }
 
     pub async fn send(&mut self, message: &Out) -> Result<()> {
-        self.send_text(serde_json::to_string(message).expect("wire types serialise"))
-            .await
+        let mut frame = serde_json::to_string(message).expect("wire types serialise");
+        if let Some(signer) = &self.signer {
+            frame = signed_frame(&frame, &signer.sign(FRAME, frame.as_bytes()));
+        }
+        self.send_text(frame).await
     }
 
     /// Sends a frame as it is.

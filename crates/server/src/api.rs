@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Result, anyhow};
-use beckon_web::ws_types::Call;
+use beckon_web::ws_types::{Call, Impact};
 use futures_util::future::BoxFuture;
 
 use crate::logins::{Caller, Right};
@@ -23,6 +23,7 @@ type Handler<S> = Arc<dyn Fn(&S, Caller, &[u8]) -> Result<Work> + Send + Sync>;
 /// One call in the table.
 pub struct Route<S> {
     pub right: Right,
+    pub impact: Impact,
     pub handler: Handler<S>,
 }
 
@@ -57,16 +58,39 @@ impl<S: Clone + 'static> Api<S> {
                 async move { Ok(serde_json::to_string(&work.await?)?) },
             ))
         });
-        self.add(C::NAME, Route { right, handler });
+        let impact = C::IMPACT;
+        self.add(
+            C::NAME,
+            Route {
+                right,
+                impact,
+                handler,
+            },
+        );
         self
     }
 
     /// Takes in a service's calls, which see only the `part` of the state that is theirs.
     pub fn merge<T: 'static>(mut self, service: Api<T>, part: fn(&S) -> &T) -> Self {
-        for (name, Route { right, handler }) in service.routes {
+        for (
+            name,
+            Route {
+                right,
+                impact,
+                handler,
+            },
+        ) in service.routes
+        {
             let handler: Handler<S> =
                 Arc::new(move |state, caller, body| handler(part(state), caller, body));
-            self.add(name, Route { right, handler });
+            self.add(
+                name,
+                Route {
+                    right,
+                    impact,
+                    handler,
+                },
+            );
         }
         self
     }

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::Result;
 use beckon_agents::runtime::Runtime;
-use beckon_web::ws_types::access::Pairing;
+use beckon_web::ws_types::{Rights, access::Pairing};
 use url::Url;
 
 use crate::{
@@ -21,9 +21,12 @@ use crate::{
     hub::{Hub, Launcher, Settings},
     launches::{self, Launches},
     logins::{Access, Logins},
+    opinions::Opinions,
     proxy::{OwnPorts, Proxy},
     push::{self, Notifier},
     rollback::Rollback,
+    rules::Rules,
+    signing::Spent,
     store::Db,
     system::{awake, own_env, programs, shell::LoginShell},
     terminals::Terminals,
@@ -44,6 +47,9 @@ pub struct App {
     pub logins: Logins,
     pub access: Access,
     pub sessions: Sessions,
+    pub opinions: Opinions,
+    pub rules: Rules,
+    pub spent: Spent,
     pub proxy: Proxy,
     pub broker: Broker,
     pub rollback: Rollback,
@@ -85,22 +91,29 @@ impl App {
             ports.clone(),
             Launches::new(home),
         );
+        let sessions = Sessions {
+            hub: hub.clone(),
+            db: db.clone(),
+            config: config.clone(),
+            proxy: proxy.clone(),
+            launches: Launches::new(home),
+            shell: LoginShell::new(own_env(), config.login_shell_limit()),
+            home: home.into(),
+            program: programs::keep_beckon(home)?.into(),
+        };
         Ok(Self {
             access: Access {
                 logins: logins.clone(),
                 public_url: public_url.clone(),
                 listen: config.listen.map(|listen| listen.0),
             },
-            sessions: Sessions {
+            opinions: Opinions::new(sessions.clone()),
+            sessions,
+            rules: Rules {
                 hub: hub.clone(),
                 db: db.clone(),
-                config: config.clone(),
-                proxy: proxy.clone(),
-                launches: Launches::new(home),
-                shell: LoginShell::new(own_env(), config.login_shell_limit()),
-                home: home.into(),
-                program: programs::keep_beckon(home)?.into(),
             },
+            spent: Spent::new(db.clone()),
             broker: Broker::new(hub.clone(), proxy.clone(), ports.clone()),
             rollback: Rollback::start(home, &hub, &db),
             terminals: Terminals::new(hub.clone()),
@@ -139,6 +152,6 @@ impl App {
 
     /// A new link that logs one browser in.
     pub fn pairing(&self) -> Pairing {
-        self.access.pairing()
+        self.access.pairing(Rights::Full)
     }
 }

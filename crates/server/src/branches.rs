@@ -7,7 +7,10 @@ use std::{collections::HashMap, path::Path};
 use beckon_web::ws_types::{Session, Status};
 use tokio::{sync::broadcast::error::RecvError, task::spawn_blocking};
 
-use crate::hub::{Announcement, Hub};
+use crate::{
+    hub::{Announcement, Hub},
+    repository::Repository,
+};
 
 /// What a folder has checked out.
 #[derive(Debug, Default, PartialEq)]
@@ -46,24 +49,11 @@ async fn refresh(hub: &Hub, session: &Session) {
     }
 }
 
-/// Reads git's own files, since starting git for every prompt would cost more than the prompt does.
 fn read(folder: &Path) -> Option<Checkout> {
-    let mut above = folder.ancestors().map(|folder| folder.join(".git"));
-    let mut git = above.find(|git| git.exists())?;
-    if git.is_file() {
-        let link = std::fs::read_to_string(&git).ok()?;
-        git = git.parent()?.join(link.strip_prefix("gitdir:")?.trim());
-    }
-    let head = std::fs::read_to_string(git.join("HEAD")).ok()?;
-    let branch = match head.trim().strip_prefix("ref: refs/heads/") {
-        // A repository that keeps its references in tables has only this placeholder.
-        Some(".invalid") => None,
-        Some(name) => Some(name.to_owned()),
-        None => Some(format!("detached at {:.7}", head.trim())),
-    };
+    let repository = Repository::around(folder)?;
     Some(Checkout {
-        branch,
-        is_worktree: git.join("commondir").exists(),
+        branch: repository.branch(),
+        is_worktree: repository.is_worktree(),
     })
 }
 

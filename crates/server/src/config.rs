@@ -29,6 +29,8 @@ pub struct Config {
     pub tls: Option<Tls>,
     pub countdown_seconds: NonZeroU32,
     pub deny_at_deadline: bool,
+    /// A login with no key may change nothing.
+    pub require_signatures: bool,
     pub max_connections: NonZeroU16,
     /// Hold the machine awake while a turn runs or a prompt waits.
     pub keep_awake: bool,
@@ -51,6 +53,7 @@ impl Default for Config {
             tls: None,
             countdown_seconds: const { NonZeroU32::new(120).unwrap() },
             deny_at_deadline: false,
+            require_signatures: false,
             max_connections: const { NonZeroU16::new(512).unwrap() },
             keep_awake: true,
             login_shell_seconds: 8,

@@ -8,7 +8,7 @@ use axum::{
 use beckon_web::ws_types::ApiError;
 
 /// A refused request, sent as an [`ApiError`]. A call can return one to choose its status.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
     status: StatusCode,
@@ -21,6 +21,17 @@ impl Failure {
             status,
             message: message.to_string(),
         }
+    }
+
+    /// The caller may not do this.
+    pub fn forbidden(message: impl ToString) -> Self {
+        Self::new(StatusCode::FORBIDDEN, message)
+    }
+
+    /// Its HTTP status.
+    #[cfg(test)]
+    pub fn status(&self) -> StatusCode {
+        self.status
     }
 }
 

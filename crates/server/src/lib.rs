@@ -1,5 +1,6 @@
 //! Beckon's server: the prompt lifecycle, the store, HTTP and WebSocket.
 
+pub mod actions;
 mod api;
 mod app;
 mod branches;
@@ -17,12 +18,16 @@ pub mod launches;
 mod ledger;
 mod logins;
 mod markdown;
+mod opinions;
 pub mod orphans;
 mod prompts;
 mod proxy;
 mod push;
 mod queue;
+mod repository;
 mod rollback;
+pub mod rules;
+mod signing;
 mod slim;
 pub mod store;
 pub mod system;

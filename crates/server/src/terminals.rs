@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::{Result, ensure};
 use beckon_agents::live::LiveTerminal;
 use beckon_web::ws_types::{
-    Actor, Capability, SessionId, Status,
+    Capability, SessionId, Status,
     terminal::{
         GetScreen, Keystroke, MAX_KEYSTROKES, MAX_PASTE_BYTES, TerminalKind, TerminalScreen,
         TypeKeys, Typed,
@@ -64,8 +64,7 @@ async fn type_keys(terminals: Terminals, caller: Caller, request: TypeKeys) -> R
         .type_keys(request.target, &request.keys, &open_requests)
         .await;
     if let Some(settled) = settled {
-        let by = Actor::device(caller.name);
-        terminals.hub.record_keys(id, settled, by);
+        terminals.hub.record_keys(id, settled, caller.actor());
     }
     Ok(typed)
 }

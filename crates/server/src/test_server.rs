@@ -4,9 +4,13 @@
 
 use std::sync::Arc;
 
+use beckon_agents::support::prompts::permission;
 use beckon_web::{
     state::{Update, View},
-    ws_types::{Call, ClientMessage, InteractivePrompt, Item, ServerMessage, SessionId},
+    ws_types::{
+        Action, Call, ClientMessage, InteractivePrompt, Item, PromptContent, Rights, ServerMessage,
+        SessionId,
+    },
 };
 use futures_util::FutureExt;
 use tempfile::TempDir;
@@ -30,8 +34,17 @@ pub struct TestServer {
     pub app: App,
     pub dispatcher: Dispatcher,
     pub agents: FakeAgents,
-    project: TempDir,
+    pub project: TempDir,
     _home: TempDir,
+}
+
+/// A request to run a command line.
+pub fn shell(command: &str) -> PromptContent {
+    let input = serde_json::json!({"command": command});
+    PromptContent {
+        action: Some(Action::shell(command)),
+        ..permission("Run a command", "Bash", input, Some("everything".into()))
+    }
 }
 
 /// A web app with no files.
@@ -45,11 +58,16 @@ pub fn no_web_app() -> WebApp {
 impl TestServer {
     /// A server with the default settings, and none of its background services.
     pub fn new() -> Self {
+        Self::with_config(Config::default())
+    }
+
+    /// The same with other settings.
+    pub fn with_config(config: Config) -> Self {
         let home = tempfile::tempdir().unwrap();
         let agents = FakeAgents::default();
         let url = "http://localhost/".parse().unwrap();
         let launcher = Arc::new(agents.clone());
-        let app = App::open_with(home.path(), Config::default(), url, no_web_app(), launcher);
+        let app = App::open_with(home.path(), config, url, no_web_app(), launcher);
         let app = app.unwrap();
         Self {
             dispatcher: Dispatcher::new(app.clone()),
@@ -58,6 +76,14 @@ impl TestServer {
             project: tempfile::tempdir().unwrap(),
             _home: home,
         }
+    }
+
+    /// Opens the same data folder again, as after a restart.
+    pub fn restart(&mut self) {
+        let (config, url) = ((*self.app.config).clone(), (*self.app.public_url).clone());
+        let launcher = Arc::new(self.agents.clone());
+        self.app = App::open_with(&self.app.home, config, url, no_web_app(), launcher).unwrap();
+        self.dispatcher = Dispatcher::new(self.app.clone());
     }
 
     /// Starts a session, and gives its agent.
@@ -74,7 +100,11 @@ impl TestServer {
     pub async fn call_as<C: Call>(&self, caller: &Caller, call: &C) -> Result<C::Reply, Failure> {
         let body = &serde_json::to_vec(call).unwrap();
         let name = C::NAME;
-        let request = Request::Call { name, body };
+        let request = Request::Call {
+            name,
+            body,
+            signature: None,
+        };
         let reply = self.dispatcher.dispatch(caller, request).await?;
         Ok(serde_json::from_str(&reply).unwrap())
     }
@@ -84,7 +114,7 @@ impl TestServer {
         let mut client = TestClient {
             view: View::default(),
             received: Vec::new(),
-            connection: self.app.hub.connect(frames),
+            connection: self.app.hub.connect(frames, Rights::Full),
             dispatcher: self.dispatcher.clone(),
         };
         client.catch_up().await;

@@ -9,6 +9,8 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 const WORKER: &str = "sw.js";
+/// Both the page and the worker sign requests.
+const SIGNER: &str = include_str!("sign.js");
 
 /// Contents by path under the app's root.
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -19,6 +21,10 @@ pub const MAIN_SCRIPT: &str = "main.js";
 pub const LOADER_SCRIPT: &str = "parts.js";
 /// The first part: all that is needed to show a prompt.
 const MAIN_WASM: &str = "main.wasm";
+
+/// The sheets in this folder are for the later parts, and load once the first has started.
+const LATER_SHEETS: &str = "later/";
+const LATER_STYLE: &str = "later.css";
 
 /// How the program's folder begins. The rest of its name is a hash of all that is in it, as its files name each other.
 const PROGRAM_PREFIX: &str = "app-";
@@ -35,14 +41,15 @@ pub struct Program {
 impl Program {
     fn into_files(self) -> Files {
         // The glue starts itself, since the content security policy allows no inline script.
-        let start =
-            format!("__wbg_init({{ module_or_path: new URL('{MAIN_WASM}', import.meta.url) }});");
+        let start = format!(
+            "__wbg_init({{ module_or_path: new URL('{MAIN_WASM}', import.meta.url) }}).then(() => addStyle('{LATER_STYLE}'));"
+        );
         // The minifier drops line ends, and the glue has no semicolon after its imports or at its end.
         let loader_import = format!("from \"./{LOADER_SCRIPT}\"");
         let glue = self
             .glue
             .replace(&loader_import, &format!("{loader_import};"));
-        let script = [include_str!("start.js"), &glue, &start].join("\n;");
+        let script = [include_str!("start.js"), SIGNER, &glue, &start].join("\n;");
         let script = minifier::js::minify(&script).to_string();
         let mut files = self.parts;
         files.insert(MAIN_SCRIPT.into(), script.into_bytes());
@@ -99,11 +106,14 @@ pub struct Bundle {
 impl Bundle {
     pub fn new(sources: Sources, program: Program) -> Result<Self> {
         let mut files = sources.public;
-        let css = join_sheets(sources.styles)?;
+        let sheets = sources.styles.into_iter();
+        let (later, first) = sheets.partition(|(name, _)| name.starts_with(LATER_SHEETS));
+        let css = join_sheets(first)?;
         let style = format!("style-{}.css", hash(css.as_bytes()));
         files.insert(style.clone(), css.into_bytes());
 
-        let program = program.into_files();
+        let mut program = program.into_files();
+        program.insert(LATER_STYLE.into(), join_sheets(later)?.into_bytes());
         let folder = format!("{PROGRAM_PREFIX}{}", hash(manifest(&program).as_bytes()));
         let in_folder = |name: &str| format!("{folder}/{name}");
         for (name, bytes) in program {
@@ -130,7 +140,7 @@ impl Bundle {
             let worker = String::from_utf8(worker)?
                 .replace("__BUILD_ID__", &id)
                 .replace(r#"["__ASSETS__"]"#, &assets);
-            files.insert(WORKER.into(), worker.into_bytes());
+            files.insert(WORKER.into(), [SIGNER, &worker].concat().into_bytes());
         }
         let mut first_load = vec![style, script, loader, wasm];
         first_load.extend(["index.html", "icon.svg", "manifest.webmanifest"].map(String::from));
@@ -201,6 +211,7 @@ mod tests {
             styles: files(&[
                 ("2.css", "b { top: 0 }"),
                 ("1.css", &format!("a {{ color: {colour} }}")),
+                ("later/0.css", "i { top: 1px }"),
                 ("x.txt", "x"),
             ]),
             public: files(&[
@@ -235,6 +246,7 @@ mod tests {
             find(&bundle("red"), "style-", ".css").1,
             "a{color:red}b{top:0}"
         );
+        assert_eq!(find(&bundle("red"), "app-", LATER_STYLE).1, "i{top:1px}");
     }
 
     #[test]

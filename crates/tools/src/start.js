@@ -15,3 +15,12 @@ try {
 } catch {
   // The browser withholds storage, and the app connects by itself.
 }
+
+/** @param {string} name A style sheet beside this script. */
+// biome-ignore lint/correctness/noUnusedVariables: The line with which the bundler starts the app calls it.
+function addStyle(name) {
+  const link = document.createElement("link");
+  link.rel = "stylesheet";
+  link.href = new URL(name, import.meta.url).href;
+  document.head.append(link);
+}

@@ -139,11 +139,7 @@ impl Backend for Server {
     }
 
     async fn upload(&self, image: Vec<u8>) -> Result<String> {
-        let request = self
-            .client
-            .request("POST".parse()?, beckon_web::ws_types::content::UPLOAD_PATH)
-            .body(image);
-        Ok(self.client.send(request).await?.json().await?)
+        Ok(self.client.upload(image).await?)
     }
 
     fn host(&self) -> Option<&dyn Host> {

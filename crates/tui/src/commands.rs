@@ -1,6 +1,6 @@
 //! The one table of slash commands. The palette, the help and the handler all read it.
 
-use beckon_web::ws_types::{Capability, ModeKind, Session};
+use beckon_web::ws_types::{Capability, ModeKind, Rights, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -101,12 +101,14 @@ const TABLE: [Entry; 10] = [
 pub struct Context<'a> {
     pub session: Option<&'a Session>,
     pub is_local: bool,
+    pub rights: Rights,
 }
 
 impl Context<'_> {
     fn has(self, needs: Needs) -> bool {
         match needs {
             Needs::Nothing => true,
+            _ if self.rights < Rights::Full => false,
             Needs::Session => self.session.is_some(),
             Needs::PlanMode => self
                 .session
@@ -147,7 +149,11 @@ mod tests {
             (Some(&able), false),
             (Some(&Session::default()), true),
         ] {
-            let context = Context { session, is_local };
+            let context = Context {
+                session,
+                is_local,
+                rights: Rights::Full,
+            };
             let listed: Vec<_> = context.available().map(|entry| entry.name).collect();
             assert!(
                 TABLE

@@ -11,7 +11,7 @@ use crate::{
     },
     hooks::Chat,
     state::Tone,
-    ws_types::{MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, content::UPLOAD_PATH},
+    ws_types::{MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS},
 };
 
 #[derive(Clone, Copy)]
@@ -77,7 +77,7 @@ impl Attachments {
                 let uploaded = if too_large {
                     Err("it is larger than 20 MB".into())
                 } else {
-                    api::post(UPLOAD_PATH, &file).await
+                    api::upload(&file).await
                 };
                 self.uploading.try_update(|count| *count -= 1);
                 match uploaded {

@@ -6,8 +6,8 @@ use crate::{
     components::{
         code::verbatim,
         controls::{
-            button, field, form, group, icon_button, keyed, live, network_badge, nothing, segments,
-            status, text, when,
+            button, field, form, group, icon_button, if_full, keyed, live, nothing, segments,
+            session_badges, status, text, when,
         },
         icon::icons,
         inbox::inbox_button,
@@ -42,7 +42,7 @@ pub fn header(chat: Chat) -> AnyView {
         );
         let facts = group(
             "line",
-            vec![about, network_badge(&session), status(&session)],
+            vec![about, session_badges(&session), status(&session)],
         );
         view! { <h2 class="truncate">{session_title(&session).to_owned()}</h2>{facts} }.into_any()
     };
@@ -50,9 +50,9 @@ pub fn header(chat: Chat) -> AnyView {
         <header class="bar">
             <span class="phone-only">{icon_button(icons::BACK, "All sessions", move || route.go(None))}</span>
             <div class="title">{live(title)}</div>
-            {when(has_terminal, watch)}
+            {if_full(move || when(has_terminal, watch))}
             <span class="phone-only">{inbox_button()}</span>
-            {icon_button(icons::MORE, "Session menu", move || menu.set(true))}
+            {if_full(move || icon_button(icons::MORE, "Session menu", move || menu.set(true)))}
         </header>
         {modal("Terminal", is_watching, move || terminals(chat))}
         {modal("Session", menu, move || session_menu(chat, menu, reviewing))}

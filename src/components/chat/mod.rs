@@ -22,7 +22,7 @@ use std::sync::Arc;
 use leptos::prelude::*;
 
 use super::{
-    controls::{button, empty, group, live, loading, nothing, when},
+    controls::{button, empty, group, if_full, live, loading, nothing, when},
     icon::icons,
     overlay::prompt_host,
 };
@@ -104,7 +104,7 @@ pub fn conversation(chat: Chat, prompts: Memo<Vec<Arc<InteractivePrompt>>>) -> A
         prompt_host(prompts, respond, Some(chat.session_id())),
         trouble::trouble(chat),
         queue::queue(chat),
-        composer::composer(chat),
+        if_full(move || composer::composer(chat)),
     ]
     .into_any()
 }

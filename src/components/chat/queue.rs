@@ -10,7 +10,7 @@ use crate::{
     },
     hooks::Chat,
     state::{PendingMessage, text::excerpt},
-    ws_types::{QueueState, QueuedMessage, calls::WithdrawMessage},
+    ws_types::{QueueState, QueuedMessage, Rights, calls::WithdrawMessage},
 };
 
 pub fn queue(chat: Chat) -> AnyView {
@@ -45,6 +45,9 @@ fn stored(chat: Chat, editor: MessageEditor, message: QueuedMessage) -> AnyView 
         session_id: chat.session_id(),
         message_id: message.message_id.clone(),
     };
+    if chat.connection.rights() < Rights::Full {
+        return entry(badge, &message.text, message.note, Vec::new());
+    }
     let edited = message.clone();
     let actions = vec![
         icon_button(icons::EDIT, "Edit", move || editor.edit_queued(&edited)),

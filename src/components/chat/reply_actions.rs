@@ -12,12 +12,13 @@ use crate::{
     },
     hooks::Chat,
     state::Tone,
-    ws_types::{ItemId, calls::SendBack},
+    ws_types::{ItemId, Rights, calls::SendBack},
 };
 
 pub fn reply_actions(chat: Chat, row: ItemId, reply: String) -> AnyView {
     match chat.session.get_untracked() {
         None => nothing(),
+        _ if chat.connection.rights() < Rights::Full => nothing(),
         Some(session) if session.parent.is_some() => send_back(chat, row),
         Some(_) => send_to(chat, reply),
     }

@@ -15,7 +15,7 @@ use crate::{
         text::{ago, excerpt, reveal},
     },
     ws_types::{
-        ItemId,
+        ItemId, Rights,
         rollback::{
             ApplyRollback, FileAction, FileChange, ListRollbacks, PastRollback, PreviewRollback,
             PreviewUndo, UndoRollback,
@@ -34,7 +34,8 @@ pub fn go_back(chat: Chat, item: ItemId, message: &str) -> AnyView {
     let item = StoredValue::new(item);
     let quote = excerpt(message, 80);
     let is_offered = Memo::new(move |_| {
-        chat.session.read().as_deref().is_some_and(can_go_back)
+        chat.connection.rights() == Rights::Full
+            && chat.session.read().as_deref().is_some_and(can_go_back)
             && chat.with_transcript(|transcript| {
                 reachable_messages(transcript.rows()).any(|row| row.id == *item.read_value())
             })

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use crate::{
     components::{
-        controls::{group, live, nothing, text},
+        controls::{group, live, nothing, text, with_code},
         icon::{icon, icons},
     },
     hooks::Chat,
@@ -17,18 +17,11 @@ pub fn trouble(chat: Chat) -> AnyView {
         let Some(Trouble { cause, fix }) = trouble.get() else {
             return nothing();
         };
-        let words = group("stack tight", vec![text("strong", cause), with_code(&fix)]);
+        let words = group(
+            "stack tight",
+            vec![text("strong", cause), with_code("", &fix)],
+        );
         group("callout", vec![icon(icons::ALERT), words])
     };
     view! { <div class="trouble" role="status">{live(callout)}</div> }.into_any()
-}
-
-/// Text in which commands stand between backticks.
-fn with_code(sentence: &str) -> AnyView {
-    let classes = ["", "mono"].into_iter().cycle();
-    let pieces = sentence.split('`').zip(classes);
-    group(
-        "",
-        pieces.map(|(piece, class)| text(class, piece)).collect(),
-    )
 }

@@ -1,5 +1,6 @@
 //! The one overlay, for every kind of prompt from every agent.
 
+pub mod advice;
 mod answers;
 pub mod body;
 mod head;
@@ -21,8 +22,11 @@ use super::{
 use crate::{
     browser,
     hooks::{Connection, use_arming, use_draft, use_retry},
-    state::text::{size, subject},
-    ws_types::{Answer, InteractivePrompt, terminal::TerminalKind},
+    state::{
+        View,
+        text::{size, subject},
+    },
+    ws_types::{Answer, InteractivePrompt, Rights, terminal::TerminalKind},
 };
 
 pub use head::badge;
@@ -82,13 +86,20 @@ pub fn InteractivePromptOverlay(
     view! { <BottomSheet label on_dismiss on_engage class>{head}{rest}</BottomSheet> }
 }
 
+/// The login's rights, where there is a connection. They change only with the login.
+fn rights() -> Option<Rights> {
+    use_context::<Connection>().map(|it| it.peek(View::rights))
+}
+
 /// A dialog that Beckon does not know opens in the live terminal. Its text stands in until that has loaded.
 fn screen(prompt: &InteractivePrompt) -> AnyView {
     let mirror = prompt.content.screen.clone().unwrap_or_default();
     let still = move || body::screen(&mirror.text);
-    match use_context::<Connection>() {
-        Some(_) => parts::terminal(prompt.session_id.clone(), TerminalKind::Agent, still),
-        None => still(),
+    match rights() {
+        Some(Rights::Full) => {
+            parts::terminal(prompt.session_id.clone(), TerminalKind::Agent, still)
+        }
+        _ => still(),
     }
 }
 
@@ -146,10 +157,17 @@ fn ask(
     }
     parts.push(questions::questions(answering));
     parts.push(answering.choices());
+    if rights() == Some(Rights::Full) && prompt.omitted.is_none() {
+        parts.push(parts::advice(prompt.clone()));
+    }
+    let bar = match rights() {
+        Some(Rights::View) => text("sheet-actions muted", "This login may only view."),
+        _ => answering.bar(),
+    };
     let on_overflow = move || {
         if room.get_untracked() == Room::Fitted && browser::is_narrow() {
             room.set(Room::Full);
         }
     };
-    vec![scroller(parts, on_overflow), answering.bar()].into_any()
+    vec![scroller(parts, on_overflow), bar].into_any()
 }

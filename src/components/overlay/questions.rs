@@ -6,7 +6,7 @@ use super::answers::Answering;
 use crate::{
     components::revealed::revealed_by,
     state::text::hidden_in,
-    ws_types::{PromptContent, PromptOption, Question},
+    ws_types::{PromptContent, PromptOption, Question, Rights},
 };
 
 pub fn questions(answering: Answering) -> AnyView {
@@ -59,7 +59,7 @@ fn question(answering: Answering, content: &PromptContent, asked: &Question) -> 
         }
     });
     view! {
-        <fieldset class="question" class:request=content.is_burst()>
+        <fieldset class="question" class:request=content.is_burst() disabled=super::rights() == Some(Rights::View)>
             <legend>{shown(&asked.title)}{asked.optional.then_some(" (optional)")}</legend>
             {asked.options.iter().map(option).collect_view()}
             {field}

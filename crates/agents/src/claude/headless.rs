@@ -165,6 +165,11 @@ enum Printed {
         #[serde(default)]
         permission_denials: Vec<Denial>,
     },
+    /// The first of these names the mode.
+    System {
+        #[serde(rename = "permissionMode")]
+        mode: Option<String>,
+    },
     #[serde(other)]
     Other,
 }
@@ -212,6 +217,10 @@ impl Output {
                 ending.denied.extend(denials.map(Denial::describe));
                 Vec::new()
             }
+            Ok(Printed::System { mode: Some(id) }) => vec![Event::Modes {
+                available: vec![crate::support::mode(&id, super::label_of(&id))],
+                current: id,
+            }],
             Ok(_) => Vec::new(),
             Err(error) => {
                 let row = unreadable("output", "a line", &error.to_string());

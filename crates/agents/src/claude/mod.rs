@@ -87,7 +87,11 @@ fn label_of(mode: &str) -> &str {
     match mode {
         "bypassPermissions" => "Bypass permissions",
         "dontAsk" => "Don't ask",
-        other => other,
+        "default" => "Manual",
+        other => MODES
+            .iter()
+            .find(|it| it.0 == other)
+            .map_or(other, |it| it.1),
     }
 }
 
@@ -106,6 +110,7 @@ impl Agent for Claude {
                 .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
             can_hold_network: true,
+            settings_names: &[".claude", ".claude.json", ".mcp.json"],
         }
     }
 

@@ -41,7 +41,8 @@ use std::{
 use anyhow::Result;
 use async_trait::async_trait;
 use beckon_web::ws_types::{
-    Answer, Capability, Conversation, Outcome, PromptContent, PromptType, SlashCommand, Trouble,
+    Answer, Capability, Conversation, Mode, Outcome, PromptContent, PromptType, SlashCommand,
+    Trouble,
 };
 use serde_json::{Value, json};
 
@@ -57,6 +58,14 @@ const SOCKET: &str = "app.sock";
 
 const MODES: [(&str, &str); 3] = [("default", "Default"), ("plan", "Plan"), ("ask", "Ask")];
 
+/// Unless it is set to ask before every command, Codex acts unasked inside its sandbox.
+fn mode_with_policy(id: &str, label: &str, asks_always: bool) -> Mode {
+    Mode {
+        acts_unasked: id != "ask" && !asks_always,
+        ..mode(id, label)
+    }
+}
+
 /// OpenAI's Codex CLI.
 pub struct Codex;
 
@@ -68,9 +77,12 @@ impl Agent for Codex {
             label: "Codex",
             npm_package: "@openai/codex",
             tested_version: "0.177.3",
-            launch_modes: MODES.map(|(id, label)| mode(id, label)).into(),
+            launch_modes: MODES
+                .map(|(id, label)| mode_with_policy(id, label, false))
+                .into(),
             capabilities: vec![Capability::Images, Capability::Rollback],
             can_hold_network: false,
+            settings_names: &[".codex", ".agents"],
         }
     }
 

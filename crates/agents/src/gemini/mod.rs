@@ -90,6 +90,7 @@ impl Agent for Gemini {
                 .collect(),
             capabilities: vec![Capability::Images, Capability::Rollback],
             can_hold_network: true,
+            settings_names: &[".gemini"],
         }
     }
 

@@ -263,6 +263,7 @@ fn confirmation_from_screen(dialog: &CallDialog) -> PromptContent {
         content.clipped = true;
         content.action = Some(Action::Other);
     }
+    content.from_screen = true;
     content.warnings = dialog.warnings();
     content
 }

@@ -85,6 +85,7 @@ pub fn notice(id: impl Into<ItemId>, notice: NoticeKind, text: impl Into<String>
     )
 }
 
+/// A mode that is not known to ask first is taken to act unasked.
 pub fn mode(id: &str, label: &str) -> Mode {
     let kind = match id {
         "plan" => ModeKind::Plan,
@@ -95,6 +96,7 @@ pub fn mode(id: &str, label: &str) -> Mode {
         id: id.into(),
         label: label.into(),
         kind,
+        acts_unasked: !matches!(id, "manual" | "default" | "plan" | "ask"),
     }
 }
 

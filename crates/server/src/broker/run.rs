@@ -127,12 +127,13 @@ async fn follow(
                 row @ (Event::Item(_)
                 | Event::Append { .. }
                 | Event::Rename { .. }
+                | Event::Modes { .. }
                 | Event::Activity(_)) => adopted.events.send(row),
                 _ => {}
             },
             Some(FromRunner::Answer(response)) if asked.contains(&response.request_id) => {
                 let by = Actor::device("the delegating session");
-                broker.hub.answer(response, by).await?;
+                broker.hub.answer(response, by, None).await?;
             }
             Some(_) => {}
             None => bail!("The run was cut short when the command that started it stopped."),

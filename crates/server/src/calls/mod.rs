@@ -6,15 +6,18 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 use beckon_agents::{AGENTS, About};
+use beckon_web::state::rights;
 use beckon_web::ws_types::{
-    Actor, AgentInfo, Conversation, Decision, InteractivePrompt, PromptResponse, PromptResult,
+    AgentInfo, Conversation, Decision, InteractivePrompt, PromptResponse, PromptResult,
     SendMessage, Session, SlashCommand, calls::*,
 };
 use tokio::task::spawn_blocking;
 
+pub use self::start::start_session;
 use crate::{
     api::Api,
     config::Config,
+    failure::Failure,
     hub::Hub,
     launches::Launches,
     logins::{Caller, Right},
@@ -46,7 +49,7 @@ pub fn routes() -> Api<Sessions> {
         .call(Right::View, list_agents)
         .call(Right::Full, list_conversations)
         .call(Right::View, list_sessions)
-        .call(Right::Full, start::start_session)
+        .call(Right::Full, start_session)
         .call(Right::Full, start::resume_session)
         .call(Right::Full, end_session)
         .call(Right::Full, rename_session)
@@ -136,10 +139,23 @@ async fn answer_prompt(
     caller: Caller,
     request: PromptResponse,
 ) -> Result<PromptResult> {
-    sessions
-        .hub
-        .answer(request, Actor::device(caller.name))
-        .await
+    let hub = &sessions.hub;
+    require_right_to_answer(hub, &caller, &request)?;
+    hub.answer(request, caller.actor(), caller.proof).await
+}
+
+/// Refuses an answer that would reach further than the caller's right to answer.
+pub fn require_right_to_answer(
+    hub: &Hub,
+    caller: &Caller,
+    response: &PromptResponse,
+) -> Result<(), Failure> {
+    if caller.right >= Right::Full {
+        return Ok(());
+    }
+    let prompt = hub.prompt(&response.request_id);
+    let needed = prompt.map(|it| rights::to_answer(&it.content, &response.answer));
+    caller.require(needed.map_or(Right::Answer, Right::from))
 }
 
 async fn list_decisions(
@@ -152,15 +168,22 @@ async fn list_decisions(
 }
 
 async fn list_agents(sessions: Sessions, _: Caller, _: ListAgents) -> Result<Vec<AgentInfo>> {
-    let env = sessions.shell.recent().await;
-    let describe = |about: About| AgentInfo {
-        installed: find_program(&about, &env, Path::new("/")).is_ok(),
-        name: about.name.into(),
-        label: about.label.into(),
-        launch_modes: about.launch_modes,
-        can_hold_network: about.can_hold_network,
-    };
-    Ok(AGENTS.iter().map(|agent| describe(agent.about())).collect())
+    Ok(sessions.agents().await)
+}
+
+impl Sessions {
+    /// Every agent that Beckon knows, installed or not.
+    pub async fn agents(&self) -> Vec<AgentInfo> {
+        let env = self.shell.recent().await;
+        let describe = |about: About| AgentInfo {
+            installed: find_program(&about, &env, Path::new("/")).is_ok(),
+            name: about.name.into(),
+            label: about.label.into(),
+            launch_modes: about.launch_modes,
+            can_hold_network: about.can_hold_network,
+        };
+        AGENTS.iter().map(|agent| describe(agent.about())).collect()
+    }
 }
 
 async fn list_conversations(

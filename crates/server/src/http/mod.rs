@@ -19,7 +19,7 @@ use axum::{
     Extension, Json, Router,
     body::Body,
     extract::{Query, State, WebSocketUpgrade},
-    http::{StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
     middleware,
     response::{IntoResponse, Response},
     routing::{MethodRouter, get, post},
@@ -28,6 +28,7 @@ use beckon_web::ws_types::{
     Call, MAX_ATTACHMENT_BYTES, SUBPROTOCOL,
     access::{Login, Pair},
     content::UPLOAD_PATH,
+    signature,
 };
 use tokio::time::timeout;
 
@@ -56,7 +57,8 @@ fn guarded_routes() -> Vec<(String, MethodRouter<App>)> {
         (format!("/{UPLOAD_PATH}"), post(upload)),
     ];
     for name in dispatch::call_names() {
-        let serve = move |dispatcher, caller, body| call(name, dispatcher, caller, body);
+        let serve =
+            move |dispatcher, caller, headers, body| call(name, dispatcher, caller, headers, body);
         routes.push((format!("/api/{name}"), post(serve)));
     }
     routes
@@ -90,23 +92,40 @@ fn json(reply: String) -> Response {
     ([(header::CONTENT_TYPE, "application/json")], reply).into_response()
 }
 
+fn signature_in(headers: &HeaderMap) -> Option<&str> {
+    headers
+        .get(signature::HEADER)?
+        .to_str()
+        .ok()
+        .filter(|it| !it.is_empty())
+}
+
 async fn call(
     name: &'static str,
     Extension(dispatcher): Extension<Dispatcher>,
     Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Failure> {
     let body = &body::read(body, MAX_MESSAGE_BYTES).await?;
-    let request = Request::Call { name, body };
+    let request = Request::Call {
+        name,
+        body,
+        signature: signature_in(&headers),
+    };
     dispatcher.dispatch(&caller, request).await.map(json)
 }
 
 async fn upload(
     Extension(dispatcher): Extension<Dispatcher>,
     Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Failure> {
-    let request = Request::Upload(body::chunks(body, MAX_ATTACHMENT_BYTES)?);
+    let request = Request::Upload {
+        chunks: body::chunks(body, MAX_ATTACHMENT_BYTES)?,
+        signature: signature_in(&headers),
+    };
     dispatcher.dispatch(&caller, request).await.map(json)
 }
 
@@ -155,7 +174,7 @@ async fn open_socket(
     Ok(upgrade.on_upgrade(async move |socket| {
         tokio::select! {
             biased;
-            () = app.logins.revoked(caller.device.clone()) => {}
+            () = app.logins.revoked(&caller) => {}
             () = socket::serve(&app.hub, &dispatcher, &caller, options.frames, socket) => {}
         }
         // The socket counts against the connection limit until here.

@@ -41,7 +41,7 @@ pub async fn serve(
     socket: WebSocket,
 ) {
     let (mut sink, mut incoming) = socket.split();
-    let mut connection = hub.connect(frames);
+    let mut connection = hub.connect(frames, caller.rights());
     let client = connection.id;
     let dropped = connection.dropped.clone();
     let refusal = tokio::select! {

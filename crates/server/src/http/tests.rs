@@ -2,13 +2,14 @@
 
 use std::num::NonZeroU16;
 
+use beckon_web::ws_types::Rights;
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
 };
 
-use crate::{Server, config::Config, test_server::no_web_app};
+use crate::{Server, config::Config, logins::Holder, test_server::no_web_app};
 
 const UPGRADE: &str = "Connection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
     Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n";
@@ -29,7 +30,12 @@ impl Listening {
         let server = server.unwrap();
         let this = Self {
             address: server.address().replace("http://", ""),
-            token: server.app.logins.create("Phone").unwrap().token,
+            token: server
+                .app
+                .logins
+                .create("Phone", Rights::Full, Holder::Script)
+                .unwrap()
+                .token,
             _home: home,
         };
         tokio::spawn(server.run());

@@ -11,7 +11,7 @@ use std::{
 };
 
 use axum::extract::ws::Utf8Bytes;
-use beckon_web::ws_types::{PROTOCOL, ServerMessage, SessionId};
+use beckon_web::ws_types::{PROTOCOL, Rights, ServerMessage, SessionId};
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -149,7 +149,7 @@ impl Clients {
 
 impl Hub {
     /// A new client, with `HELLO`, the sessions and the open prompts already queued.
-    pub fn connect(&self, frames: Frames) -> Connection {
+    pub fn connect(&self, frames: Frames, rights: Rights) -> Connection {
         let mut state = self.0.lock();
         let (sender, receiver) = mpsc::unbounded_channel();
         state.clients.made += 1;
@@ -175,6 +175,7 @@ impl Hub {
             now: now(),
             open_prompts: prompts.iter().map(|it| it.request_id.clone()).collect(),
             build: state.settings.build.clone(),
+            rights,
         });
         greet(ServerMessage::Sessions {
             sessions: state.list(),

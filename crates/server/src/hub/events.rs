@@ -6,20 +6,24 @@ use anyhow::Result;
 use beckon_agents::{Event, Events, HistoryPage};
 use beckon_web::ws_types::{Block, SessionId};
 
-use super::{State, paging::read_history, prompts::render_plan};
-use crate::{now, prompts::Input, session_span, store::Db};
+use super::{Hub, State, paging::read_history, prompts::render_plan};
+use crate::{actions::Request, now, prompts::Input, session_span, store::Db};
 
 /// What was read or parsed for an event.
 #[derive(Default)]
 struct Preloaded {
     plan: Vec<Block>,
+    request: Option<Request>,
     history: HistoryPage,
 }
 
-fn preload(db: &Db, id: &SessionId, agent: &str, event: &Event) -> Result<Preloaded> {
+fn preload(hub: &Hub, db: &Db, id: &SessionId, agent: &str, event: &Event) -> Result<Preloaded> {
     let mut preloaded = Preloaded::default();
     match event {
-        Event::Asked { content, .. } => preloaded.plan = render_plan(content),
+        Event::Asked { content, .. } => {
+            preloaded.plan = render_plan(content);
+            preloaded.request = hub.read_request(id, content);
+        }
         Event::Older {
             conversation,
             cursor,
@@ -41,11 +45,11 @@ impl State {
         let db = self.db.clone();
         Events::fallible(move |event| {
             let _span = session_span(&id);
-            let Some(state) = this.upgrade() else {
+            let Some(hub) = this.upgrade().map(Hub) else {
                 anyhow::bail!("The server is stopping.");
             };
-            let handled = preload(&db, &id, &agent, &event).and_then(|preloaded| {
-                let mut state = state.lock();
+            let handled = preload(&hub, &db, &id, &agent, &event).and_then(|preloaded| {
+                let mut state = hub.0.lock();
                 let handled = state.on_event(&id, event, preloaded);
                 state.dispatch();
                 state.publish(&id);
@@ -57,7 +61,13 @@ impl State {
 
     fn on_event(&mut self, id: &SessionId, event: Event, preloaded: Preloaded) -> Result<()> {
         match event {
-            Event::Asked { key, content } => self.ask(id, key, *content, preloaded.plan),
+            Event::Asked { key, content } => self.ask(
+                id,
+                key,
+                *content,
+                preloaded.plan,
+                preloaded.request.as_ref(),
+            ),
             Event::Committing { key } => self.open_prompts.commit(id, &key, now())?,
             Event::Delivery { key, delivery } => {
                 let input = Input::Delivery(delivery);

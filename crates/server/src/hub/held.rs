@@ -62,13 +62,18 @@ impl Hub {
         content: PromptContent,
         timeout: Option<Duration>,
     ) -> Result<Held> {
+        let request = self.read_request(session, &content);
         let mut state = self.0.lock();
         state.running(session)?;
-        let prompt = state.new_prompt(session, content.clone(), timeout, true);
+        let ruling = state.ruling(session, &content, request.as_ref());
+        let prompt = state.new_prompt(session, content, request.as_ref(), timeout, true);
+        let content = prompt.content.clone();
         let request_id = prompt.request_id.clone();
         let (sender, answer) = oneshot::channel();
         state.held.insert(request_id.clone(), sender);
-        state.open_prompts.ask(key_of(&request_id), prompt, now());
+        state
+            .open_prompts
+            .ask(key_of(&request_id), prompt, ruling, now());
         state.dispatch();
         Ok(Held {
             request_id,

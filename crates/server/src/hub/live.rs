@@ -148,7 +148,7 @@ impl State {
     pub(super) fn publish(&mut self, id: &SessionId) {
         let _span = session_span(id);
         self.advance_queue(id);
-        let is_asking = self.open_prompts.of(id).next().is_some();
+        let is_asking = self.open_prompts.of(id).any(|it| !it.is_quiet);
         let Some(live) = self.sessions.get_mut(id) else {
             return;
         };

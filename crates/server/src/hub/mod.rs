@@ -20,6 +20,7 @@ mod paging;
 mod prompts;
 mod queue;
 mod rows;
+mod rules;
 mod runs;
 mod screens;
 mod sentence;
@@ -54,7 +55,12 @@ pub use steering::Pause;
 use tokio::sync::{broadcast, oneshot};
 
 use self::{clients::Clients, live::Live, prompts::ReplyTo};
-use crate::{now, prompts::OpenPrompts, store::Db};
+use crate::{
+    now,
+    prompts::OpenPrompts,
+    rules::Rulebook,
+    store::{Db, content_hash},
+};
 
 #[derive(Clone)]
 pub struct Hub(Arc<Mutex<State>>);
@@ -96,6 +102,7 @@ struct State {
     db: Db,
     launcher: Arc<dyn Launcher>,
     open_prompts: OpenPrompts<Db, ReplyTo>,
+    rulebook: Rulebook,
     sessions: BTreeMap<SessionId, Live>,
     clients: Clients,
     /// Prompts that the server itself waits on.
@@ -118,7 +125,12 @@ impl Hub {
     /// The same, with agents that `launcher` runs in place of tmux.
     pub fn open_with(settings: Settings, db: Db, launcher: Arc<dyn Launcher>) -> Result<Self> {
         let mut open_prompts = OpenPrompts::new(db.clone(), now())?;
-        open_prompts.render(prompts::render_plan);
+        open_prompts.complete(|prompt| {
+            prompt.blocks = prompts::render_plan(&prompt.content);
+            // One that the first release left open has none.
+            prompt.content_hash = content_hash(&prompt.content);
+        });
+        let rulebook = Rulebook::open(db.clone())?;
         let records = db.listed_sessions()?;
         let hub = Self(Arc::new_cyclic(|this| {
             Mutex::new(State {
@@ -127,6 +139,7 @@ impl Hub {
                 settings,
                 db,
                 open_prompts,
+                rulebook,
                 sessions: BTreeMap::new(),
                 clients: Clients::default(),
                 held: HashMap::new(),

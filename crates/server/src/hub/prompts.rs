@@ -8,17 +8,20 @@ use beckon_web::{
     state::text::relative,
     ws_types::{
         Actor, Block, Decision, Effect, InteractivePrompt, ItemBody, Millis, Outcome,
-        PromptContent, PromptDismissed, PromptResponse, PromptResult, PromptType, ServerMessage,
-        SessionId,
+        PromptContent, PromptDismissed, PromptResponse, PromptResult, PromptType, RequestId,
+        ServerMessage, SessionId,
     },
 };
 use tokio::sync::oneshot;
 
 use super::{Announcement, ClientId, Hub, State, held::is_held, log};
 use crate::{
+    actions::{Request, Risk},
     markdown::render_markdown,
     now,
     prompts::{Output, Record, Submission},
+    signing::Proof,
+    store::content_hash,
 };
 
 /// Where an answer's result goes.
@@ -33,22 +36,52 @@ impl Hub {
         self.0.lock().prompts()
     }
 
+    /// One open prompt.
+    pub fn prompt(&self, id: &RequestId) -> Option<InteractivePrompt> {
+        let state = self.0.lock();
+        let mut all = state.open_prompts.all().iter();
+        all.find(|it| it.prompt.request_id == *id)
+            .map(Record::shown)
+    }
+
     /// Answers a prompt. The result goes to the client as `PROMPT_RESULT`.
-    pub fn respond(&self, client: ClientId, response: PromptResponse, by: Actor) {
-        self.0.lock().submit(response, by, ReplyTo::Client(client));
+    pub fn respond(
+        &self,
+        client: ClientId,
+        response: PromptResponse,
+        by: Actor,
+        proof: Option<Box<Proof>>,
+    ) {
+        self.0.lock().submit(Submission {
+            response,
+            by,
+            proof,
+            reply_to: ReplyTo::Client(client),
+        });
     }
 
     /// Answers a prompt, and waits for the result.
-    pub async fn answer(&self, response: PromptResponse, by: Actor) -> Result<PromptResult> {
+    pub async fn answer(
+        &self,
+        response: PromptResponse,
+        by: Actor,
+        proof: Option<Box<Proof>>,
+    ) -> Result<PromptResult> {
         let (reply, result) = oneshot::channel();
-        self.0.lock().submit(response, by, ReplyTo::Call(reply));
+        self.0.lock().submit(Submission {
+            response,
+            by,
+            proof,
+            reply_to: ReplyTo::Call(reply),
+        });
         result.await.context("the server is stopping")
     }
 }
 
 impl State {
     pub(super) fn prompts(&self) -> Vec<InteractivePrompt> {
-        let asked = self.open_prompts.all().iter().map(Record::shown);
+        let asked = self.open_prompts.all().iter().filter(|it| !it.is_quiet);
+        let asked = asked.map(Record::shown);
         let mirrors = self.sessions.values().filter_map(|it| it.mirror.clone());
         let mut all: Vec<_> = asked.chain(mirrors).collect();
         all.sort_by_key(|prompt| prompt.asked_at);
@@ -58,15 +91,19 @@ impl State {
     pub(super) fn new_prompt(
         &self,
         session: &SessionId,
-        content: PromptContent,
+        mut content: PromptContent,
+        request: Option<&Request>,
         limit: Option<Duration>,
         denies: bool,
     ) -> InteractivePrompt {
+        let risks = request.iter().flat_map(|request| &request.risks);
+        content.risks = risks.map(Risk::describe).collect();
         let countdown = limit.unwrap_or(self.settings.countdown).as_millis() as Millis;
         let asked_at = now();
         InteractivePrompt {
             request_id: uuid::Uuid::new_v4().to_string().into(),
             session_id: session.clone(),
+            content_hash: content_hash(&content),
             asked_at,
             deadline: Some(asked_at.saturating_add(countdown)),
             denies_at_deadline: denies && content.option_with(Effect::Deny).is_some(),
@@ -82,6 +119,7 @@ impl State {
         key: RequestKey,
         mut content: PromptContent,
         blocks: Vec<Block>,
+        request: Option<&Request>,
     ) {
         // An edit's description is its file, and a notification has room only for the end of that.
         if content.diff.is_some()
@@ -96,20 +134,18 @@ impl State {
         {
             live.record.session.last_sentence = sentence;
         }
-        let mut prompt = self.new_prompt(session, content, None, self.settings.deny_at_deadline);
+        let ruling = self.ruling(session, &content, request);
+        let denies = self.settings.deny_at_deadline;
+        let mut prompt = self.new_prompt(session, content, request, None, denies);
         prompt.blocks = blocks;
-        self.open_prompts.ask(key, prompt, now());
+        self.open_prompts.ask(key, prompt, ruling, now());
     }
 
-    fn submit(&mut self, mut response: PromptResponse, by: Actor, reply_to: ReplyTo) {
-        if response.response_id.as_str().is_empty() {
-            response.response_id = uuid::Uuid::new_v4().to_string().into();
+    fn submit(&mut self, mut submission: Submission<ReplyTo>) {
+        let id = &mut submission.response.response_id;
+        if id.as_str().is_empty() {
+            *id = uuid::Uuid::new_v4().to_string().into();
         }
-        let submission = Submission {
-            response,
-            by,
-            reply_to,
-        };
         self.open_prompts.submit(submission, now());
         self.dispatch();
     }
@@ -151,7 +187,11 @@ impl State {
                     // If the agent has gone, the end of its session closes the prompt.
                     live.command(Command::Answer {
                         key,
-                        content: Box::new(prompt.content),
+                        // As the adapter made it.
+                        content: Box::new(PromptContent {
+                            risks: Vec::new(),
+                            ..prompt.content
+                        }),
                         answer: attempt.answer,
                     });
                 }
@@ -178,6 +218,9 @@ impl State {
         let session = decision.prompt.session_id.clone();
         self.dismiss(&decision.prompt, decision.outcome, decision.by.clone());
         self.held.remove(&request);
+        if decision.outcome != Outcome::Unknown {
+            log(self.rulebook.count_use(&decision.by.rules));
+        }
         let body = ItemBody::Decision(Box::new(decision));
         log(self.put_row(&session, Entry::new(format!("decision:{request}"), body)));
         self.publish(&session);

@@ -100,6 +100,7 @@ impl State {
             response_id: request_id.as_str().into(),
             by: by.clone(),
             answer: Answer::text(settled.keys),
+            proof: None,
         };
         let prompt = InteractivePrompt {
             request_id,

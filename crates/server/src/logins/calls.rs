@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
-use beckon_web::ws_types::access::{
-    CreatePairing, CreateToken, Device, GetServer, ListDevices, Login, Pairing, RenameDevice,
-    RevokeDevice, ServerInfo,
+use anyhow::{Context, Result};
+use beckon_web::ws_types::{
+    Rights,
+    access::{
+        AddKey, CreatePairing, CreateToken, Device, GetServer, ListDevices, LogOut, Login, Pairing,
+        RenameDevice, RevokeDevice, ServerInfo,
+    },
 };
 use url::Url;
 
-use super::{Caller, Logins, Right};
-use crate::api::Api;
+use super::{Caller, Holder, Logins, Right};
+use crate::{api::Api, now};
+
+const NO_DEVICE: &str = "the command line has no login";
 
 /// What these calls work with.
 #[derive(Clone)]
@@ -22,8 +27,8 @@ pub struct Access {
 
 impl Access {
     /// A new link that logs one browser in. The code is in the fragment, which browsers never send.
-    pub fn pairing(&self) -> Pairing {
-        let (code, expires_at) = self.logins.issue_code();
+    pub fn pairing(&self, rights: Rights) -> Pairing {
+        let (code, expires_at) = self.logins.issue_code(rights);
         Pairing {
             url: format!("{}#pair={code}", self.public_url),
             code,
@@ -40,15 +45,19 @@ pub fn routes() -> Api<Access> {
         .call(Right::Full, list_devices)
         .call(Right::Full, rename_device)
         .call(Right::Full, revoke_device)
+        .call(Right::View, log_out)
+        .call(Right::View, add_key)
         .call(Right::View, describe_server)
 }
 
-async fn create_pairing(access: Access, _: Caller, _: CreatePairing) -> Result<Pairing> {
-    Ok(access.pairing())
+async fn create_pairing(access: Access, _: Caller, request: CreatePairing) -> Result<Pairing> {
+    Ok(access.pairing(request.rights))
 }
 
 async fn create_token(access: Access, _: Caller, request: CreateToken) -> Result<Login> {
-    access.logins.create(&request.name)
+    access
+        .logins
+        .create(&request.name, request.rights, Holder::Script)
 }
 
 async fn list_devices(access: Access, caller: Caller, _: ListDevices) -> Result<Vec<Device>> {
@@ -67,10 +76,29 @@ async fn revoke_device(access: Access, _: Caller, request: RevokeDevice) -> Resu
     access.logins.revoke(&request.device_id)
 }
 
-async fn describe_server(access: Access, _: Caller, _: GetServer) -> Result<ServerInfo> {
+async fn log_out(access: Access, caller: Caller, _: LogOut) -> Result<()> {
+    access.logins.revoke(&caller.device.context(NO_DEVICE)?)
+}
+
+async fn add_key(access: Access, caller: Caller, request: AddKey) -> Result<()> {
+    access
+        .logins
+        .add_key(&caller.device.context(NO_DEVICE)?, &request.public_key)
+}
+
+async fn describe_server(access: Access, caller: Caller, _: GetServer) -> Result<ServerInfo> {
+    let device = caller
+        .device
+        .map(|id| access.logins.device(&id))
+        .transpose()?;
     Ok(ServerInfo {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         public_url: access.public_url.to_string(),
         listen: access.listen.map(|address| address.to_string()),
+        now: now(),
+        device: device.map(|device| Device {
+            current: true,
+            ..device
+        }),
     })
 }

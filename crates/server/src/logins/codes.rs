@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use beckon_web::ws_types::Millis;
+use beckon_web::ws_types::{Millis, Rights};
 use sha2::{Digest, Sha256};
 
 /// Crockford's base 32, which leaves out the letters that look like digits.
@@ -23,14 +23,20 @@ pub enum Refusal {
 /// The codes that can still be used. They live only in memory, as hashes.
 #[derive(Default)]
 pub struct Codes {
-    /// Each with its expiry, oldest first.
-    live: VecDeque<([u8; 32], Millis)>,
+    /// Oldest first.
+    live: VecDeque<Code>,
     wrong_guesses: Vec<Millis>,
+}
+
+struct Code {
+    hash: [u8; 32],
+    expires_at: Millis,
+    rights: Rights,
 }
 
 impl Codes {
     /// A new code of 50 random bits, and when it expires.
-    pub fn issue(&mut self, now: Millis) -> (String, Millis) {
+    pub fn issue(&mut self, rights: Rights, now: Millis) -> (String, Millis) {
         let group = || -> String {
             (0..5)
                 .map(|_| char::from(ALPHABET[rand::random_range(0..32)]))
@@ -40,24 +46,27 @@ impl Codes {
         if self.live.len() == MAX_LIVE_CODES {
             self.live.pop_front();
         }
-        self.live.push_back((digest(&code), now + LIFETIME));
+        self.live.push_back(Code {
+            hash: digest(&code),
+            expires_at: now + LIFETIME,
+            rights,
+        });
         (code, now + LIFETIME)
     }
 
+    /// The rights that a code gives.
+    ///
     /// Guesses are counted for the whole server: behind a proxy, every client has the same address.
-    pub fn check(&mut self, typed: &str, now: Millis) -> Result<(), Refusal> {
+    pub fn check(&mut self, typed: &str, now: Millis) -> Result<Rights, Refusal> {
         self.wrong_guesses
             .retain(|&at| now.abs_diff(at) < GUESS_WINDOW);
         if self.wrong_guesses.len() >= MAX_WRONG_GUESSES {
             return Err(Refusal::TooManyGuesses);
         }
         let typed = digest(typed);
-        if self
-            .live
-            .iter()
-            .any(|&(code, expiry)| code == typed && now < expiry)
-        {
-            return Ok(());
+        let is_typed = |code: &&Code| code.hash == typed && now < code.expires_at;
+        if let Some(code) = self.live.iter().find(is_typed) {
+            return Ok(code.rights);
         }
         self.wrong_guesses.push(now);
         Err(Refusal::Wrong)
@@ -65,7 +74,7 @@ impl Codes {
 
     pub fn spend(&mut self, typed: &str) {
         let typed = digest(typed);
-        self.live.retain(|&(code, _)| code != typed);
+        self.live.retain(|code| code.hash != typed);
     }
 }
 
@@ -90,11 +99,11 @@ mod tests {
     #[test]
     fn a_code_works_until_it_is_spent_or_expires() {
         let mut codes = Codes::default();
-        let (first, expiry) = codes.issue(0);
-        let (second, _) = codes.issue(0);
+        let (first, expiry) = codes.issue(Rights::View, 0);
+        let (second, _) = codes.issue(Rights::View, 0);
         codes.spend(&first);
         assert_eq!(codes.check(&first, 1), Err(Refusal::Wrong));
-        assert_eq!(codes.check(&second, expiry - 1), Ok(()));
+        assert_eq!(codes.check(&second, expiry - 1), Ok(Rights::View));
         assert_eq!(codes.check(&second, expiry), Err(Refusal::Wrong));
     }
 
@@ -107,7 +116,7 @@ mod tests {
     #[test]
     fn after_ten_wrong_guesses_even_the_right_code_waits_a_minute() {
         let mut codes = Codes::default();
-        let (code, _) = codes.issue(0);
+        let (code, _) = codes.issue(Rights::View, 0);
         for _ in 0..MAX_WRONG_GUESSES {
             assert_eq!(codes.check("", 0), Err(Refusal::Wrong));
         }
@@ -115,6 +124,6 @@ mod tests {
             codes.check(&code, GUESS_WINDOW - 1),
             Err(Refusal::TooManyGuesses)
         );
-        assert_eq!(codes.check(&code, GUESS_WINDOW), Ok(()));
+        assert_eq!(codes.check(&code, GUESS_WINDOW), Ok(Rights::View));
     }
 }

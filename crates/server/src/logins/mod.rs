@@ -1,4 +1,4 @@
-//! Devices and their tokens. Only a token's hash is kept.
+//! Devices, with their tokens, rights and keys. Only a token's hash is kept.
 
 mod caller;
 mod calls;
@@ -10,13 +10,14 @@ use anyhow::{Context, Result, ensure};
 use axum::http::StatusCode;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use beckon_web::ws_types::{
-    DeviceId, Millis,
+    DeviceId, Millis, Rights,
     access::{Device, Login, Pair},
 };
 use parking_lot::Mutex;
 use rusqlite::{OptionalExtension, params};
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
+use web_push_native::p256::PublicKey;
 
 use self::codes::{Codes, Refusal};
 pub use self::{
@@ -29,6 +30,14 @@ const MAX_NAME_CHARS: usize = 100;
 
 /// How stale "last seen" may be, so that most requests write nothing.
 const LAST_SEEN_STEP: Millis = 60_000;
+
+/// Whom a login is made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    /// A browser or a terminal client, which can keep a key.
+    Paired,
+    Script,
+}
 
 #[derive(Clone)]
 pub struct Logins {
@@ -47,15 +56,15 @@ impl Logins {
     }
 
     /// A new pairing code, and when it expires.
-    pub fn issue_code(&self) -> (String, Millis) {
-        self.codes.lock().issue(now())
+    pub fn issue_code(&self, rights: Rights) -> (String, Millis) {
+        self.codes.lock().issue(rights, now())
     }
 
     /// Trades a code for a login. The code is spent only if the login was stored.
     pub fn pair(&self, request: &Pair) -> Result<Login> {
         let code = request.code.rsplit("pair=").next().unwrap_or_default();
         let mut codes = self.codes.lock();
-        codes.check(code, now()).map_err(|refusal| match refusal {
+        let rights = codes.check(code, now()).map_err(|refusal| match refusal {
             Refusal::Wrong => Failure::new(StatusCode::FORBIDDEN, refusal),
             Refusal::TooManyGuesses => Failure::new(StatusCode::TOO_MANY_REQUESTS, refusal),
         })?;
@@ -64,23 +73,50 @@ impl Logins {
             None => None,
         };
         let login = match earlier {
-            Some(device_id) => self.renew(device_id)?,
-            None => self.create(&request.name)?,
+            Some(device_id) => self.renew(device_id, rights)?,
+            None => self.create(&request.name, rights, Holder::Paired)?,
         };
         codes.spend(code);
         Ok(login)
     }
 
-    /// Gives a device a new token in place of its old one.
-    fn renew(&self, device_id: DeviceId) -> Result<Login> {
+    /// Gives a device a new token in place of its old one. It may then bring a new key.
+    fn renew(&self, device_id: DeviceId, rights: Rights) -> Result<Login> {
         let token = new_token();
-        let row = params![hash(&token), device_id.as_str()];
+        let sql = "UPDATE devices SET token_hash = ?, rights = ?, public_key = NULL, is_script = 0 WHERE id = ?";
+        let row = params![hash(&token), rights.name(), device_id.as_str()];
         self.db
-            .write_durably(|db| {
-                Ok(db.execute("UPDATE devices SET token_hash = ? WHERE id = ?", row)?)
-            })
+            .write_durably(|db| Ok(db.execute(sql, row)?))
             .context("cannot store the login")?;
+        self.revocations.send_replace(());
         Ok(Login { device_id, token })
+    }
+
+    /// Gives a device its key, once. The same key again changes nothing.
+    pub fn add_key(&self, device: &DeviceId, public_key: &str) -> Result<()> {
+        let point = hex::decode(public_key).unwrap_or_default();
+        ensure!(
+            point.len() == 65 && PublicKey::from_sec1_bytes(&point).is_ok(),
+            "a key is an uncompressed P-256 point, in hex"
+        );
+        let public_key = hex::encode(point);
+        self.db.write_durably(|db| {
+            let sql = "SELECT public_key, is_script FROM devices WHERE id = ?";
+            let (known, is_script): (Option<String>, bool) =
+                db.query_row(sql, [device.as_str()], |row| row.try_into())?;
+            ensure!(
+                !is_script,
+                Failure::forbidden("a script's token cannot have a key")
+            );
+            ensure!(
+                known.is_none_or(|known| known == public_key),
+                Failure::forbidden("this device has another key: pair it again")
+            );
+            let row = [device.as_str(), &public_key];
+            db.execute("UPDATE devices SET public_key = ?2 WHERE id = ?1", row)?;
+            db.execute("INSERT OR IGNORE INTO device_keys VALUES (?, ?)", row)?;
+            Ok(())
+        })
     }
 
     pub fn rename(&self, device: &DeviceId, name: &str) -> Result<()> {
@@ -92,16 +128,15 @@ impl Logins {
         Ok(())
     }
 
-    /// What a device is called now.
-    pub fn name_of(&self, device: &DeviceId) -> Option<String> {
-        let read = |db: &rusqlite::Connection| {
-            let mut query = db.prepare_cached("SELECT name FROM devices WHERE id = ?")?;
-            Ok(query.query_row([device.as_str()], |row| row.get(0))?)
-        };
-        self.db.read(read).ok()
+    /// One device.
+    pub fn device(&self, id: &DeviceId) -> Result<Device> {
+        self.db.read(|db| {
+            let mut query = db.prepare_cached("SELECT * FROM devices WHERE id = ?")?;
+            Ok(query.query_row([id.as_str()], device_in)?)
+        })
     }
 
-    pub fn create(&self, name: &str) -> Result<Login> {
+    pub fn create(&self, name: &str, rights: Rights, holder: Holder) -> Result<Login> {
         let name = checked_name(name)?;
         let login = Login {
             device_id: uuid::Uuid::new_v4().to_string().into(),
@@ -113,10 +148,13 @@ impl Logins {
                     login.device_id.as_str(),
                     name,
                     hash(&login.token),
-                    now() as i64
+                    now() as i64,
+                    rights.name(),
+                    holder == Holder::Script,
                 ];
                 Ok(db.execute(
-                    "INSERT INTO devices (id, name, token_hash, created_at) VALUES (?, ?, ?, ?)",
+                    "INSERT INTO devices (id, name, token_hash, created_at, rights, is_script)
+                     VALUES (?, ?, ?, ?, ?, ?)",
                     row,
                 )?)
             })
@@ -126,11 +164,27 @@ impl Logins {
 
     /// Whose token this is, if anyone's.
     pub fn identify(&self, token: &str) -> Result<Option<Caller>> {
+        self.holder_of(hash(token))
+    }
+
+    /// A caller as they are now. Since their socket opened, they may have gained a name or a key.
+    pub fn refresh(&self, caller: &Caller) -> Result<Caller> {
+        let Some(token_hash) = caller.token_hash else {
+            return Ok(caller.clone());
+        };
+        let revoked = Failure::new(StatusCode::UNAUTHORIZED, "this login was revoked");
+        Ok(self.holder_of(token_hash)?.ok_or(revoked)?)
+    }
+
+    fn holder_of(&self, token_hash: [u8; 32]) -> Result<Option<Caller>> {
         let found = self.db.read(|db| {
-            let mut query = db.prepare_cached(&format!("{SELECT_DEVICES} WHERE token_hash = ?"))?;
-            Ok(query.query_row([hash(token)], device_in).optional()?)
+            let mut query = db.prepare_cached("SELECT * FROM devices WHERE token_hash = ?")?;
+            let read = |row: &rusqlite::Row| Ok((device_in(row)?, row.get("public_key")?));
+            Ok(query.query_row([token_hash], read).optional()?)
         })?;
-        let Some(device) = found else { return Ok(None) };
+        let Some((device, public_key)) = found else {
+            return Ok(None);
+        };
         let now = now();
         if device
             .last_seen_at
@@ -145,14 +199,17 @@ impl Logins {
         Ok(Some(Caller {
             name: device.name,
             device: Some(device.device_id),
-            right: Right::Full,
+            right: device.rights.into(),
+            token_hash: Some(token_hash),
+            public_key,
+            proof: None,
         }))
     }
 
     /// Oldest first.
     pub fn list(&self) -> Result<Vec<Device>> {
         self.db.read(|db| {
-            let mut query = db.prepare(&format!("{SELECT_DEVICES} ORDER BY rowid"))?;
+            let mut query = db.prepare("SELECT * FROM devices ORDER BY rowid")?;
             Ok(query.query_map([], device_in)?.collect::<Result<_, _>>()?)
         })
     }
@@ -169,32 +226,34 @@ impl Logins {
         Ok(())
     }
 
-    /// Resolves once a device has no login, or cannot be shown to have one. For no device, never.
-    pub async fn revoked(&self, device: Option<DeviceId>) {
-        let Some(device) = device else {
+    /// Resolves once a caller's token has ended, or cannot be shown to hold. For the command line, never.
+    pub async fn revoked(&self, caller: &Caller) {
+        let Some(token_hash) = caller.token_hash else {
             return std::future::pending().await;
         };
         let mut revocations = self.revocations.subscribe();
         let exists = || {
             self.db.read(|db| {
                 Ok(db
-                    .prepare_cached("SELECT 1 FROM devices WHERE id = ?")?
-                    .exists([device.as_str()])?)
+                    .prepare_cached("SELECT 1 FROM devices WHERE token_hash = ?")?
+                    .exists([token_hash])?)
             })
         };
         while exists().unwrap_or(false) && revocations.changed().await.is_ok() {}
     }
 }
 
-const SELECT_DEVICES: &str = "SELECT id, name, created_at, last_seen_at FROM devices";
-
 fn device_in(row: &rusqlite::Row) -> rusqlite::Result<Device> {
     Ok(Device {
-        device_id: DeviceId(row.get(0)?),
-        name: row.get(1)?,
-        created_at: row.get::<_, i64>(2)? as Millis,
-        last_seen_at: row.get::<_, Option<i64>>(3)?.map(|at| at as Millis),
+        device_id: DeviceId(row.get("id")?),
+        name: row.get("name")?,
+        created_at: row.get::<_, i64>("created_at")? as Millis,
+        last_seen_at: row
+            .get::<_, Option<i64>>("last_seen_at")?
+            .map(|at| at as Millis),
         current: false,
+        rights: Rights::named(&row.get::<_, String>("rights")?).unwrap_or(Rights::View),
+        signs: row.get::<_, Option<String>>("public_key")?.is_some(),
     })
 }
 

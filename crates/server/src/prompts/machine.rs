@@ -101,8 +101,10 @@ impl Record {
     }
 
     fn with(&self, phase: Phase) -> Self {
+        let is_under_way = matches!(phase, Phase::Preparing(_) | Phase::Committing(_));
         Self {
             phase,
+            is_quiet: self.is_quiet && is_under_way,
             ..self.clone()
         }
     }
@@ -118,6 +120,7 @@ impl Record {
                 response_id: "deadline".into(),
                 by: ActorKind::Timer.into(),
                 answer: Answer::option(&deny.value),
+                proof: None,
             });
         }
         next

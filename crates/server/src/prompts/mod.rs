@@ -10,6 +10,7 @@ mod record;
 #[cfg(test)]
 mod tests;
 
+pub use check::check;
 pub use machine::Input;
 pub use open::{OpenPrompts, Output, Records, Submission};
 pub use record::{Attempt, Phase, Record};

@@ -8,12 +8,12 @@ use std::collections::VecDeque;
 use anyhow::{Context, Result};
 use beckon_agents::RequestKey;
 use beckon_web::ws_types::{
-    Actor, AnswerResult, Block, Decision, InteractivePrompt, Millis, PromptContent, PromptResponse,
-    PromptResult, RequestId, SessionId,
+    Actor, AnswerResult, Decision, InteractivePrompt, Millis, PromptResponse, PromptResult,
+    RequestId, SessionId,
 };
 
 use super::{Attempt, Input, Phase, Record, check::check};
-use crate::session_span;
+use crate::{session_span, signing::Proof};
 
 /// How many answers may wait on one prompt, and how many refusals it remembers.
 const MAX_WAITING: usize = 64;
@@ -33,6 +33,7 @@ pub trait Records {
 pub struct Submission<To> {
     pub response: PromptResponse,
     pub by: Actor,
+    pub proof: Option<Box<Proof>>,
     pub reply_to: To,
 }
 
@@ -78,11 +79,9 @@ impl<R: Records, To> OpenPrompts<R, To> {
         })
     }
 
-    /// Gives each prompt its rendered blocks, which are not stored.
-    pub fn render(&mut self, render: impl Fn(&PromptContent) -> Vec<Block>) {
-        for Record { prompt, .. } in &mut self.open {
-            prompt.blocks = render(&prompt.content);
-        }
+    /// Has `complete` give each prompt the parts that are not stored.
+    pub fn complete(&mut self, complete: impl Fn(&mut InteractivePrompt)) {
+        self.open.iter_mut().for_each(|it| complete(&mut it.prompt));
     }
 
     /// Oldest first.
@@ -102,17 +101,48 @@ impl<R: Records, To> OpenPrompts<R, To> {
         self.outputs.pop_front()
     }
 
-    /// The agent waits on `key`. If a prompt is open for it, that one stands.
-    pub fn ask(&mut self, key: RequestKey, prompt: InteractivePrompt, now: Millis) {
+    /// The agent waits on `key`. If a prompt is open for it, that one stands. `ruling` is the rules'
+    /// answer, with which a new prompt is never shown.
+    pub fn ask(
+        &mut self,
+        key: RequestKey,
+        prompt: InteractivePrompt,
+        ruling: Option<Attempt>,
+        now: Millis,
+    ) {
         if self.of(&prompt.session_id).any(|record| record.key == key) {
             return self.tell(&prompt.session_id, &key, Input::AskedAgain, now);
         }
         let record = Record::new(prompt, key);
+        self.open.push(record.clone());
+        let quiet = Record {
+            is_quiet: true,
+            ..record.clone()
+        };
+        if ruling.is_some_and(|ruling| self.take_ruling(&quiet, ruling, now)) {
+            return;
+        }
         // With a full disk the user must still see the question, if only to answer it in the terminal.
         self.save_or_keep(&record);
         log_phase(&record);
         self.outputs.push_back(Output::Opened(record.shown()));
-        self.open.push(record);
+    }
+
+    /// Gives an open prompt the rules' answer, unless it has another.
+    pub fn rule_on(&mut self, id: &RequestId, ruling: Attempt, now: Millis) {
+        if let Some(record) = self.open_mut(id).cloned() {
+            self.take_ruling(&record, ruling, now);
+        }
+    }
+
+    /// Returns whether it was stored, and so is on its way.
+    fn take_ruling(&mut self, record: &Record, ruling: Attempt, now: Millis) -> bool {
+        let next = record.step(Input::Answer(ruling), now);
+        let Some(next) = next.filter(|next| self.save(next).is_ok()) else {
+            return false;
+        };
+        self.enter(record, next);
+        true
     }
 
     /// Lets the adapter write the answer to `key`. After an error it must not.
@@ -208,6 +238,11 @@ impl<R: Records, To> OpenPrompts<R, To> {
             }
             return self.reply(submission, result, message);
         }
+        let names_content = submission.proof.is_some() || !response.content_hash.is_empty();
+        if names_content && response.content_hash != record.prompt.content_hash {
+            let why = "The answer is for other content than this prompt's.";
+            return self.reply(submission, AnswerResult::Invalid, why.into());
+        }
         let answer = match check(&record.prompt.content, response.answer.clone()) {
             Ok(answer) => answer,
             Err(why) => return self.reply(submission, AnswerResult::Invalid, why),
@@ -216,6 +251,7 @@ impl<R: Records, To> OpenPrompts<R, To> {
             response_id: response.response_id.clone(),
             by: submission.by.clone(),
             answer,
+            proof: submission.proof.clone(),
         };
         let Some(next) = record.step(Input::Answer(attempt), now) else {
             return self.wait(submission);
@@ -326,6 +362,7 @@ fn output_of<To>(before: &Record, next: &Record) -> Option<Output<To>> {
             key: next.key.clone(),
             attempt: attempt.clone(),
         }),
+        _ if before.is_quiet && !next.is_quiet => Some(Output::Opened(next.shown())),
         Phase::InDoubt { .. } => Some(Output::Changed(next.shown())),
         _ if next.failed != before.failed => Some(Output::Changed(next.shown())),
         _ if next.overdue != before.overdue => Some(Output::Overdue(next.shown())),

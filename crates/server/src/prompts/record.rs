@@ -6,6 +6,8 @@ use beckon_web::ws_types::{
     ResponseId, Unconfirmed, describe_ending,
 };
 
+use crate::signing::Proof;
+
 /// One prompt, from its asking to its row in the ledger.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -19,6 +21,8 @@ pub struct Record {
     pub refused: Vec<ResponseId>,
     /// The countdown has run out.
     pub overdue: bool,
+    /// A rule answered it as it was asked, so nobody is shown it unless that answer goes wrong.
+    pub is_quiet: bool,
 }
 
 /// How far a prompt has come.
@@ -49,6 +53,8 @@ pub struct Attempt {
     pub response_id: ResponseId,
     pub by: Actor,
     pub answer: Answer,
+    /// The request that gave it, if that was signed.
+    pub proof: Option<Box<Proof>>,
 }
 
 impl Phase {
@@ -75,6 +81,7 @@ impl Record {
             failed: Vec::new(),
             refused: Vec::new(),
             overdue: false,
+            is_quiet: false,
         }
     }
 
@@ -153,6 +160,7 @@ impl Record {
             decided_at: *at,
             answer: taken.map(|attempt| attempt.answer.clone()),
             tool_row: self.key.tool_row(),
+            signed: taken.is_some_and(|attempt| attempt.proof.is_some()),
         })
     }
 }

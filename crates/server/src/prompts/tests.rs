@@ -21,7 +21,7 @@ fn with_prompt(disk: &Db, denies_at_deadline: bool) -> OpenPrompts<Db, ()> {
         denies_at_deadline,
         ..Default::default()
     };
-    prompts.ask(RequestKey("k".into()), prompt, 0);
+    prompts.ask(RequestKey("k".into()), prompt, None, 0);
     prompts.next_output();
     prompts
 }
@@ -31,9 +31,11 @@ fn submit(prompts: &mut OpenPrompts<Db, ()>, id: &str, option: &str) {
         request_id: "r".into(),
         response_id: id.into(),
         answer: Answer::option(option),
+        ..PromptResponse::default()
     };
     prompts.submit(
         Submission {
+            proof: None,
             response,
             by: Actor::device(id),
             reply_to: (),

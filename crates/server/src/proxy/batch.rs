@@ -1,30 +1,32 @@
 //! A burst of requests to one host is one prompt. Once that is shown, later requests make another.
 
-use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use beckon_agents::support::prompts::permission;
 use beckon_web::ws_types::{
-    Action, Actor, ActorKind, Answer, Effect, Outcome, PromptContent, PromptOption, PromptResponse,
-    Question, RequestId, Session, SessionId,
+    Action, Actor, ActorKind, Answer, Effect, Outcome, PromptContent, PromptOption, Question,
+    Session, SessionId,
+    rules::{RuleEffect, RuleKind, Scope, Terms},
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 
-use super::{Proxy, Target, rules};
+use super::{Proxy, Target};
+use crate::actions::Place;
 
 const GATHER: Duration = Duration::from_millis(400);
 /// How many requests may be held at once, for each session.
 pub const MAX_HELD: usize = 64;
 
 /// The reason, if a request may not go.
-type Verdict = Result<(), String>;
+pub type Passage = Result<(), String>;
 
 struct Waiting {
     /// The method and path, or that it is a tunnel.
     line: String,
-    verdict: oneshot::Sender<Verdict>,
+    passage: oneshot::Sender<Passage>,
 }
 
 /// The requests that no prompt shows yet.
@@ -35,19 +37,17 @@ pub struct Batches {
     gathering: Arc<Mutex<Gathering>>,
     /// Each held request keeps a clone of its session's.
     held: Arc<Mutex<HashMap<SessionId, Arc<()>>>>,
-    /// Changes when a rule has been added.
-    rules_added: watch::Sender<()>,
 }
 
 impl Batches {
-    /// Waits for a request's verdict, or gives `None` at once if too many are held. Dropping it withdraws the request.
+    /// Waits for a request's passage, or gives `None` at once if too many are held. Dropping it withdraws the request.
     pub async fn hold(
         &self,
         proxy: &Proxy,
         session: &Session,
         target: &Target,
         line: String,
-    ) -> Option<Verdict> {
+    ) -> Option<Passage> {
         let place = self
             .held
             .lock()
@@ -57,14 +57,14 @@ impl Batches {
         if Arc::strong_count(&place) - 1 > MAX_HELD {
             return None;
         }
-        let (key, (verdict, decided)) = (
+        let (key, (passage, decided)) = (
             (session.session_id.clone(), target.clone()),
             oneshot::channel(),
         );
         let is_first = {
             let mut gathering = self.gathering.lock();
             let batch = gathering.entry(key.clone()).or_default();
-            batch.push(Waiting { line, verdict });
+            batch.push(Waiting { line, passage });
             batch.len() == 1
         };
         if is_first {
@@ -89,60 +89,45 @@ async fn ask(
     target: &Target,
     mut batch: Vec<Waiting>,
 ) -> Option<()> {
-    batch.retain(|request| !request.verdict.is_closed());
+    batch.retain(|request| !request.passage.is_closed());
     let lines: Vec<_> = batch.iter().map(|request| request.line.as_str()).collect();
     let id = &session.session_id;
     let content = content(target, &lines)?;
     let mut held = proxy.hub.hold(id, content, proxy.timeout_of(id)).ok()?;
-    let request_id = held.request_id.clone();
     let (answer, by) = tokio::select! {
         biased;
         answer = held.answer() => answer?,
-        never = allow_once_covered(proxy, session, target, request_id) => match never {},
-        _ = join_all(batch.iter_mut().map(|request| request.verdict.closed())) => return None,
+        _ = join_all(batch.iter_mut().map(|request| request.passage.closed())) => return None,
     };
-    if held.content.effect_of(&answer) == Some(Effect::AllowAlways) {
-        match rules::add(&proxy.db, &session.cwd, target) {
-            Ok(()) => proxy.batches.rules_added.send_replace(()),
-            Err(error) => tracing::error!("cannot store the rule: {error:#}"),
-        }
+    if held.content.effect_of(&answer) == Some(Effect::AllowAlways)
+        && let Err(error) = proxy.hub.add_rule(allowance(session, target), None)
+    {
+        tracing::error!("cannot store the rule: {error:#}");
     }
     for (index, request) in batch.into_iter().enumerate() {
-        let verdict = verdict(&held.content, &answer, &by, index);
+        let passage = passage(&held.content, &answer, &by, index);
         // Its caller may have hung up.
-        let _ = request.verdict.send(verdict);
+        let _ = request.passage.send(passage);
     }
     Some(())
 }
 
-/// Answers a prompt as a person would, as soon as a rule covers its requests.
-async fn allow_once_covered(
-    proxy: &Proxy,
-    session: &Session,
-    target: &Target,
-    request_id: RequestId,
-) -> Infallible {
-    let mut rules_added = proxy.batches.rules_added.subscribe();
-    while !rules::covers(&proxy.db, &session.cwd, target) {
-        // The proxy holds the sender.
-        let _ = rules_added.changed().await;
+/// What Always Allow means.
+fn allowance(session: &Session, Target { host, port }: &Target) -> Terms {
+    let project = Place::of(session.cwd.as_ref()).project;
+    Terms {
+        effect: RuleEffect::Allow,
+        kind: RuleKind::Host,
+        pattern: format!("{}:{port}", host.trim_end_matches('.')),
+        scope: Scope::Project {
+            folder: project.display().to_string(),
+        },
+        reason: String::new(),
     }
-    let response = PromptResponse {
-        request_id,
-        answer: Answer::option(PromptOption::ALLOW),
-        ..PromptResponse::default()
-    };
-    let by = Actor {
-        kind: ActorKind::Rule,
-        name: Some(format!("the rule for {}:{}", target.host, target.port)),
-    };
-    if let Err(error) = proxy.hub.answer(response, by).await {
-        tracing::warn!("a rule cannot answer: {error:#}");
-    }
-    std::future::pending().await
 }
 
-fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptContent> {
+/// The prompt for these requests, if there are any.
+pub fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptContent> {
     let input = json!({"host": host, "port": port, "requests": lines});
     let mut content = permission(
         "Reach the network",
@@ -177,7 +162,8 @@ fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptConte
     Some(content)
 }
 
-fn verdict(content: &PromptContent, answer: &Answer, by: &Actor, index: usize) -> Verdict {
+/// What an answer means for one of its prompt's requests.
+pub fn passage(content: &PromptContent, answer: &Answer, by: &Actor, index: usize) -> Passage {
     let is_allowed = match content.questions.get(index) {
         Some(request) => content.allows(request, answer),
         None => content.outcome_of(answer) == Outcome::Allowed,
@@ -185,6 +171,7 @@ fn verdict(content: &PromptContent, answer: &Answer, by: &Actor, index: usize) -
     match &answer.text_value {
         _ if is_allowed => Ok(()),
         _ if by.kind == ActorKind::Timer => Err("Nobody allowed this request in time.".into()),
+        Some(reason) if by.kind == ActorKind::Rule => Err(reason.clone()),
         Some(reason) => Err(format!("The user denied this request: {reason}")),
         None => Err("The user denied this request.".into()),
     }

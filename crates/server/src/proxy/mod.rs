@@ -2,7 +2,8 @@
 
 mod batch;
 mod relay;
-mod rules;
+mod ruled;
+mod stored;
 mod upstream;
 
 use std::{
@@ -14,40 +15,16 @@ use std::{
 
 use anyhow::{Context, Result};
 use beckon_agents::Env;
-use beckon_web::ws_types::{
-    SessionId, Status,
-    network::{ListRules, RemoveRule, Rule},
-};
+use beckon_web::ws_types::{SessionId, Status};
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, sync::OnceCell};
 use url::Url;
 
-use crate::{
-    api::Api,
-    hub::Hub,
-    launches::Launches,
-    logins::{Caller, Right},
-    store::Db,
-};
+use crate::{hub::Hub, launches::Launches, store::Db};
 
 pub use upstream::proxy_settings;
 
 const MAX_DENIALS_LISTED: usize = 100;
-
-/// The calls for the rules that Always Allow has made.
-pub fn routes() -> Api<Db> {
-    Api::new()
-        .call(Right::View, list_rules)
-        .call(Right::Full, remove_rule)
-}
-
-async fn list_rules(db: Db, _: Caller, _: ListRules) -> Result<Vec<Rule>> {
-    rules::list(&db)
-}
-
-async fn remove_rule(db: Db, _: Caller, request: RemoveRule) -> Result<()> {
-    rules::remove(&db, request.id)
-}
 
 /// A host and port that a request is for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +58,7 @@ pub struct Proxy {
     runs: Arc<Mutex<HashMap<SessionId, Run>>>,
     port: Arc<OnceCell<u16>>,
     batches: batch::Batches,
+    ruled: ruled::Ruled,
 }
 
 impl Proxy {
@@ -101,6 +79,7 @@ impl Proxy {
             runs: Arc::default(),
             port: Arc::default(),
             batches: batch::Batches::default(),
+            ruled: ruled::Ruled::default(),
         }
     }
 
@@ -146,7 +125,7 @@ impl Proxy {
         let port = self.port.get_or_try_init(|| listen(self)).await?;
         Ok(format!(
             "http://{session}:{}@127.0.0.1:{port}",
-            rules::create_login(&self.db, session)?
+            stored::create_login(&self.db, session)?
         ))
     }
 
@@ -159,7 +138,7 @@ impl Proxy {
             .filter(|session| session.status != Status::Ended);
         if running
             .into_iter()
-            .any(|session| rules::has_login(&self.db, &session.session_id))
+            .any(|session| stored::has_login(&self.db, &session.session_id))
             && let Err(error) = self.port.get_or_try_init(|| listen(self)).await
         {
             tracing::error!("{error:#}");
@@ -168,7 +147,7 @@ impl Proxy {
 }
 
 async fn listen(proxy: &Proxy) -> Result<u16> {
-    let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, rules::saved_port(&proxy.db)))
+    let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, stored::saved_port(&proxy.db)))
         .await
     {
         Ok(listener) => listener,
@@ -182,7 +161,7 @@ async fn listen(proxy: &Proxy) -> Result<u16> {
         }
     };
     let port = listener.local_addr()?.port();
-    rules::save_port(&proxy.db, port)?;
+    stored::save_port(&proxy.db, port)?;
     proxy.ports.add(port);
     tokio::spawn(relay::serve(proxy.clone(), listener));
     Ok(port)

@@ -19,7 +19,7 @@ use tokio::{
 use super::{
     Proxy, Target,
     batch::MAX_HELD,
-    rules,
+    stored,
     upstream::{Connection, Upstream},
 };
 
@@ -95,7 +95,7 @@ fn session_of(proxy: &Proxy, request: &Request<Incoming>) -> Option<Session> {
     let login = String::from_utf8(STANDARD.decode(encoded).ok()?).ok()?;
     let (id, _) = login
         .split_once(':')
-        .filter(|(id, password)| rules::is_login(&proxy.db, id, password))?;
+        .filter(|(id, password)| stored::is_login(&proxy.db, id, password))?;
     proxy
         .hub
         .session(&id.into())
@@ -161,15 +161,13 @@ async fn relay(
         addresses(proxy, &target).await?;
     }
     let is_tunnel = request.method() == Method::CONNECT;
-    if !rules::covers(&proxy.db, &session.cwd, &target) {
-        hold(proxy, caller, &session, &target, &request).await?;
-    }
+    hold(proxy, caller, &session, &target, &request).await?;
     let connection = connect(proxy, &session, &target, is_tunnel).await?;
     let forwarded = forward(request, connection).await;
     forwarded.map_err(|error| unreachable_host(&target, error))
 }
 
-/// Waits until someone allows the request.
+/// Waits until a rule or a person allows the request.
 async fn hold(
     proxy: &Proxy,
     caller: &TcpStream,
@@ -183,12 +181,18 @@ async fn hold(
         line = format!("{} {}", request.method(), path_of(request));
         summary = format!("{summary} {line}");
     }
-    let verdict = tokio::select! {
+    let decided = async {
+        match proxy.ruled.decide(proxy, session, target, &line).await {
+            Some(passage) => Some(passage),
+            None => proxy.batches.hold(proxy, session, target, line).await,
+        }
+    };
+    let passage = tokio::select! {
         biased;
         () = hung_up(caller) => return Err((StatusCode::FORBIDDEN, "The caller has gone.".into())),
-        verdict = proxy.batches.hold(proxy, session, target, line) => verdict,
+        passage = decided => passage,
     };
-    let refusal = match verdict {
+    let refusal = match passage {
         Some(Ok(())) => return Ok(()),
         Some(Err(reason)) => (StatusCode::FORBIDDEN, reason),
         None => {

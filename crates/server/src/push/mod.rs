@@ -113,7 +113,10 @@ fn notify(notifier: &Notifier, announcement: &Announcement) {
         sent.inspect_err(|error| tracing::warn!("cannot send a notification: {error:#}"))
     };
     for subscription in subscriptions::all(&notifier.db).unwrap_or_default() {
-        let (notifier, notification) = (notifier.clone(), notification.clone());
+        let (notifier, mut notification) = (notifier.clone(), notification.clone());
+        if subscription.only_views {
+            notification.actions.clear();
+        }
         tokio::spawn(async move {
             report(webpush::send(&notifier, &subscription, &notification).await)
         });

@@ -29,6 +29,9 @@ pub struct Notification {
     pub tag: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request_id: Option<RequestId>,
+    /// What an answer from a button repeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_hash: Option<String>,
     pub actions: Vec<Action>,
     /// How many prompts are open, for the app's badge.
     pub count: usize,
@@ -81,6 +84,7 @@ impl Notification {
                 .map(|prompt| actions(&prompt.content, &session.cwd))
                 .unwrap_or_default(),
             request_id,
+            content_hash: prompt.map(|prompt| prompt.content_hash.clone()),
             count: open.len(),
             open: (open.len() <= MAX_LISTED).then_some(open),
         })

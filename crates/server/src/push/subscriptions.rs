@@ -13,6 +13,8 @@ pub struct Subscription {
     pub endpoint: String,
     pub p256dh: Vec<u8>,
     pub auth: [u8; 16],
+    /// Its device may only view, and so gets no buttons.
+    pub only_views: bool,
 }
 
 pub fn add(
@@ -50,12 +52,13 @@ pub fn add(
 pub fn all(db: &Db) -> Result<Vec<Subscription>> {
     db.read(|db| {
         let mut query =
-            db.prepare_cached("SELECT endpoint, p256dh, auth FROM push_subscriptions")?;
+            db.prepare_cached("SELECT endpoint, p256dh, auth, rights = 'view' FROM push_subscriptions JOIN devices ON id = device_id")?;
         let read = |row: &rusqlite::Row| {
             Ok(Subscription {
                 endpoint: row.get(0)?,
                 p256dh: row.get(1)?,
                 auth: row.get(2)?,
+ only_views: row.get(3)?,
             })
         };
         Ok(query.query_map([], read)?.collect::<Result<_, _>>()?)

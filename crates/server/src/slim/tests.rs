@@ -109,6 +109,7 @@ async fn a_large_prompt_can_only_be_denied_until_it_is_fetched() {
         request_id: id.clone(),
         response_id: "answer".into(),
         answer: Answer::option("allow"),
+        ..PromptResponse::default()
     };
     slim.act(|view| view.respond(response)).await;
     agent.obey().await;

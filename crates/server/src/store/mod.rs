@@ -6,6 +6,7 @@
 mod format;
 mod items;
 mod prompts;
+mod rules;
 mod sessions;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
+pub use prompts::content_hash;
 use rusqlite::{Connection, Params, Row, Transaction};
 use serde::de::DeserializeOwned;
 pub use sessions::{ENDED_LISTED, MessageChange, SessionRecord};
@@ -25,6 +27,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/3_push.sql"),
     include_str!("migrations/4_network.sql"),
     include_str!("migrations/5_network_label.sql"),
+    include_str!("migrations/6_rules.sql"),
+    include_str!("migrations/7_rights_and_keys.sql"),
 ];
 
 /// The database's name in the data folder.

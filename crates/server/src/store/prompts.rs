@@ -6,12 +6,19 @@ use beckon_web::ws_types::{
     Decision, InteractivePrompt, PromptContent, RequestId, SessionId, ledger::LedgerPlace,
 };
 use rusqlite::{Row, Transaction, params};
+use sha2::{Digest, Sha256};
 
 use super::{Db, format};
 use crate::{
     crash,
     prompts::{Phase, Record, Records},
 };
+
+/// The SHA-256 of a prompt's content, in hex. It is taken of the stored form, which no release changes.
+pub fn content_hash(content: &PromptContent) -> String {
+    let json = format::encode(content).expect("stored types serialise");
+    hex::encode(Sha256::digest(json))
+}
 
 impl Records for Db {
     fn save(&mut self, record: &Record) -> Result<()> {
@@ -102,6 +109,19 @@ impl Db {
         self.rows(sql, params, |row| {
             let place = LedgerPlace(row.get("closed_at")?, row.get(0)?);
             Ok((place, read_decision(row)?))
+        })
+    }
+
+    /// The closed prompts after a row, each with its own row and id. An unreadable one has no record.
+    pub fn closed_records(
+        &self,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<(i64, RequestId, Option<Record>)>> {
+        let sql = "SELECT rowid, id, record FROM prompts
+                   WHERE rowid > ? AND +closed_at IS NOT NULL ORDER BY rowid LIMIT ?";
+        self.rows(sql, [after, limit as i64], |row| {
+            Ok((row.get(0)?, RequestId(row.get("id")?), read(row)?))
         })
     }
 

@@ -138,8 +138,17 @@ fn split_and_bind(wasm: &Path, scratch: &Path, release: bool) -> Result<Program>
     for id in unused.map(|it| it.id()).collect::<Vec<_>>() {
         exports.delete(id);
     }
+    // Each import's name ends in a hash, which cannot be compressed and is in the script too.
+    let mut glue = output.js().to_owned();
+    let imports = output.wasm_mut().imports.iter_mut();
+    let hashed = imports.filter(|it| it.name.starts_with("__wbg_"));
+    for (number, import) in hashed.enumerate() {
+        let short = format!("i{number}");
+        glue = glue.replace(&import.name, &short);
+        import.name = short;
+    }
     Ok(Program {
-        glue: output.js().to_owned(),
+        glue,
         wasm: output.wasm_mut().emit_wasm(),
         loader: fs::read_to_string(scratch.join(LOADER_SCRIPT))?,
         parts,

@@ -95,7 +95,9 @@ impl App {
             all: commands.chain(paths.cloned()).collect(),
             cursor: 0,
         };
-        if let (Some(query), Some(session_id)) = (word.strip_prefix('@'), self.current.clone()) {
+        if let (Some(query), Some(session_id)) = (word.strip_prefix('@'), self.current.clone())
+            && self.may_steer()
+        {
             self.call(
                 &CompleteFile {
                     session_id,
@@ -149,6 +151,7 @@ impl App {
                 self.editor.set("");
                 return self.obey(command, rest.trim());
             }
+            _ if !self.may_steer() => "This login cannot send messages.".into(),
             (None, None) => "There is no session yet: pick one with /sessions.".into(),
             _ if text.len() > MAX_TEXT_BYTES => "The message is longer than 1 MiB.".into(),
             (None, Some(session_id)) => {

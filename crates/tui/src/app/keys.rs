@@ -13,6 +13,9 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use super::{App, Exit, Scroll, overlay::Reaction};
 use crate::now;
 
+/// The keys that only a login with full rights has.
+pub const STEERING_KEYS: [&str; 3] = ["Enter", "Shift+Tab", "Esc"];
+
 pub const HELP: [(&str, &str); 8] = [
     ("Enter", "Send. Alt+Enter or Ctrl+J makes a new line"),
     ("Up, Down", "Earlier messages"),
@@ -84,6 +87,7 @@ impl App {
                     request_id,
                     response_id: new_id(),
                     answer,
+                    ..PromptResponse::default()
                 })
             }),
             Reaction::Press(revision, key) => self.change(|view| {
@@ -97,9 +101,9 @@ impl App {
     }
 
     fn chat_key(&mut self, key: KeyEvent) {
-        let running = self
-            .session()
-            .filter(|session| matches!(session.status, Status::Working | Status::Waiting));
+        let running = self.session().filter(|session| {
+            matches!(session.status, Status::Working | Status::Waiting) && self.may_steer()
+        });
         let running = running.map(|session| Interrupt {
             session_id: session.session_id.clone(),
         });
@@ -111,7 +115,7 @@ impl App {
             _ if is_control(key, 'c') => self.exit = Some(Exit::Quit),
             _ if is_control(key, 'o') => self.verbose = !self.verbose,
             (KeyCode::Esc, _) => self.scroll = None,
-            (KeyCode::BackTab, _) => {
+            (KeyCode::BackTab, _) if self.may_steer() => {
                 self.next_mode(&[ModeKind::Normal, ModeKind::Plan, ModeKind::Ask])
             }
             (KeyCode::PageUp | KeyCode::PageDown, _) => self.turn_page(key.code == KeyCode::PageUp),

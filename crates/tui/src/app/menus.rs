@@ -12,7 +12,7 @@ use beckon_web::{
 use super::{
     App,
     compose::mention,
-    keys::HELP,
+    keys::{HELP, STEERING_KEYS},
     menu::{Menu, choice},
     resume::describe,
 };
@@ -24,12 +24,11 @@ impl App {
             .context()
             .available()
             .map(|it| choice(it.name, it.about, |app| app.editor.set(it.name)));
-        self.menu = Some(Menu::list(
-            "Help",
-            commands
-                .chain(HELP.map(|(keys, about)| choice(keys, about, |_| ())))
-                .collect(),
-        ));
+        let keys = HELP
+            .into_iter()
+            .filter(|(keys, _)| self.may_steer() || !STEERING_KEYS.contains(keys))
+            .map(|(keys, about)| choice(keys, about, |_| ()));
+        self.menu = Some(Menu::list("Help", commands.chain(keys).collect()));
     }
 
     pub(super) fn pick_file(&mut self, query: &str) {
@@ -70,11 +69,13 @@ impl App {
                 })
             });
             let mut choices: Vec<_> = running.collect();
-            choices.extend(app.interrupted_choices());
-            choices.extend(new);
-            choices.push(choice("Resume a past conversation", "", |app| {
-                app.pick_conversation(agents)
-            }));
+            if app.may_steer() {
+                choices.extend(app.interrupted_choices());
+                choices.extend(new);
+                choices.push(choice("Resume a past conversation", "", |app| {
+                    app.pick_conversation(agents)
+                }));
+            }
             app.menu = Some(Menu::list("Sessions", choices));
         });
     }

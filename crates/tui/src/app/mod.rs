@@ -19,7 +19,8 @@ use anyhow::{Error, Result};
 use beckon_web::{
     state::{Change, Tone, Update, View},
     ws_types::{
-        Call, ClientMessage, InteractivePrompt, RequestId, Session, SessionId, describe_ending,
+        Call, ClientMessage, InteractivePrompt, RequestId, Rights, Session, SessionId,
+        describe_ending,
     },
 };
 use tokio::sync::mpsc;
@@ -116,7 +117,13 @@ impl App {
         Context {
             session: self.session(),
             is_local: self.backend.host().is_some(),
+            rights: self.view.rights(),
         }
+    }
+
+    /// Whether this login may do more than view and answer.
+    pub fn may_steer(&self) -> bool {
+        self.view.rights() == Rights::Full
     }
 
     fn open(&mut self, id: SessionId) {
@@ -186,6 +193,7 @@ impl App {
             _ => {
                 let session = self.view.session(&prompt.session_id);
                 let mut overlay = Overlay::new(prompt, now());
+                overlay.rights = self.view.rights();
                 overlay.folder = session.map(|it| it.cwd.clone()).unwrap_or_default();
                 self.overlay = Some(overlay);
             }

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use beckon_web::ws_types::{
-    Answer, Effect, InteractivePrompt, Key, Millis, PromptOption, Question, TextInput,
+    Answer, Effect, InteractivePrompt, Key, Millis, PromptOption, Question, Rights, TextInput,
 };
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -17,6 +17,7 @@ pub struct Overlay {
     pub prompt: Arc<InteractivePrompt>,
     /// Its session's folder.
     pub folder: String,
+    pub rights: Rights,
     /// Over the options, and then the row for text.
     pub cursor: usize,
     /// Which of several questions is shown.
@@ -47,6 +48,7 @@ impl Overlay {
         Self {
             prompt,
             folder: String::new(),
+            rights: Rights::Full,
             cursor: 0,
             question: 0,
             answer: Answer::default(),
@@ -59,6 +61,14 @@ impl Overlay {
 
     pub fn is_armed(&self, now: Millis) -> bool {
         now >= self.armed_at
+    }
+
+    /// Whether its login can do nothing about it. Keys for a screen need full rights.
+    pub fn is_read_only(&self) -> bool {
+        match self.prompt.content.screen {
+            Some(_) => self.rights < Rights::Full,
+            None => self.rights < Rights::Answer,
+        }
     }
 
     pub fn asked(&self) -> Option<&Question> {
@@ -95,6 +105,13 @@ impl Overlay {
             };
             self.armed_at = now + GUARD_MS;
             return Reaction::TypedAhead(letter);
+        }
+        if self.is_read_only() && self.whole.is_none() && !is_control(key, 'o') {
+            return if key.code == KeyCode::Esc {
+                Reaction::Hide
+            } else {
+                Reaction::Nothing
+            };
         }
         if let Some(screen) = &self.prompt.content.screen {
             return keypad(key.code, letter).map_or(Reaction::Nothing, |key| {

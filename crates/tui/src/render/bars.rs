@@ -5,7 +5,7 @@ use beckon_web::{
         Link, Tone,
         text::{agent_label, session_status, session_title, subject},
     },
-    ws_types::{ModeKind, Session, Status},
+    ws_types::{ModeKind, Rights, Session, Status},
 };
 use ratatui::text::{Line, Span};
 
@@ -37,7 +37,12 @@ pub fn status(app: &App, width: usize, theme: &Theme) -> Line<'static> {
         parts.push(span("Offline, reconnecting", theme.bad));
     }
     if let Some(session) = app.session() {
-        parts.extend(session_parts(session, theme));
+        parts.extend(session_parts(session, app.may_steer(), theme));
+    }
+    match app.view.rights() {
+        Rights::View => parts.push(span("View only", theme.warning)),
+        Rights::Answer => parts.push(span("View and answer only", theme.warning)),
+        Rights::Full => {}
     }
     let waiting = match app.overlay {
         Some(_) => "waiting",
@@ -66,7 +71,7 @@ pub fn status(app: &App, width: usize, theme: &Theme) -> Line<'static> {
     clip(spans, width)
 }
 
-fn session_parts(session: &Session, theme: &Theme) -> Vec<Span<'static>> {
+fn session_parts(session: &Session, may_steer: bool, theme: &Theme) -> Vec<Span<'static>> {
     let find = |id: &Option<String>| {
         let mut modes = session.modes.iter();
         modes.find(|mode| Some(&mode.id) == id.as_ref())
@@ -83,14 +88,17 @@ fn session_parts(session: &Session, theme: &Theme) -> Vec<Span<'static>> {
     if let Some(mode) = find(&session.pending_mode) {
         parts.push(span(&format!("{} is next", mode.label), theme.muted));
     }
+    if session.acts_unasked() {
+        parts.push(span("Acts unasked", theme.warning));
+    }
     if session.holds_network {
         parts.push(span("Holds network", theme.muted));
     }
     parts.push(match session.status {
-        Status::Working => span("Working, Esc cancels", theme.accent),
+        Status::Working if may_steer => span("Working, Esc cancels", theme.accent),
         _ => span(session_status(session), theme.muted),
     });
-    if session.can_resume() {
+    if session.can_resume() && may_steer {
         parts.push(span("/resume goes on", theme.accent));
     }
     parts

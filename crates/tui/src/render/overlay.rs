@@ -202,6 +202,9 @@ fn choices(overlay: &Overlay, width: usize, theme: &Theme) -> (Lines, usize) {
 
 pub fn hints(overlay: &Overlay) -> &'static str {
     match overlay.asked() {
+        _ if overlay.is_read_only() && overlay.whole.is_none() => {
+            "This login cannot answer it · Esc hides"
+        }
         _ if overlay.prompt.content.screen.is_some() => "Keys go to the agent · Ctrl+P hides",
         _ if overlay.whole.is_some() => "↑↓ scroll · any other key goes back",
         _ if overlay.text.is_some() => "Enter sends · Esc goes back",

@@ -53,6 +53,7 @@ fn permission(dialog: &Dialog) -> PromptContent {
         return PromptContent {
             action: Some(Action::shell(subject)),
             clipped: dialog.clipped,
+            from_screen: true,
             ..prompts::permission("Run a command", "Bash", input, dialog.grant())
         };
     }
@@ -61,6 +62,7 @@ fn permission(dialog: &Dialog) -> PromptContent {
     PromptContent {
         action: Some(Action::Other),
         clipped: true,
+        from_screen: true,
         ..prompts::permission(tool, tool, json!({"shown": subject}), dialog.grant())
     }
 }

@@ -18,9 +18,10 @@ use crate::{
         ask,
         config::Config,
         messages::{CollaborationMode, Hooks, Joined, Named, Page, Permissions, Settings},
+        mode_with_policy,
         screen::Composer,
     },
-    support::{mode, modes, notice, read_only},
+    support::{modes, notice, read_only},
 };
 
 fn ask_permissions() -> Permissions {
@@ -56,7 +57,8 @@ impl AppServerAdapter {
         } else {
             "default"
         };
-        let all = MODES.map(|(id, label)| mode(id, label));
+        let asks_always = self.settings.as_ref().is_some_and(Settings::asks_always);
+        let all = MODES.map(|(id, label)| mode_with_policy(id, label, asks_always));
         self.report.modes(current, modes(all, "default"));
     }
 

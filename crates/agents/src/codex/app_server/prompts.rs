@@ -73,7 +73,10 @@ fn command(asked: &CommandRequest) -> Option<PromptContent> {
         .and_then(|words| shlex::try_join(words.iter().map(String::as_str)).ok())
         .map(|start| format!("Commands that start with {start}, in every project"));
     let title = match asked.kind.as_deref() {
-        Some("writeStdin") => "Type into a running command",
+        Some("writeStdin") => {
+            permissions.push("Type into it while it runs".into());
+            "Type into a running command"
+        }
         _ => "Run a command",
     };
     Some(PromptContent {

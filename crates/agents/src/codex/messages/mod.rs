@@ -279,6 +279,11 @@ pub struct Permissions {
 }
 
 impl Settings {
+    /// Whether it asks before every command that could change something.
+    pub fn asks_always(&self) -> bool {
+        self.approval_policy == "untrusted"
+    }
+
     pub fn permissions(&self) -> Permissions {
         let profile = self.active_permission_profile.as_ref();
         Permissions {

@@ -30,7 +30,7 @@ use crate::{
     Activity, Adapter, Committed, Event, Launch, Link, Message, Prepared, Reading, RequestKey,
     RewindPoint, SendResult,
     support::{
-        DialogOnScreen, Dialogs, Reporter, mask_secrets, may_be_command, mode, modes, notice,
+        DialogOnScreen, Dialogs, Reporter, mask_secrets, may_be_command, modes, notice,
         prompts::follow_up, read_only, until,
     },
     tmux::{Pane, Screen},
@@ -101,7 +101,10 @@ impl PaneAdapter {
 
     fn report_mode(&mut self, is_planning: bool) {
         let offered = MODES.iter().filter(|(id, _)| *id != "ask");
-        let offered = modes(offered.map(|(id, label)| mode(id, label)), "default");
+        let offered = modes(
+            offered.map(|(id, label)| super::mode_with_policy(id, label, false)),
+            "default",
+        );
         let current = if is_planning { "plan" } else { "default" };
         self.report.modes(current, offered);
     }

@@ -236,6 +236,7 @@ fn permission(heading: &str, details: &[&str], grant: Option<String>) -> Option<
     } else {
         return None;
     }
+    content.from_screen = true;
     content.description = field("Reason: ").unwrap_or_default().into();
     if details.iter().any(|line| line.contains(" view all")) {
         content.clipped = true;

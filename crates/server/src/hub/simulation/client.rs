@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use beckon_web::{
     state::{Change, Update, View},
     ws_types::{
-        Actor, ClientMessage, InteractivePrompt, PromptResponse, PromptResult, ServerMessage,
+        Actor, ClientMessage, InteractivePrompt, PromptResponse, PromptResult, Rights,
+        ServerMessage,
     },
 };
 use futures_util::FutureExt;
@@ -45,7 +46,7 @@ impl Client {
 
     pub fn connect(&mut self, hub: &Hub) {
         self.connection
-            .get_or_insert_with(|| hub.connect(Frames::Whole));
+            .get_or_insert_with(|| hub.connect(Frames::Whole, Rights::Full));
     }
 
     /// Whatever was on its way, either way, is dropped.
@@ -80,7 +81,7 @@ impl Client {
         if let Some(ClientMessage::PromptResponse(response)) = next_frame(&mut self.up, rng)
             && let Some(connection) = &self.connection
         {
-            hub.respond(connection.id, response, Actor::device(&self.name));
+            hub.respond(connection.id, response, Actor::device(&self.name), None);
         }
     }
 

@@ -88,6 +88,7 @@ impl World {
                     request_id: prompt.request_id.clone(),
                     response_id: self.choices.len().to_string().into(),
                     answer: Answer::option(*option),
+                    ..PromptResponse::default()
                 };
                 let choice = (request_of(&prompt), response.answer.clone());
                 self.choices.insert(response.response_id.clone(), choice);

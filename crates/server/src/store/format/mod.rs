@@ -117,7 +117,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use beckon_agents::{Cursor, RequestKey};
-use beckon_web::ws_types::{ItemId, MessageId, RequestId, ResponseId, SessionId};
+use beckon_web::ws_types::{DeviceId, ItemId, MessageId, RequestId, ResponseId, SessionId};
 use rusqlite::types::ValueRef;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -192,7 +192,7 @@ macro_rules! stored_as_its_content {
     )*};
 }
 
-stored_as_its_content!(String: ItemId, MessageId, RequestId, RequestKey, ResponseId, SessionId);
+stored_as_its_content!(String: DeviceId, ItemId, MessageId, RequestId, RequestKey, ResponseId, SessionId);
 stored_as_its_content!(Value: Cursor);
 
 impl<T: Storable> Storable for Option<T> {

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use beckon_agents::RequestKey;
 use beckon_web::ws_types::{
-    Action, Actor, ActorKind, Answer, Decision, Effect, FolderAccess, InteractivePrompt, ItemId,
-    Outcome, PromptContent, PromptOption, PromptType, Question, QuestionAnswer, RequestId,
+    Action, Actor, ActorKind, Answer, Decision, DeviceId, Effect, FolderAccess, InteractivePrompt,
+    ItemId, Outcome, PromptContent, PromptOption, PromptType, Question, QuestionAnswer, RequestId,
     ResponseId, ScreenMirror, SessionId, TextInput,
 };
 use serde_json::Value;
 
-use crate::prompts::{Attempt, Phase, Record};
+use crate::{
+    prompts::{Attempt, Phase, Record},
+    signing::Proof,
+};
 
 stored_struct! {
     StoredRecord for Record {
@@ -23,6 +26,7 @@ stored_struct! {
         }
         unstored {
             refused,
+            is_quiet,
         }
     }
 }
@@ -58,6 +62,20 @@ stored_struct! {
             "by" => by: Actor,
             "answer" => answer: Answer,
         }
+        optional {
+            "proof" => proof: Option<Box<Proof>>,
+        }
+    }
+}
+
+stored_struct! {
+    StoredProof for Proof {
+        required {
+            "device" => device: DeviceId,
+            "name" => name: String,
+            "body" => body: String,
+            "signature" => signature: String,
+        }
     }
 }
 
@@ -71,6 +89,7 @@ stored_struct! {
             "askedAt" => asked_at: u64,
         }
         optional {
+            "contentHash" => content_hash: String,
             "deadline" => deadline: Option<u64>,
             "deniesAtDeadline" => denies_at_deadline: bool,
             "note" => note: Option<String>,
@@ -92,10 +111,12 @@ stored_struct! {
         optional {
             "description" => description: String,
             "warnings" => warnings: Vec<String>,
+            "risks" => risks: Vec<String>,
             "toolName" => tool_name: Option<String>,
             "toolInput" => tool_input: Option<Value>,
             "action" => action: Option<Action>,
             "clipped" => clipped: bool,
+            "fromScreen" => from_screen: bool,
             "diff" => diff: Option<String>,
             "options" => options: Vec<PromptOption>,
             "textInput" => text_input: Option<TextInput>,
@@ -260,6 +281,7 @@ stored_struct! {
         optional {
             "answer" => answer: Option<Answer>,
             "toolRow" => tool_row: Option<ItemId>,
+            "signed" => signed: bool,
         }
     }
 }
@@ -282,6 +304,7 @@ stored_struct! {
         }
         optional {
             "name" => name: Option<String>,
+            "rules" => rules: Vec<i64>,
         }
     }
 }

@@ -98,6 +98,9 @@ stored_struct! {
             "label" => label: String,
             "kind" => kind: ModeKind,
         }
+        optional {
+            "actsUnasked" => acts_unasked: bool,
+        }
     }
 }
 

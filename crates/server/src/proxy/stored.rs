@@ -1,11 +1,10 @@
-//! What the proxy stores: its port, each session's password, and the user's rules.
+//! What the proxy stores: its port, and each session's password.
 
-use anyhow::{Result, ensure};
-use beckon_web::ws_types::{SessionId, network::Rule};
+use anyhow::Result;
+use beckon_web::ws_types::SessionId;
 use rusqlite::{Params, params};
 use sha2::{Digest, Sha256};
 
-use super::Target;
 use crate::store::Db;
 
 fn exists(db: &Db, sql: &str, params: impl Params) -> bool {
@@ -53,32 +52,4 @@ pub fn has_login(db: &Db, session: &SessionId) -> bool {
 pub fn is_login(db: &Db, session: &str, password: &str) -> bool {
     let sql = "SELECT 1 FROM proxy_logins WHERE session_id = ? AND password_hash = ?";
     exists(db, sql, params![session, &Sha256::digest(password)[..]])
-}
-
-pub fn covers(db: &Db, project: &str, target: &Target) -> bool {
-    exists(
-        db,
-        "SELECT 1 FROM network_rules WHERE project = ? AND host = ? AND port = ?",
-        params![project, target.host, target.port],
-    )
-}
-
-pub fn add(db: &Db, project: &str, target: &Target) -> Result<()> {
-    let sql = "INSERT OR IGNORE INTO network_rules (project, host, port) VALUES (?, ?, ?)";
-    execute(db, sql, params![project, target.host, target.port]).map(drop)
-}
-
-pub fn list(db: &Db) -> Result<Vec<Rule>> {
-    db.select(
-        "SELECT json_object('id', id, 'project', project, 'host', host, 'port', port) FROM network_rules ORDER BY id",
-        [],
-    )
-}
-
-pub fn remove(db: &Db, id: i64) -> Result<()> {
-    ensure!(
-        execute(db, "DELETE FROM network_rules WHERE id = ?", [id])? == 1,
-        "unknown rule {id}"
-    );
-    Ok(())
 }

@@ -1,0 +1,106 @@
+//! The saved rules: in the store, and in memory for deciding.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use beckon_web::ws_types::{
+    Millis, Session,
+    rules::{Rule, RuleEffect, Terms},
+};
+use parking_lot::RwLock;
+
+use super::decide::{Entry, Verdict, decide};
+use crate::{actions::Request, now, store::Db};
+
+const MAX_RULES: usize = 10_000;
+
+/// A change is in force only once it is stored.
+#[derive(Clone)]
+pub struct Rulebook {
+    db: Db,
+    /// Oldest first.
+    entries: Arc<RwLock<Vec<Entry>>>,
+}
+
+impl Rulebook {
+    /// Reads the stored rules.
+    pub fn open(db: Db) -> Result<Self> {
+        let mut entries = Vec::new();
+        for rule in db.rules()? {
+            let id = rule.id;
+            match Entry::new(rule) {
+                Ok(entry) => entries.push(entry),
+                Err(error) => tracing::error!("the stored rule {id} is not in force: {error:#}"),
+            }
+        }
+        let entries = Arc::new(RwLock::new(entries));
+        Ok(Self { db, entries })
+    }
+
+    /// What the rules say of a request now.
+    pub fn decide(&self, request: &Request, session: &Session) -> Verdict {
+        decide(request, session, &self.entries.read(), now())
+    }
+
+    /// What they would say if this one were among them.
+    pub fn decide_with(&self, further: &Entry, request: &Request, session: &Session) -> Verdict {
+        let mut entries = self.entries.read().clone();
+        entries.push(further.clone());
+        decide(request, session, &entries, now())
+    }
+
+    /// The rules that allow, and have not expired.
+    pub fn allowances(&self) -> Vec<Entry> {
+        let mut entries = self.entries.read().clone();
+        entries.retain(|it| it.rule.terms.effect == RuleEffect::Allow && !it.has_expired(now()));
+        entries
+    }
+
+    /// Those that have not expired, oldest first.
+    pub fn list(&self) -> Vec<Rule> {
+        let entries = self.entries.read();
+        let current = entries.iter().filter(|it| !it.has_expired(now()));
+        current.map(|it| it.rule.clone()).collect()
+    }
+
+    /// Saves a rule. If the same one exists, that takes the new time and reason.
+    pub fn add(&self, terms: Terms, expires_at: Option<Millis>) -> Result<Rule> {
+        let mut entries = self.entries.write();
+        entries.retain(|it| !it.has_expired(now()));
+        ensure!(
+            entries.len() < MAX_RULES,
+            "there are {MAX_RULES} rules already: remove some"
+        );
+        let rule = self
+            .db
+            .save_rule(&terms, expires_at, now())
+            .context("cannot store the rule")?;
+        let entry = Entry::new(rule.clone())?;
+        match entries.iter_mut().find(|it| it.rule.id == rule.id) {
+            Some(same) => *same = entry,
+            None => entries.push(entry),
+        }
+        Ok(rule)
+    }
+
+    /// Removes a rule.
+    pub fn remove(&self, id: i64) -> Result<()> {
+        let mut entries = self.entries.write();
+        ensure!(self.db.remove_rule(id)?, "unknown rule {id}");
+        entries.retain(|it| it.rule.id != id);
+        Ok(())
+    }
+
+    /// Counts a decision that these rules made.
+    pub fn count_use(&self, ids: &[i64]) -> Result<()> {
+        let now = now();
+        for &id in ids {
+            if let Some(entry) = self.entries.write().iter_mut().find(|it| it.rule.id == id) {
+                entry.rule.uses += 1;
+                entry.rule.last_used_at = Some(now);
+            }
+            self.db.count_rule_use(id, now)?;
+        }
+        Ok(())
+    }
+}

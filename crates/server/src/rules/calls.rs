@@ -1,0 +1,105 @@
+//! The calls for rules.
+
+use anyhow::{Context, Result, ensure};
+use beckon_web::ws_types::{
+    network::{self, ListRules, RemoveRule},
+    rules::{
+        AddRule, ListAllRules, PreviewRule, Rule, RuleEffect, RuleKind, RulePreview, Scope,
+        SuggestRule, Suggestion,
+    },
+};
+use tokio::task::spawn_blocking;
+
+use super::{past, terms};
+use crate::{
+    api::Api,
+    hub::Hub,
+    logins::{Caller, Right},
+    now,
+    store::Db,
+};
+
+/// A hundred years.
+const MAX_SECONDS: u64 = 100 * 365 * 24 * 3600;
+
+/// What these calls work with.
+#[derive(Clone)]
+pub struct Rules {
+    pub hub: Hub,
+    pub db: Db,
+}
+
+/// The calls for rules.
+pub fn routes() -> Api<Rules> {
+    Api::new()
+        .call(Right::View, list_network_rules)
+        .call(Right::View, list_all)
+        .call(Right::Full, preview)
+        .call(Right::Full, suggest)
+        .call(Right::Full, add)
+        .call(Right::Full, remove)
+}
+
+async fn list_network_rules(rules: Rules, _: Caller, _: ListRules) -> Result<Vec<network::Rule>> {
+    let all = rules.hub.rulebook().list();
+    Ok(all.into_iter().filter_map(as_network_rule).collect())
+}
+
+fn as_network_rule(Rule { id, terms, .. }: Rule) -> Option<network::Rule> {
+    let (RuleEffect::Allow, RuleKind::Host, Scope::Project { folder }) =
+        (terms.effect, terms.kind, terms.scope)
+    else {
+        return None;
+    };
+    let (host, port) = terms
+        .pattern
+        .rsplit_once(':')
+        .filter(|it| !it.0.starts_with('*'))?;
+    Some(network::Rule {
+        id,
+        project: folder,
+        host: host.into(),
+        port: port.parse().ok()?,
+    })
+}
+
+async fn list_all(rules: Rules, _: Caller, _: ListAllRules) -> Result<Vec<Rule>> {
+    Ok(rules.hub.rulebook().list())
+}
+
+async fn preview(rules: Rules, _: Caller, request: PreviewRule) -> Result<RulePreview> {
+    spawn_blocking(move || {
+        let terms = terms::complete(&rules.hub, request.0)?;
+        past::preview(&rules.db, &rules.hub.rulebook(), terms)
+    })
+    .await?
+}
+
+async fn suggest(rules: Rules, _: Caller, request: SuggestRule) -> Result<Option<Suggestion>> {
+    let Some(prompt) = rules.hub.prompt(&request.request_id) else {
+        return Ok(None);
+    };
+    let session = rules.hub.session(&prompt.session_id)?;
+    spawn_blocking(move || past::suggest(&rules.db, &rules.hub.rulebook(), &prompt, &session))
+        .await?
+}
+
+async fn add(rules: Rules, _: Caller, request: AddRule) -> Result<Rule> {
+    ensure!(
+        request
+            .seconds
+            .is_none_or(|it| (1..=MAX_SECONDS).contains(&it)),
+        "a rule holds for at least a second and at most a hundred years, or until it is removed"
+    );
+    let expires_at = request.seconds.map(|seconds| now() + seconds * 1000);
+    let save = move || {
+        rules
+            .hub
+            .add_rule(terms::complete(&rules.hub, request.terms)?, expires_at)
+    };
+    spawn_blocking(save).await.context("cannot save the rule")?
+}
+
+async fn remove(rules: Rules, _: Caller, request: RemoveRule) -> Result<()> {
+    rules.hub.rulebook().remove(request.id)
+}

@@ -1,0 +1,22 @@
+//! Rules that answer requests in the user's place.
+//!
+//! [`decide`] is pure. The hub gives its verdict to the prompt machine as it would a person's answer,
+//! so it is delivered once and is in the ledger. Rules live in the data folder, and never in a
+//! project, which an agent can write to.
+
+mod book;
+mod calls;
+mod candidates;
+mod decide;
+mod matching;
+mod past;
+mod pattern;
+mod terms;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::calls::{Rules, routes};
+pub use self::{
+    book::Rulebook,
+    decide::{Entry, Verdict, decide, reason_of},
+};
