@@ -109,6 +109,7 @@ impl Session {
                 request_id: prompt.request_id.clone(),
                 response_id: new_id(),
                 answer,
+                ..PromptResponse::default()
             })
             .await
             .unwrap()

@@ -91,6 +91,7 @@ impl Tab {
             request_id: prompt.request_id.clone(),
             response_id: new_id(),
             answer,
+            ..PromptResponse::default()
         };
         let update = self.view.respond(response.clone());
         self.apply(update).await;

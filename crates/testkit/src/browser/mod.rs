@@ -10,7 +10,7 @@ mod target;
 
 use std::sync::Arc;
 
-use beckon_web::ws_types::access::CreatePairing;
+use beckon_web::ws_types::{Rights, access::CreatePairing};
 use fantoccini::{Client, ClientBuilder, wd::WindowHandle};
 use hyper_util::client::legacy::connect::HttpConnector;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -80,9 +80,13 @@ impl Browser {
 
     /// Pairs this browser with the world's server, and shows the app.
     pub async fn pair(&self, world: &World, screen: Screen) -> Page {
-        let page = self
-            .visit(&world.call(&CreatePairing {}).await.url, screen)
-            .await;
+        self.pair_as(Rights::Full, world, screen).await
+    }
+
+    /// The same with these rights.
+    pub async fn pair_as(&self, rights: Rights, world: &World, screen: Screen) -> Page {
+        let link = world.call(&CreatePairing { rights }).await.url;
+        let page = self.visit(&link, screen).await;
         page.until(
             "the page is paired",
             "return !location.hash && localStorage.length > 0",

@@ -17,7 +17,7 @@ async fn a_device_is_renamed_paired_again_and_revoked_only_on_purpose() {
         world.cli(&["token", name]).await;
     }
     let page = Browser::start().await.visit(&world.url(), PHONE).await;
-    let link = world.call(&CreatePairing {}).await.url;
+    let link = world.call(&CreatePairing::default()).await.url;
     page.fill(field("Pairing code"), &link).await;
     page.click(button("Pair")).await;
     page.click(button("Settings")).await;
@@ -39,7 +39,8 @@ async fn a_device_is_renamed_paired_again_and_revoked_only_on_purpose() {
 
     let token = "return localStorage.getItem('beckon:/token')";
     let old_token = page.eval(token).await;
-    page.goto(&world.call(&CreatePairing {}).await.url).await;
+    page.goto(&world.call(&CreatePairing::default()).await.url)
+        .await;
     page.until("it has paired again", &format!("{token} !== {old_token}"))
         .await;
     assert_eq!(names().await, ["Build script", "Kitchen tablet"]);
@@ -49,7 +50,8 @@ async fn a_device_is_renamed_paired_again_and_revoked_only_on_purpose() {
     assert!(!page.find(".pairing").await.contains("revoked"));
     assert_eq!(names().await, ["Build script"]);
 
-    page.goto(&world.call(&CreatePairing {}).await.url).await;
+    page.goto(&world.call(&CreatePairing::default()).await.url)
+        .await;
     page.find(button("Settings")).await;
     world
         .cli(&["devices", "rename", "Chrome on Linux", "Phone"])

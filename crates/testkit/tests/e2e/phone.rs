@@ -100,7 +100,7 @@ async fn on_plain_http_a_typed_code_pairs_and_prompts_work() {
     page.fill(
         field("Pairing code"),
         &world
-            .call(&CreatePairing {})
+            .call(&CreatePairing::default())
             .await
             .code
             .to_lowercase()

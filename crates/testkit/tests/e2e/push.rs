@@ -355,6 +355,7 @@ async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
     page.eval_in_worker(&tap("allow")).await;
     world.gains("a.txt").await;
     assert_ne!(session.prompt().await.request_id, prompt.request_id);
+    assert!(session.ledger().await[0].signed);
 
     keep_showing(&push).await;
     page.reload().await;

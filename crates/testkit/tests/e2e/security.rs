@@ -23,6 +23,7 @@ async fn every_route_refuses_strangers() {
         world
             .call(&CreateToken {
                 name: "revoked".into(),
+                ..CreateToken::default()
             })
             .await,
     );
@@ -86,7 +87,7 @@ async fn every_route_refuses_strangers() {
             && !policy.contains("unsafe-inline")
     );
 
-    let code = world.call(&CreatePairing {}).await.code;
+    let code = world.call(&CreatePairing::default()).await.code;
     let pair = async |code: &str| {
         anyone
             .call(&Pair {
@@ -102,7 +103,7 @@ async fn every_route_refuses_strangers() {
         assert!(pair(&code).await.unwrap_err().contains("used"));
     }
     assert!(
-        pair(&world.call(&CreatePairing {}).await.code)
+        pair(&world.call(&CreatePairing::default()).await.code)
             .await
             .unwrap_err()
             .contains("too many")

@@ -107,7 +107,8 @@ async fn what_a_revoked_device_queued_is_dropped_when_it_pairs_again() {
     world.serve(&[]).await;
     let device_id = world.call(&ListDevices {}).await.remove(0).device_id;
     world.call(&RevokeDevice { device_id }).await;
-    page.goto(&world.call(&CreatePairing {}).await.url).await;
+    page.goto(&world.call(&CreatePairing::default()).await.url)
+        .await;
     page.shows("were dropped: 2").await;
     assert_eq!(session.prompt().await.request_id, prompt.request_id);
     page.click(option("Deny")).await;

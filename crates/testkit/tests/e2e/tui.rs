@@ -201,7 +201,7 @@ async fn profiles_are_local_and_a_remote_server_needs_a_login() {
     session.shows("Haiku").await;
 
     let link = world
-        .call(&beckon_web::ws_types::access::CreatePairing {})
+        .call(&beckon_web::ws_types::access::CreatePairing::default())
         .await
         .url;
     world.env.extend([

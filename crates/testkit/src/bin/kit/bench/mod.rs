@@ -4,6 +4,7 @@ mod latency;
 mod link;
 mod load;
 mod peers;
+mod rules;
 mod scale;
 mod snapshots;
 mod startup;
@@ -16,7 +17,7 @@ use std::{fmt::Display, fs, path::PathBuf};
 pub struct Args {
     /// The folder in which npm installed the peers
     peers: PathBuf,
-    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal
+    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal, rules
     only: Vec<String>,
 }
 
@@ -46,6 +47,9 @@ pub async fn run(Args { peers, only }: Args) -> anyhow::Result<()> {
     }
     if wanted("terminal") {
         terminal::run().await;
+    }
+    if wanted("rules") {
+        rules::run();
     }
     Ok(())
 }

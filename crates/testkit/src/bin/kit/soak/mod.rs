@@ -69,6 +69,7 @@ async fn answer(client: &Client, prompt: &InteractivePrompt, allows: bool) -> Gi
         request_id: prompt.request_id.clone(),
         response_id: new_id(),
         answer: Answer::option(if allows { "allow" } else { "deny" }),
+        ..PromptResponse::default()
     });
     loop {
         jitter(20).await;
