@@ -123,9 +123,11 @@ pub async fn call_by_name(name: &str, impact: Impact, json: String) -> Result<St
 }
 
 /// Uploads an image, and gives the reply's JSON.
-pub async fn upload(file: &JsValue) -> Result<String, String> {
+pub async fn upload(file: &web_sys::File) -> Result<String, String> {
     let signed = sign(signature::UPLOAD, file).await?;
-    let request = Request::post(&super::url(UPLOAD_PATH)).header(signature::HEADER, &signed);
+    let name = js_sys::encode_uri_component(&file.name());
+    let address = super::url(&format!("{UPLOAD_PATH}?name={name}"));
+    let request = Request::post(&address).header(signature::HEADER, &signed);
     Ok(text_of(send(request, file).await?).await?)
 }
 

@@ -184,6 +184,28 @@ pub fn date(time: Millis) -> String {
     date.to_locale_string(&language, &style).into()
 }
 
+/// The time of day, with the date too unless that is today's.
+pub fn time_or_date(time: Millis) -> String {
+    let then = js_sys::Date::new(&(time as f64).into());
+    if then.to_date_string() != js_sys::Date::new_0().to_date_string() {
+        return date(time);
+    }
+    let language = window().navigator().language().unwrap_or_default();
+    let style = object(&[("timeStyle", "short".into())]);
+    then.to_locale_string(&language, &style).into()
+}
+
+/// Whether the user has selected some text.
+pub fn has_selection() -> bool {
+    let selection = window().get_selection().ok().flatten();
+    selection.is_some_and(|it| !it.is_collapsed())
+}
+
+/// The clipboard, which a page that is not secure lacks.
+pub fn clipboard() -> Option<web_sys::Clipboard> {
+    property(&window().navigator(), "clipboard").dyn_into().ok()
+}
+
 /// A call that is due later, and is cancelled when this is dropped.
 pub struct Timer {
     id: i32,

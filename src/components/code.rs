@@ -87,8 +87,11 @@ fn code_block(language: String, code: String) -> AnyView {
             Timer::after(LATE_MS, move || late.set(highlighted.read().is_none())).until_cleanup();
         }
     }
-    let clipboard = || browser::property(&window().navigator(), "clipboard");
-    let copy = move || browser::invoke(&clipboard(), "writeText", &code.get_value().into());
+    let copy = move |clipboard: web_sys::Clipboard| {
+        icon_button(icons::COPY, "Copy", move || {
+            drop(clipboard.write_text(&code.read_value()))
+        })
+    };
     let body = move || match highlighted.get() {
         Some(html) => view! { <code class="highlighted" inner_html=html /> }.into_any(),
         None => view! { <code>{revealed(&code.read_value())}</code> }.into_any(),
@@ -98,7 +101,7 @@ fn code_block(language: String, code: String) -> AnyView {
             <div class="code-head">
                 {text("truncate", language)}
                 {live(move || if late.get() { text("badge yellow", "Highlighting is not ready") } else { nothing() })}
-                {clipboard().is_object().then(|| icon_button(icons::COPY, "Copy", copy))}
+                {browser::clipboard().map(copy)}
             </div>
             <pre tabindex="0">{live(body)}</pre>
         </div>

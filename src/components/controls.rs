@@ -217,6 +217,23 @@ pub fn field(label: &'static str, hint: &'static str, value: RwSignal<String>) -
     .into_any()
 }
 
+/// A field of several lines.
+pub fn text_area(label: &'static str, hint: &'static str, value: RwSignal<String>) -> AnyView {
+    view! {
+        <label class="labelled">
+            <span>{label}</span>
+            <textarea class="field tall" rows="3" placeholder=hint
+                prop:value=move || value.get() on:input=move |event| value.set(event_target_value(&event)) />
+        </label>
+    }
+    .into_any()
+}
+
+/// Lines added and removed: +109 −61.
+pub fn line_counts(added: u64, removed: u64) -> AnyView {
+    view! { <span class="counts"><ins>{format!("+{added}")}</ins>" "<del>{format!("−{removed}")}</del></span> }.into_any()
+}
+
 pub fn checkbox(label: &'static str, value: RwSignal<bool>) -> AnyView {
     view! {
         <label class="check">

@@ -15,6 +15,7 @@ mod modal;
 mod new_session;
 mod overlay;
 mod pairing;
+mod panes;
 mod parts;
 mod resume;
 mod revealed;
@@ -22,6 +23,7 @@ mod review;
 mod rules;
 mod session_list;
 mod settings;
+mod start_form;
 mod terminal;
 mod toasts;
 

@@ -3,11 +3,10 @@
 use leptos::prelude::*;
 
 use super::{
-    controls::{
-        button, checkbox, empty, field, form, group, live, loaded, nothing, segments, text, when,
-    },
+    controls::{empty, field, group, loaded, nothing, segments, text},
     icon::icons,
     resume::refusal,
+    start_form::{FIRST_MESSAGE, LAST_FOLDER, asking_mode, start_form},
 };
 use crate::{
     browser::{self, storage},
@@ -16,38 +15,8 @@ use crate::{
     ws_types::{
         AgentInfo, Conversation,
         calls::{ListAgents, ListConversations, StartSession},
-        content::{Folders, ListFolders},
     },
 };
-
-const LAST_FOLDER: &str = "folder";
-
-pub fn agent_choice(agents: &[AgentInfo], chosen: RwSignal<String>) -> AnyView {
-    // With none installed, starting one says how to get it.
-    let has_any = agents.iter().any(|agent| agent.installed);
-    segments(
-        "Agent",
-        agents
-            .iter()
-            .filter(|agent| agent.installed || !has_any)
-            .map(|agent| (agent.name.clone(), agent.label.clone()))
-            .collect(),
-        chosen,
-    )
-}
-
-/// The mode in which an agent asks before it acts.
-pub fn asking_mode(agents: &[AgentInfo], name: &str) -> Option<String> {
-    Some(
-        agents
-            .iter()
-            .find(|agent| agent.name == name)?
-            .launch_modes
-            .first()?
-            .id
-            .clone(),
-    )
-}
 
 pub fn new_session(open: RwSignal<bool>) -> AnyView {
     let (connection, route, action, kind) = (
@@ -57,9 +26,14 @@ pub fn new_session(open: RwSignal<bool>) -> AnyView {
         RwSignal::new("new".to_owned()),
     );
     let start = Callback::new(move |request: StartSession| {
+        let folder = request.cwd.clone();
+        let has_message = !request.message.is_empty();
         action.run(request, move |session| {
             let id = session.session_id.clone();
-            storage::set(LAST_FOLDER, &session.cwd);
+            storage::set(LAST_FOLDER, &folder);
+            if has_message {
+                storage::remove(FIRST_MESSAGE);
+            }
             if connection.peek(|view| view.session(&id).is_none()) {
                 connection.change(|view| view.put_session(session));
             }
@@ -77,7 +51,7 @@ pub fn new_session(open: RwSignal<bool>) -> AnyView {
     );
     let page = move |agents| {
         if kind.get() == "new" {
-            untrack(|| fresh(agents, action, start))
+            untrack(|| start_form(agents, action, start))
         } else {
             past(agents, action, start)
         }
@@ -85,112 +59,6 @@ pub fn new_session(open: RwSignal<bool>) -> AnyView {
     group(
         "stack",
         vec![kinds, loaded(use_call(|| Some(ListAgents {})), page)],
-    )
-}
-
-fn fresh(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -> AnyView {
-    let agent = RwSignal::new(
-        agents
-            .iter()
-            .find(|agent| agent.installed)
-            .or(agents.first())
-            .map(|it| it.name.clone())
-            .unwrap_or_default(),
-    );
-    let newest =
-        use_connection().peek(|view| view.sessions().last().map(|session| session.cwd.clone()));
-    let cwd = RwSignal::new(
-        storage::get(LAST_FOLDER)
-            .or(newest)
-            .unwrap_or_else(|| "~".into()),
-    );
-    let (mode, trust, hold, browsing) = (
-        RwSignal::new(String::new()),
-        RwSignal::new(false),
-        RwSignal::new(false),
-        RwSignal::new(false),
-    );
-    let choice = agent_choice(&agents, agent);
-    let holders: Vec<_> = agents
-        .iter()
-        .filter(|it| it.can_hold_network)
-        .map(|it| it.name.clone())
-        .collect();
-    let can_hold = Memo::new(move |_| holders.contains(&agent.read()));
-    let modes = live(move || {
-        let modes = agents
-            .iter()
-            .filter(|it| it.name == *agent.read())
-            .flat_map(|it| &it.launch_modes);
-        mode.set(asking_mode(&agents, &agent.read()).unwrap_or_default());
-        segments(
-            "Mode",
-            modes
-                .map(|mode| (mode.id.clone(), mode.label.clone()))
-                .collect(),
-            mode,
-        )
-    });
-    let browse = button("button", icons::FOLDER, "Browse", move || {
-        browsing.update(|open| *open = !*open)
-    });
-    let fields = vec![
-        choice,
-        group("beside", vec![field("Folder", "~/project", cwd), browse]),
-        when(move || browsing.get(), move || folder_picker(cwd)),
-        modes,
-        group(
-            "",
-            vec![
-                checkbox("Trust this folder", trust),
-                when(
-                    move || can_hold.get(),
-                    move || checkbox("Ask before commands reach the network", hold),
-                ),
-            ],
-        ),
-    ];
-    form(action, "Start", fields, move || {
-        let (trust, hold_network, mode) =
-            (trust.get(), hold.get() && can_hold.get(), Some(mode.get()));
-        start.run(StartSession {
-            agent: agent.get(),
-            cwd: cwd.get().trim().into(),
-            trust,
-            hold_network,
-            mode,
-            ..Default::default()
-        });
-    })
-}
-
-fn folder_picker(cwd: RwSignal<String>) -> AnyView {
-    loaded(
-        use_call(move || Some(ListFolders { path: cwd.get() })),
-        move |Folders {
-                  path,
-                  parent,
-                  names,
-              }| {
-            let row = |icon, label: &str, path: String| {
-                button("item single", icon, label, move || cwd.set(path.clone()))
-            };
-            let inside = names.iter().map(|name| {
-                row(
-                    icons::FOLDER,
-                    name,
-                    format!("{}/{name}", path.trim_end_matches('/')),
-                )
-            });
-            group(
-                "list picker",
-                parent
-                    .map(|parent| row(icons::UP, "Up", parent))
-                    .into_iter()
-                    .chain(inside)
-                    .collect(),
-            )
-        },
     )
 }
 

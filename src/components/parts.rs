@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     browser::{self, Timer},
-    hooks::{Action, Connection},
+    hooks::{Action, Chat, Connection},
     state::Link,
     ws_types::{InteractivePrompt, SessionId, terminal::TerminalKind},
 };
@@ -108,6 +108,17 @@ part!(terminal: fn load_terminal() -> TerminalPart {
 });
 
 #[derive(Clone, Copy)]
+struct PanesPart {
+    side: fn(Chat) -> AnyView,
+}
+
+part!(panes: fn load_panes() -> PanesPart {
+    PanesPart {
+        side: super::panes::side,
+    }
+});
+
+#[derive(Clone, Copy)]
 struct AdvicePart {
     advice: fn(Arc<InteractivePrompt>) -> AnyView,
 }
@@ -147,6 +158,11 @@ pub fn history() -> AnyView {
 /// The decision that the route names.
 pub fn record() -> AnyView {
     once_loaded(load_forms, |part| (part.record)(), nothing)
+}
+
+/// The changes, the files or the terminal, beside a chat.
+pub fn side(chat: Chat) -> AnyView {
+    once_loaded(load_panes, move |part| (part.side)(chat), nothing)
 }
 
 /// A live terminal.

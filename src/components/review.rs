@@ -7,10 +7,10 @@ use super::{
     chat::conversation,
     controls::{
         button, form, group, icon_button, if_full, keyed, live, loaded, nothing, problem, status,
-        when,
+        text_area, when,
     },
     icon::icons,
-    new_session::{agent_choice, asking_mode},
+    start_form::{agent_choice, asking_mode},
 };
 use crate::{
     browser::storage,
@@ -71,14 +71,8 @@ pub fn start_review(chat: Chat, subject: Option<String>, open: RwSignal<bool>) -
         );
         let fields = vec![
             agent_choice(&agents, agent),
-            view! {
-                <label class="labelled">
-                    <span>"Instruction"</span>
-                    <textarea class="field tall" rows="3" prop:value=instruction.get_untracked() on:input=move |event| instruction.set(event_target_value(&event)) />
-                </label>
-                <pre class="quoted" tabindex="0">{subject.clone()}</pre>
-            }
-            .into_any(),
+            text_area("Instruction", "", instruction),
+            view! { <pre class="quoted" tabindex="0">{subject.clone()}</pre> }.into_any(),
         ];
         form(action, "Start review", fields, move || {
             let request = StartSession {

@@ -7,12 +7,21 @@ use leptos::prelude::*;
 use super::{Connection, use_connection};
 use crate::{
     browser,
-    state::{PendingMessage, Transcript, fold::container},
+    state::{PendingMessage, Transcript, fold::container, place::FilePlace},
     ws_types::{
         Answer, Block, InteractivePrompt, Item, ItemId, MessageId, RequestId, SendMessage, Session,
-        SessionId,
+        SessionId, changes::ChangeScope,
     },
 };
+
+/// What is shown beside a chat, or on a phone in its place.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pane {
+    Changes(ChangeScope),
+    /// With a file open, or else the project's top folder.
+    Files(Option<FilePlace>),
+    Terminal,
+}
 
 #[derive(Clone, Copy)]
 pub struct Chat {
@@ -26,6 +35,7 @@ pub struct Chat {
     pub unsent: Memo<Vec<PendingMessage>>,
     /// Notified when this tab sends a message.
     pub sent: Trigger,
+    pub pane: RwSignal<Option<Pane>>,
     /// Each row that is drawn in another, after that other.
     nested: Memo<Vec<(ItemId, ItemId)>>,
     id: StoredValue<SessionId>,
@@ -41,6 +51,7 @@ pub fn use_chat(session_id: SessionId) -> Chat {
         connection,
         id,
         sent: Trigger::new(),
+        pane: RwSignal::new(None),
         session: Memo::new(move |_| connection.session(&id.read_value())),
         prompts: Memo::new(move |_| {
             let mut prompts = connection.inbox();
@@ -132,11 +143,21 @@ impl Chat {
 
     /// Sends a message, now or on reconnecting. It is delivered once.
     pub fn send(self, text: String, attachments: Vec<String>) {
+        self.submit(text, attachments, false);
+    }
+
+    /// The same, but it goes into the running turn if the agent has a safe way.
+    pub fn send_now(self, text: String, attachments: Vec<String>) {
+        self.submit(text, attachments, true);
+    }
+
+    fn submit(self, text: String, attachments: Vec<String>, now: bool) {
         let message = SendMessage {
             session_id: self.session_id(),
             message_id: browser::new_id().into(),
             text,
             attachments,
+            now,
         };
         self.connection.change(|view| view.send_message(message));
         self.sent.notify();

@@ -5,7 +5,7 @@ use wasm_bindgen::JsValue;
 
 use crate::{
     browser,
-    ws_types::{RequestId, SessionId},
+    ws_types::{ItemId, RequestId, SessionId},
 };
 
 #[derive(Clone, Copy)]
@@ -20,6 +20,8 @@ pub struct Route {
     pub minimised: RwSignal<Vec<RequestId>>,
     /// The closed prompt whose record is shown.
     pub record: RwSignal<Option<RequestId>>,
+    /// A row that a search found. Its chat scrolls to it, and takes it.
+    pub found: RwSignal<Option<(SessionId, ItemId)>>,
     pub is_inbox_open: RwSignal<bool>,
     /// The form for a new session is open.
     pub is_starting: RwSignal<bool>,
@@ -58,6 +60,7 @@ impl Route {
             pinned: RwSignal::default(),
             minimised: RwSignal::default(),
             record: RwSignal::new(None),
+            found: RwSignal::new(None),
             is_inbox_open: RwSignal::new(false),
             is_starting: RwSignal::new(false),
             modals: RwSignal::new(0),

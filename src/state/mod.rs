@@ -7,6 +7,7 @@
 //! An answer or a message goes into the outbox first. It is sent at once if the link is up, and again
 //! under the same id after every `HELLO`, until the server says what became of it.
 
+pub mod changes;
 pub mod diff;
 pub mod disclosure;
 pub mod draft;
@@ -16,6 +17,8 @@ pub mod json;
 mod notice;
 pub mod omitted;
 mod outbox;
+pub mod outline;
+pub mod place;
 mod receive;
 pub mod record;
 pub mod rights;
@@ -26,6 +29,7 @@ pub mod segments;
 mod tests;
 pub mod text;
 mod transcript;
+pub mod usage;
 pub mod window;
 
 use std::{ops::Range, sync::Arc};

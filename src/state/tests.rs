@@ -63,7 +63,7 @@ fn message(text: &str) -> SendMessage {
         session_id: "s".into(),
         message_id: "m".into(),
         text: text.into(),
-        attachments: Vec::new(),
+        ..SendMessage::default()
     }
 }
 

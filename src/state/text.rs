@@ -239,3 +239,11 @@ pub fn ago(then: Millis, now: Millis) -> String {
     };
     format!("{count}{unit} ago")
 }
+
+/// A session as a sentence names it: Codex “fix the tests”.
+pub fn agent_and_title(session: &Session) -> String {
+    match session.title.as_str() {
+        "" => agent_label(session).to_owned(),
+        title => format!("{} “{}”", agent_label(session), excerpt(title, 60)),
+    }
+}

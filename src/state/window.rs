@@ -34,6 +34,11 @@ pub struct Slack {
 impl Window {
     pub const NEWEST: Self = Self(i64::MAX, i64::MAX);
 
+    /// A window that begins with this chunk.
+    pub fn starting_at(chunk: i64) -> Self {
+        Self(chunk, chunk + FIRST_CHUNKS as i64)
+    }
+
     /// Its place among `chunks`, which are in order. If its rows have gone, that is the newest.
     pub fn within(self, chunks: &[i64]) -> Range<usize> {
         let (start, end) = (

@@ -45,12 +45,16 @@ calls! {
     "sessions/resume": ResumeSession => Session,
     "sessions/end": EndSession => (),
     "sessions/rename": RenameSession => (),
+    "sessions/pin": PinSession => (),
+    "sessions/archive": ArchiveSession => (),
+    "sessions/delete": DeleteSession => (),
     "sessions/interrupt": Interrupt => (),
     "sessions/mode": SetMode => (),
     "sessions/cancel-mode": CancelMode => (),
     "sessions/commands": ListSlashCommands => Vec<SlashCommand> as Reads,
     "messages/send": SendMessage => () as Repeatable,
     "messages/edit": EditMessage => (),
+    "messages/send-now": SendNow => (),
     "messages/withdraw": WithdrawMessage => (),
     "messages/hold": HoldMessage => (),
     "messages/release": ReleaseMessage => (),
@@ -106,6 +110,12 @@ pub struct StartSession {
     /// A launch profile from `config.toml`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
+    /// In place of the profile's, or the agent's usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Start in a new git worktree, on a new branch of this name. With an empty name, Beckon picks one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<String>,
     /// A conversation to resume. If a session has run it, that session goes on and is the reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resume: Option<String>,
@@ -155,6 +165,29 @@ pub struct RenameSession {
     pub title: String,
 }
 
+/// Keeps a session at the top of the list, or no longer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PinSession {
+    pub session_id: SessionId,
+    pub pinned: bool,
+}
+
+/// Ends a session and puts it away, or brings it back to the list. A resume brings it back too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ArchiveSession {
+    pub session_id: SessionId,
+    pub archived: bool,
+}
+
+/// Removes Beckon's copy of an ended session. The agent's own files and the ledger stay.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeleteSession {
+    pub session_id: SessionId,
+}
+
 /// Stops the running turn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -162,7 +195,7 @@ pub struct Interrupt {
     pub session_id: SessionId,
 }
 
-/// Changes the mode as soon as the agent is idle.
+/// Changes the mode at the first safe moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SetMode {
@@ -190,6 +223,14 @@ pub struct EditMessage {
     pub session_id: SessionId,
     pub message_id: MessageId,
     pub text: String,
+}
+
+/// Treats a queued message as if it had been sent with `now`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SendNow {
+    pub session_id: SessionId,
+    pub message_id: MessageId,
 }
 
 /// Keeps a queued message from being sent while it is edited. The hold ends when the message is

@@ -115,7 +115,7 @@ pub enum ClientMessage {
     PromptPresented {
         request_id: RequestId,
     },
-    /// A visible tab has seen this session's turn finish, so that needs no push.
+    /// A visible tab has seen this session's turn finish, so that needs no push and is not unread.
     TurnSeen {
         session_id: SessionId,
     },
@@ -187,6 +187,9 @@ pub struct SendMessage {
     /// Ids from uploads.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,
+    /// Goes before those that wait, and into the running turn if the session can `steer`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub now: bool,
 }
 
 /// A key for a `screen` prompt: `"enter"`, `"up"`, or `{"char": "1"}`.

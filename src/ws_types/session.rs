@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{MessageId, Millis, SessionId, is_default};
+use super::{MessageId, Millis, SessionId, changes::Totals, is_default, usage::Usage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -13,7 +13,11 @@ pub struct Session {
     /// The agent's name for people: "Claude Code".
     #[serde(default)]
     pub agent_label: String,
+    /// Where the agent works now.
     pub cwd: String,
+    /// The main checkout of the repository that it was started in, or outside git that folder.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub project: String,
     pub status: Status,
     /// The user's name for it, else the start of its first message.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -34,10 +38,25 @@ pub struct Session {
     pub created_at: Millis,
     #[serde(default)]
     pub updated_at: Millis,
+    /// When its user or its agent last said something.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spoke_at: Option<Millis>,
+    /// A turn has finished that nobody has seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unread: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pinned: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archived_at: Option<Millis>,
+    /// What its turns have changed, as of the end of the last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changes: Totals,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Usage,
     /// The id of the mode in force.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
-    /// A mode that was asked for and waits for the agent to be idle.
+    /// A mode that was asked for and waits for a safe moment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_mode: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -131,6 +150,8 @@ pub enum Capability {
     Images,
     Interrupt,
     Rollback,
+    /// It has a safe way to take a message into a running turn.
+    Steer,
     #[default]
     #[serde(other)]
     Unknown,
@@ -194,6 +215,9 @@ pub struct QueuedMessage {
     /// Someone has it open in an editor, so it waits, as do the messages behind it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub editing: bool,
+    /// It goes into the running turn, if the agent has a safe way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub now: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -224,6 +248,12 @@ pub struct AgentInfo {
     /// Whether its commands' network requests can be held for approval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub can_hold_network: bool,
+    /// Names that `model` takes when it starts. It may take others too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+    /// The profiles in `config.toml` that fit it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub profiles: Vec<String>,
 }
 
 /// A past conversation in an agent's own files.

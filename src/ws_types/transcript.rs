@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Decision, ItemId, Millis, SessionId, is_default};
+use super::{Decision, ItemId, Millis, SessionId, changes::Totals, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -74,6 +74,12 @@ pub enum ItemBody {
     /// A review by another agent began here.
     Review {
         session_id: SessionId,
+    },
+    /// The turn that ended here changed files.
+    Changes {
+        /// The message that began it.
+        turn: ItemId,
+        totals: Totals,
     },
     #[serde(other)]
     Unknown,

@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 
 use crate::{
     Decider, Delivery, Events, Launch, Message, Recovery, RequestKey, Resolution, RewindPoint,
-    SendResult,
+    SendResult, Steering,
     tmux::{Pane, Screen},
 };
 
@@ -74,6 +74,14 @@ pub trait Adapter: Send {
 
     /// Switches to one of the modes that it last reported.
     async fn set_mode(&mut self, mode: &str) -> Result<()>;
+
+    /// Changes the model, the effort or both, and leaves the user's defaults as they are.
+    async fn set_model(&mut self, _model: Option<&str>, _effort: Option<&str>) -> Result<()> {
+        anyhow::bail!("this session's model can be changed only in its terminal")
+    }
+
+    /// Hears what waits to go into the running turn. An adapter that must make an opening for it does so.
+    fn await_opening(&mut self, _wanted: Steering) {}
 
     /// Drops a message of the user's, and all after it, from the conversation.
     async fn rewind(&mut self, to: &RewindPoint) -> Result<()>;

@@ -90,6 +90,8 @@ pub struct About {
     pub tested_version: &'static str,
     /// The modes that it can start in. The first asks before acting.
     pub launch_modes: Vec<Mode>,
+    /// Names that its model option takes. It may take others too.
+    pub models: Vec<&'static str>,
     pub capabilities: Vec<Capability>,
     /// Whether its commands can be made to use Beckon's proxy.
     pub can_hold_network: bool,

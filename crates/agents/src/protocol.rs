@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use beckon_web::ws_types::{
     Answer, Capability, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome,
     PromptContent, ScreenMirror, SlashCommand, Trouble,
+    usage::{ModelChoice, PlanLimit},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -60,6 +61,14 @@ pub enum Event {
     Trouble(Option<Trouble>),
     /// All that the session can do, where that is known only once it runs.
     Capabilities(Vec<Capability>),
+    /// Whether the session has a safe way to take a message into a running turn.
+    CanSteer(bool),
+    /// What the running turn could take at this moment.
+    Opening(Steering),
+    /// News of the model, or of how much has been used.
+    Usage(UsageUpdate),
+    /// The models that the session can change to.
+    Models(Vec<ModelChoice>),
     /// The agent's own list of its slash commands.
     Commands(Vec<SlashCommand>),
     /// The folder that the agent now works in.
@@ -126,6 +135,14 @@ pub enum Command {
         ticket: Ticket,
         mode: String,
     },
+    /// For this session alone. What is `None` stays as it is.
+    SetModel {
+        ticket: Ticket,
+        model: Option<String>,
+        effort: Option<String>,
+    },
+    /// What waits to go into the running turn. It has no reply, but [`Event::Opening`] may follow.
+    Await(Steering),
     /// Drop this user row and all after it from the conversation, leaving files alone.
     Rewind {
         ticket: Ticket,
@@ -138,6 +155,44 @@ pub enum Command {
     },
     /// End the agent. [`Event::Exited`] follows.
     End,
+}
+
+/// What goes, or could go, into a turn that is running.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Steering {
+    pub mode: bool,
+    pub message: bool,
+}
+
+impl Steering {
+    /// Neither.
+    pub const NONE: Self = Self {
+        mode: false,
+        message: false,
+    };
+
+    /// What both have.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            mode: self.mode && other.mode,
+            message: self.message && other.message,
+        }
+    }
+}
+
+/// One part of a session's usage. The other parts stay as they were.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum UsageUpdate {
+    Model {
+        name: String,
+        effort: Option<String>,
+    },
+    Context {
+        tokens: u64,
+        limit: Option<u64>,
+    },
+    CostCents(u64),
+    Limits(Vec<PlanLimit>),
 }
 
 /// A message of the user's.
@@ -153,11 +208,40 @@ pub struct RewindPoint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ticket(pub u64);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub id: MessageId,
     pub text: String,
     pub images: Vec<PathBuf>,
+    /// Other attachments, which the agent is told of and reads with its own tools.
+    pub files: Vec<PathBuf>,
+    /// It may go into a running turn, at an [`Event::Opening`].
+    pub steers: bool,
+}
+
+impl Message {
+    /// Begins the part of a message's text that names one of its files.
+    pub const FILE_MARK: &str = "\n\nAttached file: ";
+
+    /// A slash command that an adapter enters by itself.
+    pub fn command(text: &str) -> Self {
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
+    }
+
+    /// The same message, with its files named at the end of its text.
+    pub fn with_files_named(&self) -> Self {
+        let mut message = self.clone();
+        for file in std::mem::take(&mut message.files) {
+            message.text += &format!("{}{}", Self::FILE_MARK, file.display());
+        }
+        if self.text.is_empty() {
+            message.text = message.text.trim_start().to_owned();
+        }
+        message
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::PathBuf};
 use beckon_server::config::{Listen, PublicUrl};
 use beckon_web::ws_types::Rights;
 use clap::{
-    Args, Parser, Subcommand,
+    Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 
@@ -61,7 +61,10 @@ pub enum Command {
     #[command(disable_help_flag = true)]
     Gemini(AgentArgs),
     /// Show a session's terminal here
-    Attach { id: String },
+    Attach {
+        /// The start of its id, or its title [default: the session in this folder]
+        id: Option<String>,
+    },
     /// Continue an ended session under the same id, and attach to it
     Resume(Resume),
     /// End a session
@@ -74,6 +77,27 @@ pub enum Command {
         /// The message, or - to read it from stdin
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// Send it into the running turn, if the agent has a safe way
+        #[arg(long)]
+        now: bool,
+    },
+    /// List the files that a session has changed
+    Changes {
+        id: String,
+        #[arg(long, value_enum, default_value = "session", ignore_case = true)]
+        scope: ChangesScope,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Search the text of all chats
+    Search {
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// How many of the newest hits to show
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+        #[command(flatten)]
+        format: Format,
     },
     /// List the open prompts
     Prompts(Format),
@@ -152,6 +176,8 @@ pub enum Command {
     #[command(hide = true)]
     Hook { dir: PathBuf },
     #[command(hide = true)]
+    StatusLine { dir: PathBuf },
+    #[command(hide = true)]
     ReadOnlyHook,
     #[command(hide = true)]
     Exec {
@@ -175,7 +201,7 @@ impl Command {
             | Status(_)
             | Doctor(_)
             | Completions { .. } => false,
-            Run(_) | Mcp(_) | Hook { .. } | ReadOnlyHook | Exec { .. } => false,
+            Run(_) | Mcp(_) | Hook { .. } | StatusLine { .. } | ReadOnlyHook | Exec { .. } => false,
             _ => true,
         }
     }
@@ -186,6 +212,18 @@ pub struct Format {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ChangesScope {
+    /// The running turn, or else the last
+    Turn,
+    /// All of the session's turns
+    Session,
+    /// The branch against its base
+    Branch,
+    /// All that differs from the last commit
+    Uncommitted,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -260,6 +298,12 @@ pub struct New {
     /// The mode to start in, such as plan or ask
     #[arg(long)]
     pub mode: Option<String>,
+    /// The model, for this session alone
+    #[arg(long)]
+    pub model: Option<String>,
+    /// Work in a new git worktree, on a new branch of this name
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "", conflicts_with = "resume")]
+    pub worktree: Option<String>,
     /// A launch profile from config.toml
     #[arg(long, value_name = "NAME")]
     pub profile: Option<String>,

@@ -12,6 +12,7 @@ mod mcp;
 mod output;
 mod profiles;
 mod prompts;
+mod reading;
 mod resume;
 mod rules;
 mod server;
@@ -75,6 +76,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
     // An agent waits for these, so they start no runtime.
     match command {
         Command::Hook { dir } => beckon_agents::claude::hook::run(&dir).map(|()| ExitCode::SUCCESS),
+        Command::StatusLine { dir } => {
+            beckon_agents::claude::status_line::run(&dir).map(|()| ExitCode::SUCCESS)
+        }
         Command::ReadOnlyHook => beckon_agents::codex::ask::run_hook().map(|()| ExitCode::SUCCESS),
         Command::Exec { file, lead: false } => match beckon_agents::runtime::exec(&file)? {},
         Command::Exec { file, lead: true } => match beckon_agents::runtime::lead(&file)? {},
@@ -98,10 +102,18 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         Command::Status(format) => return control::status(home, format).await,
         Command::Resume(args) => return resume::run(home, args).await,
         Command::New(args) => return start::new(home, args).await,
-        Command::Attach { id } => return attach::attach(home, &id).await,
+        Command::Attach { id } => return attach::attach(home, id.as_deref()).await,
         Command::End { id } => sessions::end(home, &id).await?,
         Command::Sessions(format) => sessions::list(home, format).await?,
-        Command::Send { id, text } => sessions::send(home, &id, text).await?,
+        Command::Send { id, text, now } => sessions::send(home, &id, text, now).await?,
+        Command::Changes { id, scope, format } => {
+            reading::changes(home, &id, scope, format).await?
+        }
+        Command::Search {
+            text,
+            limit,
+            format,
+        } => reading::search(home, text.join(" "), limit, format).await?,
         Command::Prompts(format) => prompts::list(home, format).await?,
         Command::Answer(args) => prompts::answer(home, args).await?,
         Command::Log {
@@ -140,6 +152,7 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         | Command::Codex(_)
         | Command::Gemini(_)
         | Command::Hook { .. }
+        | Command::StatusLine { .. }
         | Command::ReadOnlyHook
         | Command::Exec { .. } => {
             unreachable!("they run before the runtime starts")

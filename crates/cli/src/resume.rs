@@ -33,7 +33,7 @@ pub async fn run(home: &Path, args: Resume) -> Result<ExitCode> {
     };
     let id = client.call(&request).await?.session_id;
     if attaches {
-        return crate::attach::attach(home, id.as_str()).await;
+        return crate::attach::attach(home, Some(id.as_str())).await;
     }
     output::line(id)?;
     Ok(ExitCode::SUCCESS)

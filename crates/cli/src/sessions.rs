@@ -5,9 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use beckon_client::{Client, new_id};
 use beckon_web::{
-    state::text::{excerpt, session_status},
+    state::{
+        text::{excerpt, session_status},
+        usage::why_not_now,
+    },
     ws_types::{
-        SendMessage, Session,
+        SendMessage, Session, Status,
         calls::{EndSession, ListSessions},
     },
 };
@@ -77,14 +80,22 @@ fn row(session: &Session) -> [String; 7] {
 }
 
 /// Queues a message.
-pub async fn send(home: &Path, id: &str, text: String) -> Result<()> {
+pub async fn send(home: &Path, id: &str, text: String, now: bool) -> Result<()> {
     let text = output::text_or_stdin(text)?;
     let client = server::running(home).await?;
+    let session = find(&client, id).await?;
+    let is_in_turn = matches!(session.status, Status::Working | Status::Waiting);
+    let why_not = why_not_now(&session).filter(|_| now && is_in_turn);
     let message = SendMessage {
-        session_id: find(&client, id).await?.session_id,
+        session_id: session.session_id,
         message_id: new_id(),
         text,
         attachments: Vec::new(),
+        now,
     };
-    Ok(client.call(&message).await?)
+    client.call(&message).await?;
+    if let Some(why) = why_not {
+        eprintln!("beckon: {why} It is queued, and goes first.");
+    }
+    Ok(())
 }

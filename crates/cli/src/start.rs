@@ -36,6 +36,8 @@ pub async fn new(home: &Path, args: New) -> Result<ExitCode> {
         cwd: cwd.display().to_string(),
         trust: args.trust,
         mode: args.mode,
+        model: args.model,
+        worktree: args.worktree,
         args: args.args,
         env: Some(env),
         profile: args.profile,

@@ -14,10 +14,13 @@ use beckon_web::ws_types::{Rights, access::Pairing};
 use url::Url;
 
 use crate::{
+    archive::Archive,
     branches,
     broker::Broker,
     calls::Sessions,
+    changes::ChangeService,
     config::Config,
+    git::GitService,
     hub::{Hub, Launcher, Settings},
     launches::{self, Launches},
     logins::{Access, Logins},
@@ -53,6 +56,9 @@ pub struct App {
     pub proxy: Proxy,
     pub broker: Broker,
     pub rollback: Rollback,
+    pub changes: ChangeService,
+    pub git: GitService,
+    pub archive: Archive,
     pub terminals: Terminals,
     pub ports: OwnPorts,
 }
@@ -101,6 +107,7 @@ impl App {
             home: home.into(),
             program: programs::keep_beckon(home)?.into(),
         };
+        let rollback = Rollback::start(home, &hub, &db);
         Ok(Self {
             access: Access {
                 logins: logins.clone(),
@@ -108,6 +115,11 @@ impl App {
                 listen: config.listen.map(|listen| listen.0),
             },
             opinions: Opinions::new(sessions.clone()),
+            git: GitService {
+                hub: hub.clone(),
+                launches: Launches::new(home),
+                shell: sessions.shell.clone(),
+            },
             sessions,
             rules: Rules {
                 hub: hub.clone(),
@@ -115,7 +127,14 @@ impl App {
             },
             spent: Spent::new(db.clone()),
             broker: Broker::new(hub.clone(), proxy.clone(), ports.clone()),
-            rollback: Rollback::start(home, &hub, &db),
+            changes: ChangeService::start(&hub, &db, &rollback),
+            archive: Archive {
+                hub: hub.clone(),
+                db: db.clone(),
+                launches: Launches::new(home),
+                rollback: rollback.clone(),
+            },
+            rollback,
             terminals: Terminals::new(hub.clone()),
             home: home.to_owned(),
             config,
@@ -136,6 +155,9 @@ impl App {
         branches::start(&self.hub);
         if self.config.keep_awake {
             awake::start(&self.hub);
+        }
+        if let Some(days) = self.config.keep_archived_days {
+            self.archive.keep_for(days.get());
         }
         push::start(&self.notifier());
     }

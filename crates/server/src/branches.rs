@@ -1,4 +1,4 @@
-//! Keeps each session's git branch up to date.
+//! Keeps each session's git branch up to date, and finds its project.
 //!
 //! A branch changes when a command runs, so it is read when a session's status or folder changes, and never polled.
 
@@ -8,6 +8,7 @@ use beckon_web::ws_types::{Session, Status};
 use tokio::{sync::broadcast::error::RecvError, task::spawn_blocking};
 
 use crate::{
+    actions::Place,
     hub::{Announcement, Hub},
     repository::Repository,
 };
@@ -44,8 +45,10 @@ pub fn start(hub: &Hub) {
 
 async fn refresh(hub: &Hub, session: &Session) {
     let folder = session.cwd.clone();
-    if let Ok(checkout) = spawn_blocking(move || read(Path::new(&folder))).await {
-        hub.set_checkout(&session.session_id, checkout.unwrap_or_default());
+    let look = move || (read(folder.as_ref()), Place::of(folder.as_ref()).project);
+    if let Ok((checkout, project)) = spawn_blocking(look).await {
+        let project = project.display().to_string();
+        hub.set_checkout(&session.session_id, checkout.unwrap_or_default(), project);
     }
 }
 

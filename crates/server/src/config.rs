@@ -36,6 +36,8 @@ pub struct Config {
     pub keep_awake: bool,
     /// How long the login shell gets to start. With zero, it is not run.
     pub login_shell_seconds: u16,
+    /// An archived session is deleted after this long. Without it, none is.
+    pub keep_archived_days: Option<NonZeroU32>,
     pub log_level: LogLevel,
     pub notifications: Notifications,
     /// As they were at start-up. [`Config::profile`] has them as they are now.
@@ -57,6 +59,7 @@ impl Default for Config {
             max_connections: const { NonZeroU16::new(512).unwrap() },
             keep_awake: true,
             login_shell_seconds: 8,
+            keep_archived_days: None,
             log_level: LogLevel::default(),
             notifications: Notifications::default(),
             profiles: BTreeMap::new(),
@@ -137,6 +140,13 @@ impl Config {
     /// How long the login shell gets to start.
     pub fn login_shell_limit(&self) -> Duration {
         Duration::from_secs(self.login_shell_seconds.into())
+    }
+
+    /// The profiles that can start an agent, as the file now has them.
+    pub fn profiles_for(&self, agent: &str) -> Vec<String> {
+        let mut profiles = Self::load(&self.home).unwrap_or_default().profiles;
+        profiles.retain(|_, profile| profile.agent.as_ref().is_none_or(|it| it == agent));
+        profiles.into_keys().collect()
     }
 
     /// Reads the file again, because profiles are edited while the server runs.

@@ -13,8 +13,10 @@ use beckon_agents::support::Watch;
 
 use crate::store;
 
-/// The folder of uploaded images.
+/// The folder of attachments.
 pub const UPLOADS: &str = "uploads";
+/// Begins the id of an upload that is no image.
+pub const FILE_PREFIX: &str = "file-";
 /// Locked by the running server, and holds its process id.
 const LOCK_NAME: &str = "server.pid";
 
@@ -114,4 +116,9 @@ pub fn attachment_path(home: &Path, id: &str) -> Result<PathBuf> {
         "unknown attachment {id:?}"
     );
     Ok(file)
+}
+
+/// Whether an upload's id is that of an image, which a model is shown as one.
+pub fn is_image(id: &str) -> bool {
+    !id.starts_with(FILE_PREFIX)
 }

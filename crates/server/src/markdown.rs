@@ -1,17 +1,20 @@
 //! Markdown from an agent, as blocks that are safe to put in a page.
 //!
 //! The result loads nothing and runs nothing: the source's HTML is text, images are links, and only web and mail
-//! addresses are links at all.
+//! addresses are links at all. A `path:line` in a reply is marked, for the client to open.
 
 use beckon_web::{
-    state::text::{is_disruptive, spell},
+    state::{
+        place::FilePlace,
+        text::{is_disruptive, spell},
+    },
     ws_types::{Block, Item, ItemBody},
 };
 use linkify::{LinkFinder, LinkKind};
 use pulldown_cmark::{
     CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream, html,
 };
-use pulldown_cmark_escape::escape_href;
+use pulldown_cmark_escape::{escape_href, escape_html};
 use url::Url;
 
 /// Elements nested deeper are flattened to their text.
@@ -27,6 +30,22 @@ pub fn rendered(mut item: Item) -> Item {
 
 /// One block for each top-level element, so that a streaming reply changes only its last blocks.
 pub fn render_markdown(text: &str) -> Vec<Block> {
+    render(text, Places::Marked)
+}
+
+/// The same for text outside a chat, where there is no file to open.
+pub fn render_without_places(text: &str) -> Vec<Block> {
+    render(text, Places::Plain)
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Places {
+    Marked,
+    #[default]
+    Plain,
+}
+
+fn render(text: &str, places: Places) -> Vec<Block> {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut blocks = Vec::new();
@@ -41,13 +60,13 @@ pub fn render_markdown(text: &str) -> Vec<Block> {
         }
         depth -= usize::from(ends);
         if depth == 0 {
-            blocks.push(block(std::mem::take(&mut events)));
+            blocks.push(block(std::mem::take(&mut events), places));
         }
     }
     blocks
 }
 
-fn block(events: Vec<Event>) -> Block {
+fn block(events: Vec<Event>, places: Places) -> Block {
     if let [Event::Start(Tag::CodeBlock(kind)), inside @ .., _] = &events[..] {
         let language = match kind {
             CodeBlockKind::Fenced(info) => info.split([' ', ',', '\t']).next().unwrap_or_default(),
@@ -63,7 +82,10 @@ fn block(events: Vec<Event>) -> Block {
             code: code.to_owned(),
         };
     }
-    let mut safe = Sanitiser::default();
+    let mut safe = Sanitiser {
+        places,
+        ..Sanitiser::default()
+    };
     events.into_iter().for_each(|event| safe.push(event));
     let mut html = String::new();
     html::push_html(&mut html, safe.events.into_iter());
@@ -79,8 +101,9 @@ fn block(events: Vec<Event>) -> Block {
 #[derive(Default)]
 struct Sanitiser<'a> {
     events: Vec<Event<'a>>,
-    /// For each link or image that is open, whether it became an anchor.
-    links: Vec<bool>,
+    /// For each link or image that is open, the tag that closes what it became.
+    links: Vec<Option<&'static str>>,
+    places: Places,
     in_code: bool,
 }
 
@@ -105,7 +128,11 @@ impl<'a> Sanitiser<'a> {
             Event::Html(text) | Event::InlineHtml(text) => self.text(&text),
             Event::Text(text) if self.in_code || !self.links.is_empty() => self.text(&text),
             Event::Text(text) => self.text_with_addresses(&text),
-            Event::Code(code) => self.events.push(Event::Code(visible(&code).into())),
+            Event::Code(code) => {
+                self.open_place(&code);
+                self.events.push(Event::Code(visible(&code).into()));
+                self.close_link();
+            }
             Event::Start(Tag::CodeBlock(_)) | Event::End(TagEnd::CodeBlock) => {
                 self.in_code = matches!(event, Event::Start(_));
                 self.events.push(event);
@@ -132,33 +159,61 @@ impl<'a> Sanitiser<'a> {
 
     fn text_with_addresses(&mut self, text: &str) {
         for span in LinkFinder::new().kinds(&[LinkKind::Url]).spans(text) {
-            self.open_link(if span.kind().is_some() {
-                span.as_str()
-            } else {
-                ""
-            });
+            if span.kind().is_none() {
+                self.text_with_places(span.as_str());
+                continue;
+            }
+            self.open_link(span.as_str());
             self.text(span.as_str());
             self.close_link();
         }
+    }
+
+    fn text_with_places(&mut self, text: &str) {
+        let mut done = 0;
+        for found in FilePlace::find_all(text) {
+            self.text(&text[done..found.start]);
+            done = found.end;
+            self.open_place(&text[found.clone()]);
+            self.text(&text[found]);
+            self.close_link();
+        }
+        self.text(&text[done..]);
+    }
+
+    fn is_in_link(&self) -> bool {
+        self.links.iter().any(Option::is_some)
     }
 
     fn open_link(&mut self, address: &str) {
         let url = Url::parse(address)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"));
-        let url = url.filter(|_| !self.links.contains(&true));
-        self.links.push(url.is_some());
-        if let Some(url) = url {
-            let mut href = String::new();
-            escape_href(&mut href, url.as_str()).expect("writing to a string cannot fail");
-            let anchor = format!(r#"<a href="{href}" target="_blank" rel="noopener noreferrer">"#);
-            self.events.push(Event::InlineHtml(anchor.into()));
+        let Some(url) = url.filter(|_| !self.is_in_link()) else {
+            return self.open_place(address);
+        };
+        let mut href = String::new();
+        escape_href(&mut href, url.as_str()).expect("writing to a string cannot fail");
+        let anchor = format!(r#"<a href="{href}" target="_blank" rel="noopener noreferrer">"#);
+        self.events.push(Event::InlineHtml(anchor.into()));
+        self.links.push(Some("</a>"));
+    }
+
+    fn open_place(&mut self, text: &str) {
+        let is_wanted = self.places == Places::Marked && !self.is_in_link();
+        if !is_wanted || FilePlace::parse(text).is_none() {
+            return self.links.push(None);
         }
+        let mut place = String::new();
+        escape_html(&mut place, text).expect("writing to a string cannot fail");
+        let mark = format!(r#"<span role="link" tabindex="0" data-place="{place}">"#);
+        self.events.push(Event::InlineHtml(mark.into()));
+        self.links.push(Some("</span>"));
     }
 
     fn close_link(&mut self) {
-        if self.links.pop() == Some(true) {
-            self.markup("</a>");
+        if let Some(tag) = self.links.pop().flatten() {
+            self.markup(tag);
         }
     }
 }
@@ -261,6 +316,27 @@ mod tests {
         );
         assert!(html("<a@b.test>").contains(r#"href="mailto:a@b.test""#));
         assert!(html("See https://a.test/b_c.").contains(">https://a.test/b_c</a>."));
+    }
+
+    #[test]
+    fn a_place_in_a_file_is_marked_in_text_code_and_links() {
+        let mark = r#"<span role="link" tabindex="0" data-place="src/a.rs:12">"#;
+        assert_eq!(
+            html("(src/a.rs:12)."),
+            format!("<p>({mark}src/a.rs:12</span>).</p>\n")
+        );
+        assert_eq!(
+            html("`src/a.rs:12`"),
+            format!("<p>{mark}<code>src/a.rs:12</code></span></p>\n")
+        );
+        assert_eq!(
+            html("[`a.rs:1`](src/a.rs:12)"),
+            format!("<p>{mark}<code>a.rs:1</code></span></p>\n")
+        );
+        assert_eq!(
+            html("At 12:30 on localhost:80"),
+            "<p>At 12:30 on localhost:80</p>\n"
+        );
     }
 
     #[test]

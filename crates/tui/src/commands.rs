@@ -13,6 +13,10 @@ pub enum Command {
     Attach,
     Provider,
     Rollback,
+    Changes,
+    Now,
+    Model,
+    Mode,
     Quit,
 }
 
@@ -33,7 +37,7 @@ pub struct Entry {
     needs: Needs,
 }
 
-const TABLE: [Entry; 10] = [
+const TABLE: [Entry; 14] = [
     Entry {
         command: Command::Help,
         name: "/help",
@@ -92,6 +96,30 @@ const TABLE: [Entry; 10] = [
         command: Command::Queue,
         name: "/queue",
         about: "Edit or withdraw a message that the agent has not taken",
+        needs: Needs::Session,
+    },
+    Entry {
+        command: Command::Changes,
+        name: "/changes",
+        about: "Read what the session, a turn or the branch has changed",
+        needs: Needs::Session,
+    },
+    Entry {
+        command: Command::Now,
+        name: "/now",
+        about: "Send the text after it into the running turn",
+        needs: Needs::Session,
+    },
+    Entry {
+        command: Command::Model,
+        name: "/models",
+        about: "Pick the model and the effort, for this session",
+        needs: Needs::Session,
+    },
+    Entry {
+        command: Command::Mode,
+        name: "/modes",
+        about: "Pick any of the agent's modes",
         needs: Needs::Session,
     },
 ];

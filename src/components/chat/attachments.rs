@@ -1,4 +1,4 @@
-//! Images for the next message. Each is uploaded as soon as it is chosen.
+//! Images and other files for the next message. Each is uploaded as soon as it is chosen.
 
 use leptos::{html, prelude::*};
 use web_sys::FileList;
@@ -6,7 +6,7 @@ use web_sys::FileList;
 use crate::{
     browser::{self, api, storage},
     components::{
-        controls::{group, icon_button, live, nothing, text},
+        controls::{group, icon_button, live, text},
         icon::{icon, icons},
     },
     hooks::Chat,
@@ -67,7 +67,7 @@ impl Attachments {
             let held = self.ready.read_untracked().len() + self.uploading.get_untracked() as usize;
             if held >= MAX_ATTACHMENTS {
                 let limit = format!(
-                    "A message takes at most {MAX_ATTACHMENTS} images, so the rest were not attached."
+                    "A message takes at most {MAX_ATTACHMENTS} files, so the rest were not attached."
                 );
                 return self.chat.connection.notify(Tone::Problem, limit);
             }
@@ -97,13 +97,13 @@ impl Attachments {
 
     pub fn chips(self) -> AnyView {
         let chip = move |(index, entry): (usize, String)| {
-            let remove = icon_button(icons::CLOSE, "Remove the image", move || {
+            let remove = icon_button(icons::CLOSE, "Remove the attachment", move || {
                 drop(self.ready.write().remove(index))
             });
             group(
                 "chip",
                 vec![
-                    icon(icons::IMAGE),
+                    icon(icons::ATTACH),
                     text("truncate", entry.split_once(' ').unwrap_or_default().1),
                     remove,
                 ],
@@ -124,25 +124,18 @@ impl Attachments {
         })
     }
 
-    pub fn buttons(self) -> AnyView {
-        let picker = |path, label, capture: Option<&'static str>| {
-            let input = NodeRef::<html::Input>::new();
-            let chosen = move |event: web_sys::Event| {
-                let input: web_sys::HtmlInputElement = event_target(&event);
-                self.add(input.files());
-                input.set_value("");
-            };
-            view! {
-                <input type="file" accept="image/*" multiple hidden capture=capture node_ref=input on:change=chosen />
-                {icon_button(path, label, move || _ = input.get_untracked().map(|input| input.click()))}
-            }
-            .into_any()
+    /// A phone's own picker offers its camera too.
+    pub fn button(self) -> AnyView {
+        let input = NodeRef::<html::Input>::new();
+        let chosen = move |event: web_sys::Event| {
+            let input: web_sys::HtmlInputElement = event_target(&event);
+            self.add(input.files());
+            input.set_value("");
         };
-        let camera = if browser::is_touch() {
-            picker(icons::CAMERA, "Take a photo", Some("environment"))
-        } else {
-            nothing()
-        };
-        vec![picker(icons::IMAGE, "Attach an image", None), camera].into_any()
+        view! {
+            <input type="file" multiple hidden node_ref=input on:change=chosen />
+            {icon_button(icons::ATTACH, "Attach a file", move || _ = input.get_untracked().map(|input| input.click()))}
+        }
+        .into_any()
     }
 }

@@ -5,16 +5,16 @@ use web_sys::{ClipboardEvent, HtmlTextAreaElement, KeyboardEvent};
 
 use super::{
     attachments::Attachments, completion::Completion, dictation::dictation, ended::ended,
-    mode_picker::mode_picker,
+    mode_picker::mode_picker, model::model_button,
 };
 use crate::{
-    browser::{self, storage},
+    browser,
     components::{
-        controls::{icon_button, live, nothing, when},
+        controls::{button, group, icon_button, live, nothing, text, when},
         icon::{icon, icons},
     },
-    hooks::Chat,
-    state::Tone,
+    hooks::{Chat, use_stored},
+    state::{Tone, usage::why_not_now},
     ws_types::{Capability, MAX_TEXT_BYTES, Session, Status, calls::Interrupt},
 };
 
@@ -46,19 +46,9 @@ fn around_caret(area: &HtmlTextAreaElement) -> (String, String) {
 }
 
 fn editor(chat: Chat) -> AnyView {
-    let (area, attachments, key) = (
-        NodeRef::<html::Textarea>::new(),
-        Attachments::new(chat),
-        format!("draft:{}", chat.session_id()),
-    );
-    let draft = RwSignal::new(storage::get(&key).unwrap_or_default());
-    Effect::new(move || {
-        if draft.read().is_empty() {
-            storage::remove(&key)
-        } else {
-            _ = storage::set(&key, &draft.read())
-        }
-    });
+    let area = NodeRef::<html::Textarea>::new();
+    let attachments = Attachments::new(chat);
+    let draft = use_stored(format!("draft:{}", chat.session_id()));
     let replace = Callback::new(move |(word, with): (String, String)| {
         let Some(area) = area.get_untracked() else {
             return;
@@ -77,14 +67,14 @@ fn editor(chat: Chat) -> AnyView {
         (draft.read().trim().is_empty() && attachments.is_empty())
             || attachments.uploading.get() > 0
     };
-    let send = move || {
+    let submit = move |deliver: fn(Chat, String, Vec<String>)| {
         if draft.read_untracked().len() > MAX_TEXT_BYTES {
             chat.connection.notify(
                 Tone::Problem,
                 "The message was not sent: it is longer than 1 MiB.",
             );
         } else if !untrack(cannot_send) {
-            chat.send(draft.get_untracked(), attachments.take());
+            deliver(chat, draft.get_untracked(), attachments.take());
             draft.set(String::new());
             completion.follow("");
             if let Some(area) = area.get_untracked() {
@@ -92,6 +82,8 @@ fn editor(chat: Chat) -> AnyView {
             }
         }
     };
+    let send = move || submit(Chat::send);
+    let send_now = move || submit(Chat::send_now);
     let follow_caret = move || {
         if let Some(area) = area.get_untracked() {
             completion.follow(&around_caret(&area).0);
@@ -104,24 +96,15 @@ fn editor(chat: Chat) -> AnyView {
             event.prevent_default();
         } else if browser::is_send_key(&event) {
             event.prevent_default();
-            send();
+            if event.alt_key() { send_now() } else { send() }
         }
     };
     let on_input = move |event: web_sys::Event| {
         draft.set(event_target_value(&event));
         follow_caret();
     };
-    let takes_images = chat
-        .session
-        .get_untracked()
-        .is_some_and(|session| session.can(Capability::Images));
     let on_paste = move |event: ClipboardEvent| {
-        attachments.add(
-            event
-                .clipboard_data()
-                .and_then(|it| it.files())
-                .filter(|_| takes_images),
-        )
+        attachments.add(event.clipboard_data().and_then(|it| it.files()));
     };
     let running = Memo::new(move |_| {
         chat.session.get().is_some_and(|it| {
@@ -139,18 +122,32 @@ fn editor(chat: Chat) -> AnyView {
             nothing()
         }
     };
+    let has_choice = Memo::new(move |_| running.get() && !cannot_send());
+    let why_not = Memo::new(move |_| why_not_now(&*chat.session.get()?));
+    let choice = move || {
+        let now = live(move || match why_not.get() {
+            Some(why) => text("muted", why),
+            None => button("button", "", "Send now", send_now),
+        });
+        group(
+            "line send-choice",
+            vec![now, button("button primary", "", "Queue", send)],
+        )
+    };
     view! {
         <div class="composer">
             {completion.list()}
             {attachments.chips()}
             <textarea node_ref=area rows=move || draft.read().split('\n').take(8).count() aria-label="Message" placeholder="Message, @file or /command"
                 prop:value=draft.get_untracked() on:input=on_input on:keydown=on_key on:paste=on_paste />
+            {when(move || has_choice.get(), choice)}
             <div class="line">
-                {takes_images.then(|| attachments.buttons())}
+                {attachments.button()}
                 {dictation(Callback::new(move |words| replace.run((String::new(), words + " "))))}
                 {mode_picker(chat)}
+                {model_button(chat)}
                 {live(stop)}
-                <button type="button" class="icon-button primary" aria-label="Send" disabled=cannot_send on:click=move |_| send()>{icon(icons::SEND)}</button>
+                <button type="button" class="icon-button primary" aria-label="Send" hidden=move || has_choice.get() disabled=cannot_send on:click=move |_| send()>{icon(icons::SEND)}</button>
             </div>
         </div>
     }

@@ -1,37 +1,37 @@
-//! A chat's title, and its menu.
+//! A chat's title, and the ways to its pane and its menu.
 
 use leptos::prelude::*;
 
+use super::menu::menu;
 use crate::{
     components::{
-        code::verbatim,
         controls::{
-            button, field, form, group, icon_button, if_full, keyed, live, nothing, segments,
-            session_badges, status, text, when,
+            group, icon_button, if_full, line_counts, live, nothing, session_badges, status, text,
+            when,
         },
         icon::icons,
         inbox::inbox_button,
-        modal::modal,
-        parts,
-        review::start_review,
     },
-    hooks::{Action, Chat, use_route},
-    state::text::{agent_label, session_title, workplace},
-    ws_types::{
-        Capability, Status,
-        calls::{EndSession, RenameSession},
-        terminal::TerminalKind,
+    hooks::{Chat, Pane, use_route},
+    state::{
+        changes::totals_label,
+        text::{agent_label, session_title, workplace},
     },
+    ws_types::{Capability, Status, changes::ChangeScope},
 };
 
 pub fn header(chat: Chat) -> AnyView {
-    let (route, menu, reviewing) = (use_route(), RwSignal::new(false), RwSignal::new(false));
-    let is_watching = RwSignal::new(false);
+    let route = use_route();
     let has_terminal = move || {
         let session = chat.session.get();
         session.is_some_and(|it| it.can(Capability::Terminal) && it.status != Status::Ended)
     };
-    let watch = move || icon_button(icons::TERMINAL, "Terminal", move || is_watching.set(true));
+    let watch = move || {
+        let open = icon_button(icons::TERMINAL, "Terminal", move || {
+            chat.pane.set(Some(Pane::Terminal))
+        });
+        group("desktop-only", vec![open])
+    };
     let title = move || {
         let Some(session) = chat.session.get() else {
             return nothing();
@@ -50,88 +50,29 @@ pub fn header(chat: Chat) -> AnyView {
         <header class="bar">
             <span class="phone-only">{icon_button(icons::BACK, "All sessions", move || route.go(None))}</span>
             <div class="title">{live(title)}</div>
+            {if_full(move || changes_button(chat))}
             {if_full(move || when(has_terminal, watch))}
             <span class="phone-only">{inbox_button()}</span>
-            {if_full(move || icon_button(icons::MORE, "Session menu", move || menu.set(true)))}
+            {if_full(move || menu(chat))}
         </header>
-        {modal("Terminal", is_watching, move || terminals(chat))}
-        {modal("Session", menu, move || session_menu(chat, menu, reviewing))}
-        {modal("Send the changes to…", reviewing, move || start_review(chat, None, reviewing))}
     }
     .into_any()
 }
 
-/// The agent's terminal, or a shell in its folder.
-fn terminals(chat: Chat) -> AnyView {
-    let chosen = RwSignal::new("agent".to_owned());
-    let choices = vec![
-        ("agent".into(), "Agent".into()),
-        ("shell".into(), "Shell".into()),
-    ];
-    let terminal = move |name: String| {
-        let kind = if name == "shell" {
-            TerminalKind::Shell
-        } else {
-            TerminalKind::Agent
-        };
-        parts::terminal(chat.session_id(), kind, nothing)
-    };
-    let shown = keyed(move || vec![chosen.get()], terminal);
-    group("terminals", vec![segments("Show", choices, chosen), shown])
-}
-
-fn session_menu(chat: Chat, open: RwSignal<bool>, reviewing: RwSignal<bool>) -> AnyView {
-    let Some(session) = chat.session.get_untracked() else {
-        return nothing();
-    };
-    let (action, title) = (Action::default(), RwSignal::new(session.title.clone()));
-    let rename = move || {
-        action.run(
-            RenameSession {
-                session_id: chat.session_id(),
-                title: title.get(),
-            },
-            move |()| open.set(false),
-        )
-    };
-    let review = move || {
-        open.set(false);
-        reviewing.set(true);
-    };
-    let mut items = vec![
-        group(
-            "inline-form",
-            vec![form(
-                action,
-                "Rename",
-                vec![field("Title", "", title)],
-                rename,
-            )],
-        ),
-        button("button", icons::REVIEW, "Send the changes to…", review),
-    ];
-    if session.status != Status::Ended {
-        if session.can(Capability::Terminal) {
-            items.push(group(
-                "labelled",
-                vec![
-                    text("", "In a terminal"),
-                    group(
-                        "card",
-                        vec![verbatim(&format!("beckon attach {}", session.session_id))],
-                    ),
-                ],
-            ));
+/// It shows the session's total, once there is one.
+fn changes_button(chat: Chat) -> AnyView {
+    let totals = Memo::new(move |_| chat.session.get().map(|it| it.changes));
+    let open = move || chat.pane.set(Some(Pane::Changes(ChangeScope::Session)));
+    live(move || {
+        match totals.get() {
+        None => nothing(),
+        Some(totals) if totals.files == 0 => icon_button(icons::CHANGES, "Changes", open),
+        Some(totals) => view! {
+            <button class="icon-button totals" aria-label="Changes" title=totals_label(totals) on:click=move |_| open()>
+                {line_counts(totals.added, totals.removed)}
+            </button>
         }
-        let end = move || {
-            action.run(
-                EndSession {
-                    session_id: chat.session_id(),
-                },
-                move |()| open.set(false),
-            )
-        };
-        items.push(button("button danger", icons::STOP, "End session", end));
+        .into_any(),
     }
-    group("stack", items)
+    })
 }

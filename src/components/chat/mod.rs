@@ -6,8 +6,10 @@ mod composer;
 mod dictation;
 mod ended;
 mod header;
+mod menu;
 mod message_editor;
 mod mode_picker;
+mod model;
 mod omitted;
 mod queue;
 mod reply_actions;
@@ -16,6 +18,7 @@ mod rows;
 mod tool_run;
 mod transcript;
 mod trouble;
+mod worktree;
 
 use std::sync::Arc;
 
@@ -25,6 +28,7 @@ use super::{
     controls::{button, empty, group, if_full, live, loading, nothing, when},
     icon::icons,
     overlay::prompt_host,
+    parts,
 };
 use crate::{
     hooks::{Chat, use_chat, use_route, use_visible},
@@ -80,17 +84,17 @@ pub fn ChatView(session_id: SessionId) -> impl IntoView {
 
 /// Rows, overlay and composer: all that a review shares with the main pane.
 pub fn conversation(chat: Chat, prompts: Memo<Vec<Arc<InteractivePrompt>>>) -> AnyView {
-    let (visible, idle) = (
-        use_visible(),
-        Memo::new(move |_| {
-            chat.session
-                .read()
-                .as_ref()
-                .is_some_and(|it| it.status == Status::Idle)
-        }),
-    );
+    let visible = use_visible();
+    let is_finished = Memo::new(move |_| {
+        let session = chat.session.get();
+        session.map(|it| (it.status == Status::Idle, it.unread))
+    });
     Effect::new(move || {
-        if idle.get() && visible.get() {
+        if is_finished
+            .get()
+            .is_some_and(|(is_idle, is_unread)| is_idle || is_unread)
+            && visible.get()
+        {
             chat.connection.change(|view| {
                 view.send_now(ClientMessage::TurnSeen {
                     session_id: chat.session_id(),
@@ -99,8 +103,13 @@ pub fn conversation(chat: Chat, prompts: Memo<Vec<Arc<InteractivePrompt>>>) -> A
         }
     });
     let respond = Callback::new(move |(request, answer)| chat.respond_prompt(request, answer));
+    let side = move || {
+        view! { <aside class="side" aria-label="Changes and files">{parts::side(chat)}</aside> }
+            .into_any()
+    };
     vec![
         transcript::transcript(chat),
+        if_full(move || when(move || chat.pane.read().is_some(), side)),
         prompt_host(prompts, respond, Some(chat.session_id())),
         trouble::trouble(chat),
         queue::queue(chat),

@@ -10,7 +10,7 @@ use crate::{
     },
     hooks::Chat,
     ws_types::{
-        Mode, ModeKind,
+        Mode,
         calls::{CancelMode, SetMode},
     },
 };
@@ -42,7 +42,7 @@ pub fn mode_picker(chat: Chat) -> AnyView {
 fn picker(chat: Chat, modes: Modes) -> AnyView {
     let option = |mode: &Mode| {
         let is_current = modes.current.as_ref() == Some(&mode.id);
-        view! { <option value=mode.id.clone() prop:selected=is_current>{name(mode, &modes.all)}</option> }
+        view! { <option value=mode.id.clone() prop:selected=is_current>{mode.label.clone()}</option> }
     };
     let options = modes.all.iter().map(option).collect_view();
     let current = modes.current.clone().unwrap_or_default();
@@ -72,13 +72,4 @@ fn picker(chat: Chat, modes: Modes) -> AnyView {
         {pending}
     }
     .into_any()
-}
-
-/// The first mode asks before it acts. Any other that stands in for it as Normal has to be named.
-fn name(mode: &Mode, all: &[Mode]) -> String {
-    match mode.kind {
-        ModeKind::Normal if all.first() == Some(mode) => "Normal".into(),
-        ModeKind::Normal => format!("Normal · {}", mode.label),
-        _ => mode.label.clone(),
-    }
 }

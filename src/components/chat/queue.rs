@@ -10,7 +10,10 @@ use crate::{
     },
     hooks::Chat,
     state::{PendingMessage, text::excerpt},
-    ws_types::{QueueState, QueuedMessage, Rights, calls::WithdrawMessage},
+    ws_types::{
+        Capability, QueueState, QueuedMessage, Rights,
+        calls::{SendNow, WithdrawMessage},
+    },
 };
 
 pub fn queue(chat: Chat) -> AnyView {
@@ -32,11 +35,14 @@ pub fn queue(chat: Chat) -> AnyView {
 }
 
 fn stored(chat: Chat, editor: MessageEditor, message: QueuedMessage) -> AnyView {
+    let session = chat.session.get_untracked();
+    let can_steer = session.is_some_and(|it| it.can(Capability::Steer));
     let badge = match message.state {
         QueueState::Sending => {
             return entry(text("badge", "Sending"), &message.text, None, Vec::new());
         }
         _ if message.editing => text("badge blue", "Being edited"),
+        QueueState::Queued if message.now && can_steer => text("badge blue", "Next step"),
         QueueState::Queued => text("badge", "Queued"),
         QueueState::Failed => text("badge red", "Not sent"),
         QueueState::Unsure => text("badge yellow", "Unsure"),
@@ -49,12 +55,20 @@ fn stored(chat: Chat, editor: MessageEditor, message: QueuedMessage) -> AnyView 
         return entry(badge, &message.text, message.note, Vec::new());
     }
     let edited = message.clone();
-    let actions = vec![
+    let mut actions = vec![
         icon_button(icons::EDIT, "Edit", move || editor.edit_queued(&edited)),
         icon_button(icons::CLOSE, "Withdraw", move || {
             chat.connection.run(withdrawal.clone())
         }),
     ];
+    if can_steer && !message.now && message.state == QueueState::Queued {
+        let request = SendNow {
+            session_id: chat.session_id(),
+            message_id: message.message_id.clone(),
+        };
+        let hurry = move || chat.connection.run(request.clone());
+        actions.insert(0, icon_button(icons::SEND, "Send now", hurry));
+    }
     entry(badge, &message.text, message.note, actions)
 }
 

@@ -11,14 +11,19 @@ use crate::{
     browser,
     components::{
         code::{diff, growing_markdown, verbatim},
-        controls::{button, group, keyed, live, nothing, path, text, when},
+        controls::{button, group, keyed, line_counts, live, nothing, path, text, when},
         decision::decision_row,
         icon::{icon, icons},
     },
-    hooks::{Chat, use_route},
-    state::text::{agent_label, excerpt, notice_text, reveal},
+    hooks::{Chat, Pane, use_route},
+    state::{
+        changes::counted,
+        text::{agent_label, excerpt, notice_text, reveal},
+    },
     ws_types::{
-        Item, ItemBody, ItemId, NoticeKind, SessionId, Task, TaskState, ToolCall, ToolState,
+        Item, ItemBody, ItemId, NoticeKind, Rights, SessionId, Task, TaskState, ToolCall,
+        ToolState,
+        changes::{ChangeScope, Totals},
     },
 };
 
@@ -84,7 +89,10 @@ fn reply(chat: Chat, id: StoredValue<ItemId>, item: Row) -> Vec<AnyView> {
             },
         );
     let actions = move || match finished.get() {
-        Some(whole) => reply_actions(chat, id.get_value(), whole),
+        Some(whole) => {
+            let at = item.get_untracked().map_or(0, |it| it.at);
+            reply_actions(chat, id.get_value(), at, whole)
+        }
         None => nothing(),
     };
     vec![
@@ -256,6 +264,7 @@ fn small_row(chat: Chat, id: ItemId, body: ItemBody) -> AnyView {
         }
         ItemBody::Decision(decision) => decision_row(&decision, true),
         ItemBody::Review { session_id } => review_mark(chat, session_id),
+        ItemBody::Changes { turn, totals } => changes_chip(chat, turn, totals),
         ItemBody::Notice { notice, text: words } => {
             let action = match notice {
                 NoticeKind::NoReply => button("button small", "", "Ask what happened", move || {
@@ -271,6 +280,20 @@ fn small_row(chat: Chat, id: ItemId, body: ItemBody) -> AnyView {
         }
         _ => group("notice", vec![text("", notice_text(NoticeKind::Info, ""))]),
     }
+}
+
+fn changes_chip(chat: Chat, turn: ItemId, totals: Totals) -> AnyView {
+    let open = move |_| {
+        chat.pane
+            .set(Some(Pane::Changes(ChangeScope::Turn(turn.clone()))))
+    };
+    let cannot_open = move || chat.connection.rights() < Rights::Full;
+    view! {
+        <button type="button" class="button small changes-chip" disabled=cannot_open on:click=open>
+            {counted(totals.files, "file")}" "{line_counts(totals.added, totals.removed)}
+        </button>
+    }
+    .into_any()
 }
 
 fn task(Task { text: words, state }: Task) -> AnyView {

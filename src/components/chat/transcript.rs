@@ -12,10 +12,11 @@ use crate::{
         controls::{button, empty, group, keyed, live, loading, nothing, problem, text},
         icon::icons,
     },
-    hooks::Chat,
+    hooks::{Chat, Pane, use_route},
     state::{
         Transcript,
         fold::{Folds, fold},
+        place::FilePlace,
         window::{CHUNK_ROWS, EDGE_PX, Slack, Window, chunk_of},
     },
     ws_types::{ItemId, Status},
@@ -84,6 +85,40 @@ fn first_in_view(scroller: &HtmlElement, rows: &HtmlElement) -> Option<(HtmlElem
         .map(JsCast::unchecked_into::<HtmlElement>)
         .find(|row| row.offset_top() + row.offset_height() > scroller.scroll_top())?;
     Some((row.clone(), row.offset_top()))
+}
+
+/// Opens the `path:line` that was tapped, if one was.
+fn open_place(chat: Chat, event: &web_sys::Event) {
+    let mark = event_target::<web_sys::Element>(event).closest("[data-place]");
+    let text = mark
+        .ok()
+        .flatten()
+        .and_then(|it| it.get_attribute("data-place"));
+    if let Some(place) = text.as_deref().and_then(FilePlace::parse) {
+        chat.pane.set(Some(Pane::Files(Some(place))));
+    }
+}
+
+/// Loads pages until the row that a search found is there, and then gives `show` its `seq`.
+fn seek_found_row(chat: Chat, show: impl Fn(i64) + 'static) {
+    let found = use_route().found;
+    Effect::new(move || {
+        let Some((_, row)) = found.get().filter(|(id, _)| *id == chat.session_id()) else {
+            return;
+        };
+        let look = |it: &Transcript| {
+            (
+                it.row(&row).map(|it| it.seq),
+                it.has_older() || !it.is_loaded(),
+            )
+        };
+        match chat.with_transcript(look) {
+            (None, true) => return chat.load_older(),
+            (Some(seq), _) => show(seq),
+            (None, false) => {}
+        }
+        found.set(None);
+    });
 }
 
 pub fn transcript(chat: Chat) -> AnyView {
@@ -194,8 +229,32 @@ pub fn transcript(chat: Chat) -> AnyView {
         request_animation_frame(on_layout);
     };
     Effect::watch(move || chat.sent.track(), move |(), _, _| latest(), false);
+    seek_found_row(chat, move |seq| {
+        // A row that is drawn in another is shown by that one.
+        let standing = folds.read_untracked().top_level.clone();
+        let place = standing.partition_point(|it| *it <= seq).saturating_sub(1);
+        let chunk = chunk_of(standing.get(place).copied().unwrap_or(seq));
+        let nth = place - standing.partition_point(|it| chunk_of(*it) < chunk);
+        following.set(false);
+        anchor.set_value(None);
+        window.set(Window::starting_at(chunk));
+        request_animation_frame(move || {
+            if let Some(row) = elements().and_then(|(_, rows)| rows.children().item(nth as u32)) {
+                let _ = row.class_list().add_1("found");
+                row.scroll_into_view();
+                anchor.set_value(None);
+                following.set(false);
+            }
+        });
+    });
+    let on_key = move |event: web_sys::KeyboardEvent| {
+        if event.key() == "Enter" {
+            open_place(chat, &event);
+        }
+    };
     view! {
-        <div class="transcript" node_ref=scroller tabindex="0" role="log" aria-label="Messages" on:scroll=move |_| on_layout()>
+        <div class="transcript" node_ref=scroller tabindex="0" role="log" aria-label="Messages" on:scroll=move |_| on_layout()
+            on:click=move |event| open_place(chat, &event) on:keydown=on_key>
             <div class="column">
                 <div class="rows" node_ref=rows>{keyed(drawn, draw)}</div>
                 {live(move || footer(chat))}

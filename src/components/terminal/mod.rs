@@ -7,7 +7,7 @@ use leptos::{html, prelude::*};
 
 use super::controls::{live, loading, nothing, problem, when};
 use crate::{
-    browser::SizeObserver,
+    browser::{self, SizeObserver},
     hooks::use_terminal,
     ws_types::{SessionId, terminal::TerminalKind},
 };
@@ -47,12 +47,7 @@ pub fn terminal(session: SessionId, kind: TerminalKind) -> AnyView {
     let is_large = RwSignal::new(false);
     let field = NodeRef::<html::Input>::new();
     let focus = move |_| {
-        let is_selecting = window()
-            .get_selection()
-            .ok()
-            .flatten()
-            .is_some_and(|it| !it.is_collapsed());
-        if let Some(field) = field.get_untracked().filter(|_| !is_selecting) {
+        if let Some(field) = field.get_untracked().filter(|_| !browser::has_selection()) {
             let _ = field.focus();
         }
     };

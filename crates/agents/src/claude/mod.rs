@@ -15,6 +15,9 @@
 //! 6. The transcript records what the agent did, and who decided ([`evidence`]). That closes a request that was
 //!    answered in the terminal, ends any doubt, and corrects the ledger.
 //!
+//! A message or a mode goes into a running turn only while a hook of Beckon's waits, and so keeps any dialog from
+//! opening. The [`status_line`] tells of the model and the context.
+//!
 //! After a restart the log and the transcripts are read again from the last quiet moment, which opens the same requests
 //! under the same keys. [`adapter`] holds all this together.
 
@@ -35,6 +38,7 @@ mod screen;
 mod settings;
 mod sources;
 mod status;
+pub mod status_line;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -63,6 +67,23 @@ const MODES: [(&str, &str); 4] = [
     ("auto", "Auto"),
 ];
 
+/// The modes that a session has only if it starts in them.
+const LAUNCH_ONLY_MODES: [(&str, &str); 2] = [
+    ("dontAsk", "Don't ask"),
+    ("bypassPermissions", "Bypass permissions"),
+];
+
+/// The names that `--model` takes, and how the rows of `/model` begin.
+const MODELS: [(&str, &str); 5] = [
+    ("default", "Default"),
+    ("opus", "Opus"),
+    ("fable", "Fable"),
+    ("sonnet", "Sonnet"),
+    ("haiku", "Haiku"),
+];
+
+const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+
 const COMMANDS: &[(&str, &str)] = &[
     ("clear", "Start a new conversation"),
     ("compact", "Summarise the conversation to free context"),
@@ -82,17 +103,11 @@ fn config_dir(env: &Env) -> PathBuf {
     files::config_dir(env, "CLAUDE_CONFIG_DIR", ".claude")
 }
 
-/// The name of a mode that only a flag or a setting leads to.
+/// A mode's name for people.
 fn label_of(mode: &str) -> &str {
-    match mode {
-        "bypassPermissions" => "Bypass permissions",
-        "dontAsk" => "Don't ask",
-        "default" => "Manual",
-        other => MODES
-            .iter()
-            .find(|it| it.0 == other)
-            .map_or(other, |it| it.1),
-    }
+    let id = if mode == "default" { "manual" } else { mode };
+    let mut all = MODES.iter().chain(&LAUNCH_ONLY_MODES);
+    all.find(|it| it.0 == id).map_or(mode, |it| it.1)
 }
 
 #[async_trait]
@@ -106,8 +121,10 @@ impl Agent for Claude {
             launch_modes: MODES
                 .into_iter()
                 .chain([(ASK, "Ask")])
+                .chain(LAUNCH_ONLY_MODES)
                 .map(|(id, label)| mode(id, label))
                 .collect(),
+            models: MODELS.map(|(id, _)| id).into(),
             capabilities: vec![Capability::Images, Capability::Rollback],
             can_hold_network: true,
             settings_names: &[".claude", ".claude.json", ".mcp.json"],

@@ -130,6 +130,11 @@ impl Requests {
         self.open.is_empty() && self.announced.is_empty() && self.recorded.is_empty()
     }
 
+    /// The calls that have passed their first hook, and so could open a dialog at any moment.
+    pub fn announced(&self) -> impl Iterator<Item = &PendingCall> {
+        self.announced.iter()
+    }
+
     /// A hook says that a call is about to run or ask.
     pub fn announce(&mut self, call: PendingCall) {
         self.announced.truncate(MAX_REMEMBERED);

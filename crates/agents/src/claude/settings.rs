@@ -31,6 +31,8 @@ pub struct Settings {
     #[serde(default)]
     pub hooks: std::collections::BTreeMap<String, Vec<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub status_line: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     permissions: Option<Permissions>,
     #[serde(flatten)]
     rest: Map<String, Value>,
@@ -107,6 +109,15 @@ pub fn read_file<T: DeserializeOwned>(file: &Path) -> Result<T> {
 pub fn is_set(env: &Env, variable: &str) -> bool {
     let value = env.get(variable).map(|it| it.trim().to_lowercase());
     matches!(value.as_deref(), Some("1" | "true" | "yes" | "on"))
+}
+
+/// The user's own status line, from the strongest of their settings that has one.
+pub fn status_line(args: &Args, env: &Env, cwd: &Path) -> Option<Map<String, Value>> {
+    let given = Settings::from_flag(args, cwd).ok();
+    let files = own_files(args, env, Some(cwd));
+    let from_files = files.iter().filter_map(|file| read_file(file).ok());
+    let mut layers = given.into_iter().chain(from_files);
+    layers.find_map(|layer: Settings| layer.status_line?.as_object().cloned())
 }
 
 /// What keeps Beckon's hooks from running, if anything on this machine does. `cwd` is the project.

@@ -336,7 +336,7 @@ async fn ask_mode_is_not_pretended_when_no_hook_runs() {
     let message = Message {
         id: "m".into(),
         text: "hello".into(),
-        images: Vec::new(),
+        ..Message::default()
     };
     let result = session.adapter.send(&message).await.unwrap();
     assert!(matches!(result, SendResult::NotNow(it) if it.cause.contains("hooks are off")));

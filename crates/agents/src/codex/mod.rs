@@ -58,6 +58,20 @@ const SOCKET: &str = "app.sock";
 
 const MODES: [(&str, &str); 3] = [("default", "Default"), ("plan", "Plan"), ("ask", "Ask")];
 
+/// The choices of Codex's own `/permissions`, as modes: the id, the name, the approval policy and the profile.
+const PRESETS: [(&str, &str, &str, &str); 3] = [
+    ("read-only", "Read only", "on-request", ":read-only"),
+    ("workspace", "Workspace", "on-request", ":workspace"),
+    ("full-access", "Full access", "never", ":danger-full-access"),
+];
+
+/// Every mode of a session that has an app-server.
+fn all_modes(asks_always: bool) -> Vec<Mode> {
+    let own = MODES.map(|(id, label)| mode_with_policy(id, label, asks_always));
+    let presets = PRESETS.map(|(id, label, ..)| mode(id, label));
+    own.into_iter().chain(presets).collect()
+}
+
 /// Unless it is set to ask before every command, Codex acts unasked inside its sandbox.
 fn mode_with_policy(id: &str, label: &str, asks_always: bool) -> Mode {
     Mode {
@@ -77,9 +91,8 @@ impl Agent for Codex {
             label: "Codex",
             npm_package: "@openai/codex",
             tested_version: "0.177.3",
-            launch_modes: MODES
-                .map(|(id, label)| mode_with_policy(id, label, false))
-                .into(),
+            launch_modes: all_modes(false),
+            models: Vec::new(),
             capabilities: vec![Capability::Images, Capability::Rollback],
             can_hold_network: false,
             settings_names: &[".codex", ".agents"],

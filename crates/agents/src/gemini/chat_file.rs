@@ -191,6 +191,7 @@ impl ChatFile {
                 Ok(Record::Message(message)) => {
                     changes.extend(self.note(&message, line.offset, report));
                     self.report_rows(&message, report);
+                    report.send_all(message.usage().into_iter().map(Event::Usage));
                 }
                 Ok(Record::Rewind(target)) => self.rewind(target, report),
                 Ok(Record::Resumed) => changes.push(Change::Resumed),

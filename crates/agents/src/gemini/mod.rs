@@ -61,6 +61,17 @@ const MODES: [(&str, &str); 3] = [
     ("plan", "Plan"),
 ];
 
+/// A session has this mode only if it starts in it, or Ctrl+Y is pressed.
+const YOLO: (&str, &str) = ("yolo", "YOLO");
+
+/// The aliases that `--model` and `/model set` take.
+const MODELS: [(&str, &str); 4] = [
+    ("auto", "Auto"),
+    ("pro", "Pro"),
+    ("flash", "Flash"),
+    ("flash-lite", "Flash-Lite"),
+];
+
 const COMMANDS: &[(&str, &str)] = &[
     ("clear", "Start a new conversation"),
     ("compress", "Summarise the conversation to free context"),
@@ -85,9 +96,10 @@ impl Agent for Gemini {
             tested_version: "0.72.0",
             launch_modes: MODES
                 .into_iter()
-                .chain([(launch::ASK, "Ask")])
+                .chain([(launch::ASK, "Ask"), YOLO])
                 .map(|(id, label)| mode(id, label))
                 .collect(),
+            models: MODELS.map(|(id, _)| id).into(),
             capabilities: vec![Capability::Images, Capability::Rollback],
             can_hold_network: true,
             settings_names: &[".gemini"],

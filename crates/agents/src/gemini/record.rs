@@ -8,7 +8,10 @@ use serde::{
 use serde_json::Value;
 
 use super::tool::ToolCall;
-use crate::support::Line;
+use crate::{UsageUpdate, support::Line};
+
+/// The context window that Gemini CLI assumes for its own models. Its files do not name it.
+const CONTEXT_TOKENS: u64 = 1 << 20;
 
 /// Begins each line that Beckon puts before a message to pass an image.
 pub const IMAGE_PREFIX: &str = "Attached image (read it with read_file): ";
@@ -132,6 +135,27 @@ pub struct Message {
     display_content: Option<Content>,
     thoughts: Option<Vec<Thought>>,
     tool_calls: Option<Vec<ToolCall>>,
+    model: Option<String>,
+    tokens: Option<Tokens>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Tokens {
+    input: Option<u64>,
+}
+
+impl Message {
+    /// What a reply says of the model and the context.
+    pub fn usage(&self) -> Vec<UsageUpdate> {
+        let Some(name) = self.model.clone() else {
+            return Vec::new();
+        };
+        let limit = name.starts_with("gemini-").then_some(CONTEXT_TOKENS);
+        let tokens = self.tokens.as_ref().and_then(|it| it.input);
+        let context = tokens.map(|tokens| UsageUpdate::Context { tokens, limit });
+        let model = UsageUpdate::Model { name, effort: None };
+        [model].into_iter().chain(context).collect()
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Deserialize)]

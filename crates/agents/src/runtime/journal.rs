@@ -74,7 +74,9 @@ impl Journal {
 
     /// The driver has taken a command.
     pub fn command_taken(&mut self, command: &Command, now: Instant) {
-        self.running = Some((command.clone(), now));
+        if !matches!(command, Command::Await(_)) {
+            self.running = Some((command.clone(), now));
+        }
     }
 
     /// Notes a driver's event, and gives what the server is to hear of it.
@@ -203,6 +205,7 @@ impl Journal {
             }),
             Command::Interrupt(ticket)
             | Command::SetMode { ticket, .. }
+            | Command::SetModel { ticket, .. }
             | Command::Rewind { ticket, .. }
             | Command::ScreenKey { ticket, .. } => Some(Event::Done {
                 ticket,
@@ -210,7 +213,7 @@ impl Journal {
                     "{LINK_LOST}, and cannot tell whether this was done"
                 )),
             }),
-            Command::End => None,
+            Command::Await(_) | Command::End => None,
         }
     }
 

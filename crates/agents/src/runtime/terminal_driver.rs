@@ -188,6 +188,18 @@ impl TerminalSession {
             }
             Command::Interrupt(ticket) => done(ticket, self.adapter.interrupt().await),
             Command::SetMode { ticket, mode } => done(ticket, self.adapter.set_mode(&mode).await),
+            Command::SetModel {
+                ticket,
+                model,
+                effort,
+            } => {
+                let change = self.adapter.set_model(model.as_deref(), effort.as_deref());
+                done(ticket, change.await)
+            }
+            Command::Await(wanted) => {
+                self.adapter.await_opening(wanted);
+                return Ok(());
+            }
             Command::Rewind { ticket, to } => done(ticket, self.adapter.rewind(&to).await),
             Command::ScreenKey {
                 ticket,

@@ -4,12 +4,14 @@ use beckon_web::ws_types::{ItemBody, ItemId, Mode, ModeKind, NoticeKind, PromptC
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Activity, Entry, Event, Events, RequestKey, Resolution};
+use crate::{Activity, Entry, Event, Events, RequestKey, Resolution, Steering};
 
 pub struct Reporter {
     events: Events,
     activity: Option<Activity>,
     modes: Option<(String, Vec<Mode>)>,
+    can_steer: Option<bool>,
+    opening: Option<Steering>,
     memo: Value,
 }
 
@@ -19,6 +21,8 @@ impl Reporter {
             events,
             activity: None,
             modes: None,
+            can_steer: None,
+            opening: None,
             memo: Value::Null,
         }
     }
@@ -66,6 +70,18 @@ impl Reporter {
         }
     }
 
+    pub fn can_steer(&mut self, can_steer: bool) {
+        if self.can_steer.replace(can_steer) != Some(can_steer) {
+            self.send(Event::CanSteer(can_steer));
+        }
+    }
+
+    pub fn opening(&mut self, opening: Steering) {
+        if self.opening.replace(opening) != Some(opening) {
+            self.send(Event::Opening(opening));
+        }
+    }
+
     pub fn memo(&mut self, memo: &impl Serialize) {
         let memo = serde_json::to_value(memo).expect("a memo is plain data");
         if self.memo != memo {
@@ -96,7 +112,7 @@ pub fn mode(id: &str, label: &str) -> Mode {
         id: id.into(),
         label: label.into(),
         kind,
-        acts_unasked: !matches!(id, "manual" | "default" | "plan" | "ask"),
+        acts_unasked: !matches!(id, "manual" | "default" | "plan" | "ask" | "dontAsk"),
     }
 }
 

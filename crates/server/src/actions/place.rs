@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use beckon_web::ws_types::Session;
+
 use crate::repository::Repository;
 
 /// As many as Linux follows.
@@ -45,6 +47,12 @@ impl Place {
             project,
             home,
         }
+    }
+
+    /// Whether this is still the project that a session started in, or a worktree of it.
+    pub fn is_home_of(&self, session: &Session) -> bool {
+        let project = Path::new(&session.project);
+        self.project == project || self.folder.starts_with(project)
     }
 
     /// Where a path leads from `base`.

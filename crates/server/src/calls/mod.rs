@@ -2,14 +2,16 @@
 
 mod start;
 
-use std::{path::Path, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use anyhow::Result;
 use beckon_agents::{AGENTS, About};
 use beckon_web::state::rights;
 use beckon_web::ws_types::{
     AgentInfo, Conversation, Decision, InteractivePrompt, PromptResponse, PromptResult,
-    SendMessage, Session, SlashCommand, calls::*,
+    SendMessage, Session, SlashCommand,
+    calls::*,
+    usage::{ListModels, ModelChoice, SetModel},
 };
 use tokio::task::spawn_blocking;
 
@@ -56,9 +58,12 @@ pub fn routes() -> Api<Sessions> {
         .call(Right::Full, interrupt)
         .call(Right::Full, set_mode)
         .call(Right::Full, cancel_mode)
+        .call(Right::Full, list_models)
+        .call(Right::Full, set_model)
         .call(Right::Full, list_commands)
         .call(Right::Full, send_message)
         .call(Right::Full, edit_message)
+        .call(Right::Full, send_now)
         .call(Right::Full, withdraw_message)
         .call(Right::Full, hold_message)
         .call(Right::Full, release_message)
@@ -90,6 +95,32 @@ async fn set_mode(sessions: Sessions, _: Caller, request: SetMode) -> Result<()>
 
 async fn cancel_mode(sessions: Sessions, _: Caller, request: CancelMode) -> Result<()> {
     sessions.hub.cancel_mode(&request.session_id)
+}
+
+async fn list_models(
+    sessions: Sessions,
+    _: Caller,
+    request: ListModels,
+) -> Result<Vec<ModelChoice>> {
+    sessions.hub.models(&request.session_id)
+}
+
+/// A resume starts with the model that was chosen last.
+async fn set_model(sessions: Sessions, _: Caller, request: SetModel) -> Result<()> {
+    sessions.hub.set_model(request.clone()).await?;
+    if request.model.is_some()
+        && let Some(mut launch) = sessions.launches.load(&request.session_id)?
+    {
+        launch.model = request.model;
+        sessions.launches.save(&launch)?;
+    }
+    Ok(())
+}
+
+async fn send_now(sessions: Sessions, _: Caller, request: SendNow) -> Result<()> {
+    sessions
+        .hub
+        .send_now(&request.session_id, &request.message_id)
 }
 
 async fn send_message(sessions: Sessions, _: Caller, request: SendMessage) -> Result<()> {
@@ -181,6 +212,8 @@ impl Sessions {
             label: about.label.into(),
             launch_modes: about.launch_modes,
             can_hold_network: about.can_hold_network,
+            models: about.models.into_iter().map(String::from).collect(),
+            profiles: self.config.profiles_for(about.name),
         };
         AGENTS.iter().map(|agent| describe(agent.about())).collect()
     }
@@ -193,10 +226,22 @@ async fn list_conversations(
 ) -> Result<Vec<Conversation>> {
     let query = request.query.to_lowercase();
     let env = sessions.shell.recent().await;
+    let titled = |session: Session| {
+        let conversation = session
+            .conversation_id
+            .filter(|_| !session.title.is_empty());
+        Some((conversation?, session.title))
+    };
+    let known = sessions.db.all_sessions()?.into_iter();
+    let titles: HashMap<_, _> = known.filter_map(titled).collect();
     let mut all: Vec<_> =
         spawn_blocking(move || sessions.launches.list_conversations(&env)).await?;
-    all.retain(|it: &Conversation| {
-        [&it.title, &it.cwd]
+    all.retain_mut(|it: &mut Conversation| {
+        let agents_title = it.title.clone();
+        if let Some(title) = titles.get(&it.conversation_id) {
+            it.title.clone_from(title);
+        }
+        [&it.title, &agents_title, &it.cwd]
             .iter()
             .any(|text| text.to_lowercase().contains(&query))
     });

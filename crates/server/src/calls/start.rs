@@ -20,6 +20,7 @@ use super::Sessions;
 use crate::{
     config::Profile,
     failure::Failure,
+    git::{UsersGit, worktrees},
     hub::new_session_id,
     logins::Caller,
     system::{find_program, programs, resolve_folder, shell::LoginEnv},
@@ -43,6 +44,10 @@ pub async fn start_session(
         sessions.hub.session(parent)?;
     }
 
+    if request.worktree.as_deref() == Some("") {
+        let subject = format!("{} {}", request.title, request.message);
+        request.worktree = Some(worktrees::name_for(&subject));
+    }
     let message = std::mem::take(&mut request.message);
     let earlier = match &request.resume {
         Some(conversation) => sessions.session_of(&request.agent, conversation)?,
@@ -58,7 +63,7 @@ pub async fn start_session(
             session_id: session.session_id.clone(),
             message_id: format!("first:{}", uuid::Uuid::new_v4()).into(),
             text: message,
-            attachments: Vec::new(),
+            ..SendMessage::default()
         })?;
     }
     Ok(session)
@@ -118,6 +123,15 @@ impl Sessions {
         if !request.force {
             refuse_if_live_elsewhere(agent, &launch).await?;
         }
+        let git = UsersGit {
+            folder: launch.cwd.clone(),
+            env: launch.env.clone(),
+        };
+        let mut worktree = None;
+        if let Some(branch) = &request.worktree {
+            launch.cwd = worktrees::create(&git, branch).await?;
+            worktree = Some(git.at(launch.cwd.clone()));
+        }
         let usual = [
             Capability::Chat,
             Capability::Terminal,
@@ -142,6 +156,11 @@ impl Sessions {
         let started = self.hub.start(session, launch).await;
         if !started.as_ref().is_ok_and(|it| it.session_id == id) {
             self.launches.remove(&id)?;
+            if let Some(worktree) = &worktree
+                && let Err(error) = worktrees::discard(worktree).await
+            {
+                tracing::warn!("cannot remove the new worktree: {error:#}");
+            }
         } else if let Some(problem) = &login.problem {
             self.hub.add_notice(&id, problem);
         }
@@ -285,7 +304,18 @@ fn check(request: &StartSession, about: &About) -> Result<()> {
             modes.join(", ")
         );
     }
+    if let Some(model) = &request.model {
+        let is_word = !model.contains(|c: char| c.is_whitespace() || c.is_control());
+        ensure!(
+            is_word && !model.is_empty() && !model.starts_with('-'),
+            "{model:?} is not a model's name"
+        );
+    }
     if let Some(id) = &request.resume {
+        ensure!(
+            request.worktree.is_none(),
+            "a conversation resumes where it was, and not in a new worktree"
+        );
         let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         ensure!(
             is_plain && !id.starts_with('-'),
@@ -305,7 +335,8 @@ fn apply(launch: &mut Launch, request: &StartSession, profile: Profile) -> Resul
         launch.args = args;
     }
     launch.mode = request.mode.clone().or(launch.mode.take());
-    launch.model = profile.model.or(launch.model.take());
+    let model = request.model.clone().or(profile.model);
+    launch.model = model.or(launch.model.take());
     launch.gateway = profile.gateway.or(launch.gateway.take());
     Ok(())
 }

@@ -3,18 +3,19 @@
 use std::{
     fs::{self, File},
     io::Read,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 use beckon_agents::support::files::entries;
-use beckon_web::ws_types::content::{FileText, Folders};
+use beckon_web::ws_types::content::{FileText, FolderEntry, Folders};
 
 use crate::system::{resolve_folder, walk};
 
 const MAX_FILE_BYTES: usize = 100_000;
 /// How many entries one completion looks at.
 const MAX_SEARCHED: usize = 50_000;
+const MAX_LISTED: usize = 5_000;
 const MAX_COMPLETIONS: usize = 20;
 
 /// The folders in one, hidden ones aside.
@@ -54,14 +55,37 @@ pub fn complete(root: &Path, query: &str) -> Vec<String> {
     found
 }
 
+/// Where a path leads, provided that it is there and is within `root`.
+pub fn locate(root: &Path, path: &str) -> Result<PathBuf> {
+    let real = root.join(path).canonicalize().ok();
+    real.filter(|real| real.starts_with(root))
+        .with_context(|| format!("there is no {path} in the session's folder"))
+}
+
+/// What a folder below `root` holds, apart from git's own.
+pub fn list(root: &Path, path: &str) -> Result<Vec<FolderEntry>> {
+    let folder = locate(root, path)?;
+    ensure!(folder.is_dir(), "{path} is not a folder");
+    let describe = |path: PathBuf| {
+        Some(FolderEntry {
+            name: path.file_name()?.to_str()?.to_owned(),
+            is_folder: path.is_dir(),
+        })
+    };
+    let mut found: Vec<_> = entries(&folder).take(MAX_LISTED + 1).collect();
+    ensure!(
+        found.len() <= MAX_LISTED,
+        "this folder has more than {MAX_LISTED} entries: find a file by its name"
+    );
+    found.retain(|path| !path.ends_with(".git"));
+    let mut listed: Vec<_> = found.into_iter().filter_map(describe).collect();
+    listed.sort_by_cached_key(|it| (!it.is_folder, it.name.to_lowercase()));
+    Ok(listed)
+}
+
 /// A file below `root`.
 pub fn read(root: &Path, path: &str) -> Result<FileText> {
-    let file = root
-        .join(path)
-        .canonicalize()
-        .ok()
-        .filter(|file| file.starts_with(root));
-    let file = file.with_context(|| format!("there is no {path} in the session's folder"))?;
+    let file = locate(root, path)?;
     ensure!(fs::metadata(&file)?.is_file(), "{path} is not a file");
     text_of(File::open(file)?, MAX_FILE_BYTES)
 }

@@ -1,4 +1,4 @@
-//! A folder's uncommitted changes, read with git but with no program that its repository names.
+//! Reading a repository with git, but with no program that the repository names.
 //!
 //! An agent can write a repository's configuration, and looking at its work must not run that. So
 //! filters, text conversion, external diffs, the file monitor, hooks and fetching are all off, and
@@ -6,7 +6,7 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io::Read,
+    io::{Read, Seek, Write},
     os::unix::ffi::OsStrExt,
     path::Path,
     process::{Command, Stdio},
@@ -20,6 +20,8 @@ use super::files;
 
 const MAX_DIFF_BYTES: usize = 400_000;
 
+const MAX_OUTPUT_BYTES: usize = 200_000_000;
+
 const SETTINGS: [(&str, &str); 4] = [
     ("core.fsmonitor", ""),
     ("core.hooksPath", "/dev/null"),
@@ -27,7 +29,8 @@ const SETTINGS: [(&str, &str); 4] = [
     ("diff.autoRefreshIndex", "false"),
 ];
 
-const DIFF: [&str; 7] = [
+/// A diff that runs nothing, and stays within the folder.
+pub const DIFF: [&str; 7] = [
     "diff",
     "--no-ext-diff",
     "--no-textconv",
@@ -64,14 +67,14 @@ pub fn working_diff(root: &Path) -> Result<FileText> {
 }
 
 /// Git in one folder, with settings that win over every file's.
-struct Git<'a> {
+pub struct Git<'a> {
     root: &'a Path,
     settings: Vec<(OsString, &'static str)>,
 }
 
 impl<'a> Git<'a> {
     /// Git has no switch for filters, so each of their settings is emptied.
-    fn without_filters(root: &'a Path) -> Result<Self> {
+    pub fn without_filters(root: &'a Path) -> Result<Self> {
         let settings = SETTINGS.map(|(name, value)| (name.into(), value)).into();
         let mut git = Self { root, settings };
         let names = git.read(&["config", "--list", "--name-only", "-z"])?;
@@ -87,8 +90,31 @@ impl<'a> Git<'a> {
         Ok(git)
     }
 
-    /// A command's output, up to one byte over the limit.
+    /// A command's output, up to one byte over the limit of a diff.
     fn read(&self, args: &[&str]) -> Result<Vec<u8>> {
+        self.read_up_to(args, Stdio::null(), MAX_DIFF_BYTES)
+    }
+
+    /// A command's whole output, given this input.
+    pub fn read_all(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input)?;
+        file.rewind()?;
+        let output = self.read_up_to(args, file.into(), MAX_OUTPUT_BYTES)?;
+        ensure!(
+            output.len() <= MAX_OUTPUT_BYTES,
+            "there is too much to compare"
+        );
+        Ok(output)
+    }
+
+    /// A command's output as one line, unless it fails.
+    pub fn line(&self, args: &[&str]) -> Option<String> {
+        let output = self.read(args).ok()?;
+        Some(String::from_utf8_lossy(&output).trim().to_owned())
+    }
+
+    fn read_up_to(&self, args: &[&str], input: Stdio, limit: usize) -> Result<Vec<u8>> {
         let mut command = Command::new("git");
         command
             .arg("--no-optional-locks")
@@ -100,7 +126,7 @@ impl<'a> Git<'a> {
             // It would have `git config` list another file than the ones in force.
             .env_remove("GIT_CONFIG")
             .env_remove("GIT_CONFIG_PARAMETERS")
-            .stdin(Stdio::null())
+            .stdin(input)
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
         // Not `-c`, which cannot name a filter that has `=` in its name.
@@ -112,11 +138,9 @@ impl<'a> Git<'a> {
         let mut child = command.spawn().context("cannot run git")?;
         let stdout = child.stdout.take().expect("stdout is piped");
         let mut output = Vec::new();
-        stdout
-            .take(MAX_DIFF_BYTES as u64 + 1)
-            .read_to_end(&mut output)?;
+        stdout.take(limit as u64 + 1).read_to_end(&mut output)?;
         ensure!(
-            child.wait()?.success() || output.len() > MAX_DIFF_BYTES,
+            child.wait()?.success() || output.len() > limit,
             "this folder is not a git repository"
         );
         Ok(output)

@@ -1,22 +1,27 @@
 //! What a chat needs beside its rows: highlighting, files, uploads and large bodies.
 
 mod files;
-mod git;
-mod highlight;
+pub mod git;
+pub mod highlight;
 mod omitted;
 mod uploads;
+pub mod viewing;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use beckon_web::ws_types::{
     SessionId,
-    content::{CompleteFile, FileText, Folders, Highlight, ListFolders, ReadFile, WorkingDiff},
+    content::{
+        CompleteFile, FileText, FileView, FolderEntry, Folders, Highlight, ListFiles, ListFolders,
+        ReadFile, ViewFile, WorkingDiff,
+    },
 };
 use tokio::task::spawn_blocking;
 
 pub use self::uploads::{Chunks, upload};
 use crate::{
+    actions::Place,
     api::Api,
     hub::Hub,
     logins::{Caller, Right},
@@ -31,6 +36,8 @@ pub fn routes() -> Api<Hub> {
         .call(Right::View, omitted::message)
         .call(Right::Full, list_folders)
         .call(Right::Full, complete_file)
+        .call(Right::Full, list_files)
+        .call(Right::Full, view_file)
         .call(Right::Full, read_file)
         .call(Right::Full, working_diff)
 }
@@ -48,6 +55,16 @@ async fn complete_file(hub: Hub, _: Caller, request: CompleteFile) -> Result<Vec
     Ok(spawn_blocking(move || files::complete(&root, &request.query)).await?)
 }
 
+async fn list_files(hub: Hub, _: Caller, request: ListFiles) -> Result<Vec<FolderEntry>> {
+    let root = folder_of(&hub, &request.session_id)?;
+    spawn_blocking(move || files::list(&root, &request.path)).await?
+}
+
+async fn view_file(hub: Hub, _: Caller, request: ViewFile) -> Result<FileView> {
+    let root = folder_of(&hub, &request.session_id)?;
+    spawn_blocking(move || viewing::view(&root, &request.path, request.skip)).await?
+}
+
 async fn read_file(hub: Hub, _: Caller, request: ReadFile) -> Result<FileText> {
     let root = folder_of(&hub, &request.session_id)?;
     spawn_blocking(move || files::read(&root, &request.path)).await?
@@ -58,6 +75,16 @@ async fn working_diff(hub: Hub, _: Caller, request: WorkingDiff) -> Result<FileT
     spawn_blocking(move || git::working_diff(&root)).await?
 }
 
-fn folder_of(hub: &Hub, session: &SessionId) -> Result<PathBuf> {
-    Ok(hub.session(session)?.cwd.into())
+/// Where a session works, unless its agent has moved to another project.
+pub fn folder_of(hub: &Hub, id: &SessionId) -> Result<PathBuf> {
+    let session = hub.session(id)?;
+    let place = Place::of(session.cwd.as_ref());
+    let is_gone = !place.folder.exists();
+    ensure!(
+        is_gone || place.is_home_of(&session),
+        "the agent has left {} for {}, which is no worktree of it",
+        session.project,
+        session.cwd
+    );
+    Ok(place.folder)
 }

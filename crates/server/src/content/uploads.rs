@@ -1,18 +1,22 @@
-//! Images on their way to an agent.
+//! Attachments on their way to an agent.
 //!
 //! An upload goes to a temporary file as it arrives, so a slow one costs no memory and holds up no
-//! other. It gets its name only once it is whole and is seen to be an image.
+//! other. It gets its name only once it is whole.
 
 use std::{fs, io::Write, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use axum::body::Bytes;
 use beckon_agents::support::files::{entries, modified};
 use beckon_web::ws_types::Millis;
 use futures_util::{TryStreamExt, stream::BoxStream};
 use tempfile::NamedTempFile;
 
-use crate::{failure::Failure, home::UPLOADS, now};
+use crate::{
+    failure::Failure,
+    home::{FILE_PREFIX, UPLOADS},
+    now,
+};
 
 const KEPT_FOR: Millis = 30 * 24 * 3_600_000;
 
@@ -26,13 +30,16 @@ const KINDS: [(&str, usize, &[u8]); 4] = [
 /// Enough of a file's start to tell its kind.
 const HEAD_BYTES: usize = 12;
 
-const CANNOT_STORE: &str = "cannot store the image";
+/// How much of the end of a file's name is kept.
+const NAME_CHARS: usize = 40;
+
+const CANNOT_STORE: &str = "cannot store the attachment";
 
 /// A file's bytes as they arrive.
 pub type Chunks = BoxStream<'static, Result<Bytes, Failure>>;
 
-/// Stores an image in the data folder, and gives its id.
-pub async fn upload(home: &Path, mut chunks: Chunks) -> Result<String> {
+/// Stores an image, or any file that has a name, in the data folder. Gives its id.
+pub async fn upload(home: &Path, name: Option<String>, mut chunks: Chunks) -> Result<String> {
     let folder = home.join(UPLOADS);
     fs::create_dir_all(&folder).context(CANNOT_STORE)?;
     remove_old(&folder);
@@ -42,13 +49,28 @@ pub async fn upload(home: &Path, mut chunks: Chunks) -> Result<String> {
         head.extend(chunk.iter().take(HEAD_BYTES - head.len()));
         file.write_all(&chunk).context(CANNOT_STORE)?;
     }
-    let extension = extension_of(&head).context("it is not a PNG, JPEG, GIF or WebP image")?;
-    let id = format!("{}.{extension}", uuid::Uuid::new_v4());
+    let unique = uuid::Uuid::new_v4();
+    let id = match (image_extension(&head), name) {
+        (Some(extension), _) => format!("{unique}.{extension}"),
+        (None, Some(name)) => format!("{FILE_PREFIX}{}-{}", unique.simple(), plain_name(&name)),
+        (None, None) => bail!("it is not a PNG, JPEG, GIF or WebP image"),
+    };
     file.persist(folder.join(&id)).context(CANNOT_STORE)?;
     Ok(id)
 }
 
-fn extension_of(head: &[u8]) -> Option<&'static str> {
+/// A name with nothing in it that a path, a shell or a composer would act on.
+fn plain_name(name: &str) -> String {
+    let plain = |c: char| match c.is_alphanumeric() || c == '.' || c == '-' {
+        true => c,
+        false => '_',
+    };
+    let surplus = name.chars().count().saturating_sub(NAME_CHARS);
+    name.chars().skip(surplus).map(plain).collect()
+}
+
+/// The extension of the image that a file starts as, if it does.
+pub fn image_extension(head: &[u8]) -> Option<&'static str> {
     let has = |at: usize, mark: &[u8]| head.get(at..).is_some_and(|rest| rest.starts_with(mark));
     let (extension, ..) = KINDS.iter().find(|(_, at, mark)| has(*at, mark))?;
     Some(extension)

@@ -102,7 +102,7 @@ async fn carry_out(
         ClientMessage::PromptPresented { request_id } => {
             hub.announce(Announcement::Presented(request_id));
         }
-        ClientMessage::TurnSeen { session_id } => hub.announce(Announcement::TurnSeen(session_id)),
+        ClientMessage::TurnSeen { session_id } => hub.mark_seen(session_id),
         ClientMessage::ScreenKey {
             request_id,
             revision,

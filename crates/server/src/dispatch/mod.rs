@@ -18,13 +18,14 @@ use self::admit::Claim;
 use crate::{
     api::Api,
     app::App,
-    calls,
+    archive, calls, changes,
     content::{self, Chunks},
     failure::Failure,
+    git,
     hub::ClientId,
     ledger,
     logins::{self, Caller, Right},
-    opinions, push, rollback, rules, signing, terminals,
+    opinions, push, rollback, rules, search, signing, terminals,
 };
 
 /// Anything that a client with a login can ask.
@@ -35,8 +36,9 @@ pub enum Request<'a> {
         body: &'a [u8],
         signature: Option<&'a str>,
     },
-    /// An image, as it arrives.
+    /// An attachment, as it arrives.
     Upload {
+        name: Option<String>,
         chunks: Chunks,
         signature: Option<&'a str>,
     },
@@ -57,6 +59,10 @@ fn api() -> Api<Arc<App>> {
         .merge(logins::routes(), |app| &app.access)
         .merge(calls::routes(), |app| &app.sessions)
         .merge(content::routes(), |app| &app.hub)
+        .merge(changes::routes(), |app| &app.changes)
+        .merge(git::routes(), |app| &app.git)
+        .merge(archive::routes(), |app| &app.archive)
+        .merge(search::routes(), |app| &app.db)
         .merge(ledger::routes(), |app| &app.db)
         .merge(terminals::routes(), |app| &app.terminals)
         .merge(push::routes(), |app| &app.db)
@@ -88,7 +94,11 @@ impl Dispatcher {
                 body,
                 signature,
             } => self.call(caller, name, body, signature).await,
-            Request::Upload { chunks, signature } => self.upload(caller, chunks, signature).await,
+            Request::Upload {
+                name,
+                chunks,
+                signature,
+            } => self.upload(caller, name, chunks, signature).await,
             Request::Frame { client, text } => {
                 self.frame(caller, client, text).await?;
                 Ok(serde_json::Value::Null.to_string())
@@ -128,6 +138,7 @@ impl Dispatcher {
     async fn upload(
         &self,
         caller: &Caller,
+        name: Option<String>,
         mut chunks: Chunks,
         signature: Option<&str>,
     ) -> Result<String, Failure> {
@@ -143,7 +154,7 @@ impl Dispatcher {
         }
         let home = self.app.home.clone();
         let reply = async move {
-            let id = content::upload(&home, chunks).await?;
+            let id = content::upload(&home, name, chunks).await?;
             Ok(serde_json::Value::String(id).to_string())
         };
         self.once(&admitted, Box::pin(reply)).await

@@ -15,6 +15,7 @@ use crate::{
 /// Any other call needs full rights.
 const FOR_VIEWERS: &[&str] = &[
     "agents/list",
+    "chats/search",
     "code/highlight",
     "devices/add-key",
     "devices/log-out",
@@ -77,6 +78,7 @@ async fn each_call_is_refused_exactly_to_those_without_its_right() {
         let request = Request::Upload {
             chunks: stream::empty().boxed(),
             signature: None,
+            name: None,
         };
         let reply = server.dispatcher.dispatch(&caller, request).await;
         assert_eq!(is_forbidden(&reply), rights < Rights::Full);

@@ -18,7 +18,7 @@ use std::time::Duration;
 use axum::{
     Extension, Json, Router,
     body::Body,
-    extract::{Query, State, WebSocketUpgrade},
+    extract::{Query, RawQuery, State, WebSocketUpgrade},
     http::{HeaderMap, StatusCode, header},
     middleware,
     response::{IntoResponse, Response},
@@ -119,10 +119,14 @@ async fn call(
 async fn upload(
     Extension(dispatcher): Extension<Dispatcher>,
     Extension(caller): Extension<Caller>,
+    RawQuery(query): RawQuery,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Failure> {
+    let query = query.unwrap_or_default();
+    let name = url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == "name");
     let request = Request::Upload {
+        name: name.map(|(_, name)| name.into_owned()),
         chunks: body::chunks(body, MAX_ATTACHMENT_BYTES)?,
         signature: signature_in(&headers),
     };

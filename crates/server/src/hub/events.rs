@@ -3,8 +3,8 @@
 //! Whatever an event needs from files or a parser is got first, and only then is the lock taken.
 
 use anyhow::Result;
-use beckon_agents::{Event, Events, HistoryPage};
-use beckon_web::ws_types::{Block, SessionId};
+use beckon_agents::{Event, Events, HistoryPage, Steering, UsageUpdate};
+use beckon_web::ws_types::{Block, Capability, SessionId, usage::Usage};
 
 use super::{Hub, State, paging::read_history, prompts::render_plan};
 use crate::{actions::Request, now, prompts::Input, session_span, store::Db};
@@ -35,6 +35,21 @@ fn preload(hub: &Hub, db: &Db, id: &SessionId, agent: &str, event: &Event) -> Re
         _ => {}
     }
     Ok(preloaded)
+}
+
+fn apply(update: UsageUpdate, usage: &mut Usage) {
+    match update {
+        UsageUpdate::Model { name, effort } => {
+            usage.model = Some(name);
+            usage.effort = effort;
+        }
+        UsageUpdate::Context { tokens, limit } => {
+            usage.context_tokens = Some(tokens);
+            usage.context_limit = limit;
+        }
+        UsageUpdate::CostCents(cents) => usage.cost_cents = Some(cents),
+        UsageUpdate::Limits(limits) => usage.limits = limits,
+    }
 }
 
 impl State {
@@ -77,7 +92,11 @@ impl State {
                 let input = Input::Resolved(resolution);
                 self.open_prompts.tell(id, &key, input, now());
             }
-            Event::Synced => self.open_prompts.tell_all(id, &Input::Synced, now()),
+            Event::Synced => {
+                self.open_prompts.tell_all(id, &Input::Synced, now());
+                // A new link has not been told what waits.
+                self.live(id)?.awaited = Steering::NONE;
+            }
             Event::Screen(screen) => self.mirror(id, screen),
 
             Event::Activity(activity) => self.on_activity(id, activity)?,
@@ -117,6 +136,14 @@ impl State {
             Event::Capabilities(capabilities) => {
                 self.live(id)?.record.session.capabilities = capabilities;
             }
+            Event::CanSteer(can_steer) => {
+                let capabilities = &mut self.live(id)?.record.session.capabilities;
+                capabilities.retain(|it| *it != Capability::Steer);
+                capabilities.extend(can_steer.then_some(Capability::Steer));
+            }
+            Event::Opening(opening) => self.live(id)?.opening = opening,
+            Event::Usage(update) => apply(update, &mut self.live(id)?.record.session.usage),
+            Event::Models(models) => self.live(id)?.models = models,
             Event::Commands(commands) => self.live(id)?.slash_commands = Some(commands),
             Event::Folder(folder) => {
                 self.live(id)?.record.session.cwd = folder.display().to_string();

@@ -176,7 +176,12 @@ impl FakeAgent {
     /// Waits for the next command, and does what a healthy agent would. A message becomes a user
     /// row, under the message's id, and begins a turn that the test must end.
     pub async fn obey(&mut self) -> Command {
-        let command = self.commands.recv().await.expect("the hub has gone");
+        let command = loop {
+            match self.commands.recv().await.expect("the hub has gone") {
+                Command::Await(_) => {}
+                command => break command,
+            }
+        };
         let done = |ticket| Event::Done {
             ticket,
             result: Ok(()),
@@ -206,8 +211,10 @@ impl FakeAgent {
                 self.send(done(ticket));
             }
             Command::Interrupt(ticket)
+            | Command::SetModel { ticket, .. }
             | Command::Rewind { ticket, .. }
             | Command::ScreenKey { ticket, .. } => self.send(done(ticket)),
+            Command::Await(_) => {}
             Command::End => self.send(Event::Exited(Exit::default())),
         }
         command

@@ -3,8 +3,10 @@
 //! An agent is started here, was left by an earlier server, or is run by someone else. When it exits
 //! the session stays, with its chat, decisions and queue, and a resume gives it a new agent.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
-use beckon_agents::{Activity, Command, Entry, Events, Launch, Recovery};
+use beckon_agents::{Activity, Command, Entry, Events, Launch, Recovery, Steering};
 use beckon_web::ws_types::{Exit, ItemBody, ServerMessage, Session, SessionId, Status};
 use tokio::sync::mpsc;
 
@@ -165,6 +167,7 @@ impl State {
         record.session.status = Status::Starting;
         record.session.exit = None;
         record.session.interrupted = false;
+        record.session.archived_at = None;
         // Only the new agent can say which mode is in force.
         record.session.mode = None;
         // Stored first, so that a crash cannot leave an agent whose session has ended.
@@ -179,6 +182,9 @@ impl State {
     /// Has a session say how its new agent is started.
     fn describe_launch(&mut self, launch: &Launch) -> Result<()> {
         let session = &mut self.live(&launch.session_id)?.record.session;
+        if launch.cwd != Path::new(&session.cwd) {
+            session.project.clear();
+        }
         session.cwd = launch.cwd.display().to_string();
         session.holds_network = launch.proxy.is_some();
         session.conversation_id.clone_from(&launch.resume);
@@ -278,6 +284,8 @@ impl State {
         live.commands = None;
         live.agent_trouble = None;
         live.slash_commands = None;
+        live.models.clear();
+        live.opening = Steering::NONE;
         live.queue.end();
         let finished = self.finish_streams(id);
         self.live(id)?.turn = Turn::Over;
@@ -292,6 +300,7 @@ impl State {
             .values()
             .map(|live| &live.record.session)
             .filter(|it| it.status == Status::Ended && it.session_id != *just_ended)
+            .filter(|it| !it.pinned)
             .collect();
         if ended.len() >= ENDED_LISTED
             && let Some(oldest) = ended.iter().min_by_key(|it| it.updated_at)

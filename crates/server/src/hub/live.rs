@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use beckon_agents::{Activity, Command};
+use beckon_agents::{Activity, Command, Steering};
 use beckon_web::ws_types::{
     InteractivePrompt, Millis, ServerMessage, SessionId, SlashCommand, Status, Trouble,
+    usage::ModelChoice,
 };
 use tokio::sync::mpsc;
 
@@ -35,6 +36,12 @@ pub struct Live {
     pub last_screen_key: Option<ScreenKey>,
     /// The agent's own list, if it has given one.
     pub slash_commands: Option<Vec<SlashCommand>>,
+    /// The models that it can change to.
+    pub models: Vec<ModelChoice>,
+    /// What the adapter has been told is waiting to go into the running turn.
+    pub awaited: Steering,
+    /// What the running turn could take now.
+    pub opening: Steering,
     pub transcript: Transcript,
     pub turn: Turn,
     pub queue: Queue,
@@ -78,6 +85,9 @@ impl Live {
             mirror: None,
             last_screen_key: None,
             slash_commands: None,
+            models: Vec::new(),
+            awaited: Steering::NONE,
+            opening: Steering::NONE,
             turn: Turn::Over,
             agent_trouble: None,
             store_trouble: None,

@@ -14,6 +14,7 @@ pub mod fake;
 mod held;
 mod launch;
 mod launcher;
+mod listing;
 mod live;
 mod notices;
 mod paging;

@@ -1,7 +1,7 @@
 //! What the server itself has to say in a session's chat.
 
 use anyhow::Result;
-use beckon_agents::support::notice;
+use beckon_agents::{Entry, support::notice};
 use beckon_web::ws_types::{ItemId, NoticeKind, SessionId};
 
 use super::{Hub, log};
@@ -22,6 +22,11 @@ impl Hub {
         kind: NoticeKind,
         text: &str,
     ) -> Result<()> {
-        self.0.lock().put_row(session, notice(id, kind, text))
+        self.put_own_row(session, notice(id, kind, text))
+    }
+
+    /// Adds a row, or rewrites the one that has its id.
+    pub fn put_own_row(&self, session: &SessionId, row: Entry) -> Result<()> {
+        self.0.lock().put_row(session, row)
     }
 }

@@ -234,7 +234,12 @@ impl Hub {
     /// Sends what has changed since `revision`, or the newest page, and from then on every change.
     pub fn subscribe(&self, client: ClientId, id: &SessionId, revision: Option<u64>) -> Result<()> {
         let mut state = self.0.lock();
-        state.live(id)?;
+        let was_listed = state.sessions.contains_key(id);
+        let session = state.live(id)?.record.session.clone();
+        if !was_listed {
+            let frame = ServerMessage::Session(Box::new(session));
+            state.clients.broadcast(&frame);
+        }
         let frames = state.clients.frames_of(client);
         let is_stored = log(state.store_streams(id)).is_some();
         let missed = match revision {

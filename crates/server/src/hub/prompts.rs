@@ -17,7 +17,7 @@ use tokio::sync::oneshot;
 use super::{Announcement, ClientId, Hub, State, held::is_held, log};
 use crate::{
     actions::{Request, Risk},
-    markdown::render_markdown,
+    markdown::render_without_places,
     now,
     prompts::{Output, Record, Submission},
     signing::Proof,
@@ -255,7 +255,7 @@ impl State {
 /// A plan's markdown, rendered. Other prompts have none.
 pub(super) fn render_plan(content: &PromptContent) -> Vec<Block> {
     if content.prompt_type == PromptType::Plan {
-        render_markdown(&content.description)
+        render_without_places(&content.description)
     } else {
         Vec::new()
     }

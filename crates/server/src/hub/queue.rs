@@ -5,7 +5,7 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use beckon_agents::{Activity, Command, Message, SendResult, support::notice};
+use beckon_agents::{Activity, Command, Message, SendResult, Steering, support::notice};
 use beckon_web::ws_types::{
     Capability, ItemBody, ItemId, MessageId, NoticeKind, QueuedMessage, SendMessage, SessionId,
     Status, Trouble, calls::SentBack,
@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Hub, State, log};
 use crate::{
-    home::attachment_path,
+    home::{attachment_path, is_image},
     now,
     queue::{Queue, Step},
     session_span,
@@ -73,7 +73,7 @@ impl Hub {
             session_id: parent,
             message_id,
             text,
-            attachments: Vec::new(),
+            ..SendMessage::default()
         })?;
         Ok(SentBack { already: false })
     }
@@ -83,6 +83,13 @@ impl Hub {
         let mut state = self.0.lock();
         state.running(id)?;
         state.change_queue(id, MessageChange::None, |queue| queue.edit(message, text))
+    }
+
+    /// Has a waiting message go first, and into the running turn if it can.
+    pub fn send_now(&self, id: &SessionId, message: &MessageId) -> Result<()> {
+        let mut state = self.0.lock();
+        state.running(id)?;
+        state.change_queue(id, MessageChange::None, |queue| queue.hurry(message))
     }
 
     /// Removes a waiting message. A review's reply can then be sent back again.
@@ -112,7 +119,7 @@ impl Hub {
         Ok(())
     }
 
-    /// The mode changes as soon as the agent is idle, and before its next message.
+    /// The mode changes at the first safe moment, and before the next turn.
     pub fn set_mode(&self, id: &SessionId, mode: String) -> Result<()> {
         let mut state = self.0.lock();
         let session = &state.running(id)?.record.session;
@@ -150,7 +157,11 @@ impl State {
                 message.message_id.clone(),
                 message.text,
                 message.attachments,
-            )
+            )?;
+            match message.now {
+                true => queue.hurry(&message.message_id),
+                false => Ok(()),
+            }
         })
     }
 
@@ -189,7 +200,7 @@ impl State {
         Ok(output)
     }
 
-    /// Hands an idle agent its new mode, or else its next message.
+    /// Hands the agent its new mode, or else its next message, if it is idle or its turn has an opening.
     pub(super) fn advance_queue(&mut self, id: &SessionId) {
         let Some(live) = self.sessions.get_mut(id) else {
             return;
@@ -198,17 +209,34 @@ impl State {
         if !live.queue.is_busy() {
             live.store_trouble = None;
         }
-        let is_idle = live.activity == Activity::Idle && live.mirror.is_none();
         let is_there = live.commands.is_some() && !live.ending;
-        if is_idle && is_there && live.queue.has_step() {
-            log(self.take_step(id));
+        let is_in_turn = is_there && live.activity == Activity::Working;
+        let wanted = match is_in_turn {
+            true => live.queue.steering(),
+            false => Steering::NONE,
+        };
+        if std::mem::replace(&mut live.awaited, wanted) != wanted {
+            live.command(Command::Await(wanted));
+        }
+        if is_there && live.mirror.is_none() {
+            let opening = live.opening;
+            if live.activity == Activity::Idle && live.queue.has_step() {
+                log(self.take_step(id, None));
+            } else if is_in_turn && live.queue.can_steer(opening) {
+                log(self.take_step(id, Some(opening)));
+            }
         }
         self.set_queue_alarm(id);
     }
 
-    fn take_step(&mut self, id: &SessionId) -> Result<()> {
-        match self.store_queue(id, MessageChange::None, |queue| Ok(queue.begin_step())) {
-            Ok(Some(Step::Send(message))) => self.begin_send(id, message)?,
+    /// `opening` is the running turn's, if there is one.
+    fn take_step(&mut self, id: &SessionId, opening: Option<Steering>) -> Result<()> {
+        let begin = |queue: &mut Queue| match opening {
+            Some(opening) => Ok(queue.begin_steering(opening)),
+            None => Ok(queue.begin_step()),
+        };
+        match self.store_queue(id, MessageChange::None, begin) {
+            Ok(Some(Step::Send(message))) => self.begin_send(id, message, opening.is_some())?,
             Ok(Some(Step::ChangeMode(mode))) => self.begin_mode_change(id, mode),
             Ok(None) => {}
             Err(error) => {
@@ -242,18 +270,18 @@ impl State {
         });
     }
 
-    fn begin_send(&mut self, id: &SessionId, queued: QueuedMessage) -> Result<()> {
+    fn begin_send(&mut self, id: &SessionId, queued: QueuedMessage, steers: bool) -> Result<()> {
         tracing::debug!(message = ?queued.message_id.as_str(), "a message is being sent");
         let live = self.live(id)?;
         let session = live.record_with(&live.queue).session;
-        let before_send = self.before_send.clone();
+        let before_send = self.before_send.clone().filter(|_| !steers);
         let home = self.settings.home.clone();
         let message_id = queued.message_id.clone();
         let prepare = async move {
             if let Some(before_send) = before_send {
                 before_send(session).await;
             }
-            message_for_agent(&home, queued)
+            message_for_agent(&home, queued, steers)
         };
         let id = id.clone();
         self.after(prepare, move |state, message| {
@@ -315,13 +343,19 @@ impl State {
     }
 }
 
-fn message_for_agent(home: &Path, queued: QueuedMessage) -> Result<Message> {
-    let images = queued.attachments.iter();
-    Ok(Message {
-        images: images
-            .map(|upload| attachment_path(home, upload))
-            .collect::<Result<_>>()?,
+fn message_for_agent(home: &Path, queued: QueuedMessage, steers: bool) -> Result<Message> {
+    let mut message = Message {
         id: queued.message_id,
         text: queued.text,
-    })
+        steers,
+        ..Message::default()
+    };
+    for upload in &queued.attachments {
+        let path = attachment_path(home, upload)?;
+        match is_image(upload) {
+            true => message.images.push(path),
+            false => message.files.push(path),
+        }
+    }
+    Ok(message)
 }

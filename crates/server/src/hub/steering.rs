@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use beckon_agents::{Activity, Command, RewindPoint, Ticket};
-use beckon_web::ws_types::{Capability, ItemBody, ItemId, Session, SessionId};
+use beckon_web::ws_types::{
+    Capability, ItemBody, ItemId, Session, SessionId,
+    usage::{ModelChoice, SetModel},
+};
 use tokio::sync::oneshot;
 
 use super::{Hub, Live, State};
-use crate::branches::Checkout;
-
-const MAX_TITLE_CHARS: usize = 200;
 
 /// Keeps some sessions' queues from moving until it is dropped.
 pub struct Pause {
@@ -68,27 +68,39 @@ impl Hub {
         Ok(())
     }
 
-    /// Gives a session a title of the user's.
-    pub fn rename(&self, id: &SessionId, title: &str) -> Result<()> {
-        ensure!(
-            title.chars().count() <= MAX_TITLE_CHARS,
-            "a title has at most {MAX_TITLE_CHARS} characters"
-        );
-        let words: Vec<_> = title.split_whitespace().collect();
-        let mut state = self.0.lock();
-        state.live(id)?.record.session.title = words.join(" ");
-        state.publish(id);
-        Ok(())
+    /// The models that a session can change to.
+    pub fn models(&self, id: &SessionId) -> Result<Vec<ModelChoice>> {
+        Ok(self.0.lock().live(id)?.models.clone())
     }
 
-    /// Says what a session's folder has checked out.
-    pub fn set_checkout(&self, id: &SessionId, checkout: Checkout) {
-        let mut state = self.0.lock();
-        if let Some(live) = state.sessions.get_mut(id) {
-            live.record.session.branch = checkout.branch;
-            live.record.session.in_worktree = checkout.is_worktree;
-            state.publish(id);
+    /// Changes the model or the effort. Each must be one that the session offers.
+    pub async fn set_model(&self, request: SetModel) -> Result<()> {
+        let SetModel {
+            session_id,
+            model,
+            effort,
+        } = request;
+        let mut offered = self.models(&session_id)?;
+        if let Some(model) = &model {
+            let known: Vec<_> = offered.iter().map(|it| it.id.as_str()).collect();
+            ensure!(
+                known.contains(&model.as_str()),
+                "unknown model {model:?}: this session offers {known:?}"
+            );
+            offered.retain(|it| it.id == *model);
         }
+        if let Some(effort) = &effort {
+            ensure!(
+                offered.iter().any(|it| it.efforts.contains(effort)),
+                "that model has no effort {effort:?}"
+            );
+        }
+        let command = |ticket| Command::SetModel {
+            ticket,
+            model,
+            effort,
+        };
+        self.order(&session_id, command).await
     }
 
     /// Holds back every session that `includes`, provided that none of them is at work.

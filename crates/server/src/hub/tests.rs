@@ -48,7 +48,7 @@ impl Server {
             session_id: agent.id.clone(),
             message_id: text.into(),
             text: text.into(),
-            attachments: Vec::new(),
+            ..SendMessage::default()
         })
     }
 
@@ -121,7 +121,7 @@ async fn a_refused_message_can_be_sent_again_under_its_id() {
         session_id: agent.id.clone(),
         message_id: "a".into(),
         text: " ".into(),
-        attachments: Vec::new(),
+        ..SendMessage::default()
     });
     assert!(refused.is_err());
     server.send(&agent, "a").unwrap();

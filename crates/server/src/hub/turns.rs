@@ -10,6 +10,7 @@ use beckon_web::{
 };
 
 use super::{Announcement, State, live::Turn, log};
+use crate::now;
 
 /// An agent may store its reply a little after it falls idle.
 const LATE_REPLY: Duration = Duration::from_millis(1500);
@@ -24,6 +25,8 @@ impl State {
                 let session = &mut live.record.session;
                 session.last_message = excerpt(text, 120);
                 session.last_sentence.clear();
+                session.spoke_at = Some(now());
+                session.unread = false;
                 if session.title.is_empty() {
                     session.title = excerpt(text, 60);
                 }
@@ -57,7 +60,10 @@ impl State {
             Turn::Answered => self.end_turn(id),
             Turn::Unanswered => {
                 let id = id.clone();
-                self.later(LATE_REPLY, move |state| state.end_turn(&id));
+                self.later(LATE_REPLY, move |state| {
+                    state.end_turn(&id);
+                    state.publish(&id);
+                });
             }
         }
         self.finish_streams(id)
@@ -72,11 +78,16 @@ impl State {
         }
         let turn = std::mem::take(&mut live.turn);
         let has_more_to_say = !live.queue.messages().is_empty();
+        let is_finished = turn != Turn::Over && !has_more_to_say;
+        if is_finished {
+            live.record.session.unread = true;
+            live.record.session.spoke_at = Some(now());
+        }
         if turn == Turn::Unanswered {
             let row = notice(uuid::Uuid::new_v4().to_string(), NoticeKind::NoReply, "");
             log(self.put_row(id, row));
         }
-        if turn != Turn::Over && !has_more_to_say {
+        if is_finished {
             self.announce(Announcement::TurnFinished(id.clone()));
         }
     }

@@ -3,7 +3,8 @@
 //! A message waits until the agent is idle, since an Enter that meets a dialog approves it. The hub
 //! then asks for the next [`Step`], stores the queue, and only then carries the step out, so a crash
 //! leaves the message `unsure` and never sends it twice. One step runs at a time, and a pending mode
-//! goes before any message.
+//! goes before any message. A mode, and a message that is marked `now`, may also go into a running turn, when the
+//! adapter says that there is a safe opening.
 //!
 //! ```text
 //! Queued -> Sending -> gone, once the agent has it
@@ -16,7 +17,10 @@
 mod tests;
 
 use anyhow::{Context, Result, ensure};
-use beckon_agents::{SendResult, support::screen::squeeze};
+use beckon_agents::{
+    Message, SendResult, Steering,
+    support::{may_be_command, screen::squeeze},
+};
 use beckon_web::ws_types::{
     EDIT_LEASE_MS, MAX_ATTACHMENTS, MAX_TEXT_BYTES, MessageId, Millis, QueueState, QueuedMessage,
 };
@@ -62,7 +66,7 @@ struct Lease {
     until: Millis,
 }
 
-/// What an idle agent gets next.
+/// What an agent gets next.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// [`Queue::finish_mode_change`] must follow.
@@ -130,13 +134,25 @@ impl Queue {
         Ok(())
     }
 
+    /// Marks a waiting message `now`, and moves it before those that are not.
+    pub fn hurry(&mut self, id: &MessageId) -> Result<()> {
+        let place = self.place_of_unsent(id)?;
+        ensure!(
+            self.messages[place].state == QueueState::Queued,
+            "that message is not waiting: edit it to send it again"
+        );
+        let mut message = self.messages.remove(place);
+        message.now = true;
+        let goes_first = |it: &QueuedMessage| it.now || is_ahead_of_users(it);
+        let place = self.messages.iter().rposition(goes_first);
+        self.messages.insert(place.map_or(0, |it| it + 1), message);
+        Ok(())
+    }
+
     /// Adds an adapter's message, behind its earlier ones and before all of the user's that wait.
     /// `unique` becomes part of its id.
     pub fn push_follow_up(&mut self, unique: &str, text: String) {
-        let goes_first = |it: &QueuedMessage| {
-            it.state == QueueState::Sending || it.message_id.as_str().starts_with(FOLLOW_UP)
-        };
-        let place = self.messages.iter().rposition(goes_first);
+        let place = self.messages.iter().rposition(is_ahead_of_users);
         let id = format!("{FOLLOW_UP}{unique}").into();
         let message = queued(id, text, Vec::new());
         self.messages.insert(place.map_or(0, |it| it + 1), message);
@@ -150,7 +166,10 @@ impl Queue {
         if text.len() > old.text.len() {
             check_room(1, self.bytes() - old.text.len() + text.len())?;
         }
-        self.messages[place] = queued(id.clone(), text, old.attachments.clone());
+        self.messages[place] = QueuedMessage {
+            now: old.now,
+            ..queued(id.clone(), text, old.attachments.clone())
+        };
         self.leases.retain(|lease| lease.message != *id);
         Ok(())
     }
@@ -224,15 +243,38 @@ impl Queue {
 
     /// Begins the next step. Call it only while the agent is idle.
     pub fn begin_step(&mut self) -> Option<Step> {
+        self.begin(self.pending_mode.clone(), self.next_to_send())
+    }
+
+    /// What is to go into a running turn, or is on its way there.
+    pub fn steering(&self) -> Steering {
+        let is_on_its_way = |it: &QueuedMessage| it.now && it.state == QueueState::Sending;
+        Steering {
+            mode: self.pending_mode.is_some(),
+            message: self.next_to_steer().is_some() || self.messages.iter().any(is_on_its_way),
+        }
+    }
+
+    /// Whether [`Queue::begin_steering`] would give a step.
+    pub fn can_steer(&self, opening: Steering) -> bool {
+        !self.is_busy() && self.steering().and(opening) != Steering::NONE
+    }
+
+    /// Begins the next step that fits an opening in a running turn.
+    pub fn begin_steering(&mut self, opening: Steering) -> Option<Step> {
+        let mode = self.pending_mode.clone().filter(|_| opening.mode);
+        self.begin(mode, self.next_to_steer().filter(|_| opening.message))
+    }
+
+    fn begin(&mut self, mode: Option<String>, message: Option<usize>) -> Option<Step> {
         if self.is_busy() {
             return None;
         }
-        if let Some(mode) = self.pending_mode.clone() {
+        if let Some(mode) = mode {
             self.doing = Doing::ChangingMode(mode.clone());
             return Some(Step::ChangeMode(mode));
         }
-        let place = self.next_to_send()?;
-        let message = &mut self.messages[place];
+        let message = &mut self.messages[message?];
         message.state = QueueState::Sending;
         self.doing = Doing::Sending(message.message_id.clone());
         Some(Step::Send(message.clone()))
@@ -286,6 +328,7 @@ impl Queue {
 
     /// The transcript shows this text, so a message with it that may have arrived did.
     pub fn confirm(&mut self, text: &str) {
+        let (text, _files) = text.split_once(Message::FILE_MARK).unwrap_or((text, ""));
         let text = squeeze(text);
         let find = |state| {
             let fits = |it: &QueuedMessage| it.state == state && squeeze(&it.text) == text;
@@ -343,6 +386,15 @@ impl Queue {
         (!self.messages[place].editing).then_some(place)
     }
 
+    /// A slash command is for the terminal, and no part of a turn.
+    fn next_to_steer(&self) -> Option<usize> {
+        let steers = |it: &QueuedMessage| {
+            it.now && it.state == QueueState::Queued && !may_be_command(&it.text)
+        };
+        let place = self.messages.iter().position(steers)?;
+        (!self.messages[place].editing).then_some(place)
+    }
+
     fn place_of_unsent(&self, id: &MessageId) -> Result<usize> {
         let fits = |it: &QueuedMessage| it.message_id == *id && it.state != QueueState::Sending;
         self.messages.iter().position(fits).context(ALREADY_GONE)
@@ -360,6 +412,10 @@ impl Queue {
     }
 }
 
+fn is_ahead_of_users(message: &QueuedMessage) -> bool {
+    message.state == QueueState::Sending || message.message_id.as_str().starts_with(FOLLOW_UP)
+}
+
 fn queued(message_id: MessageId, text: String, attachments: Vec<String>) -> QueuedMessage {
     QueuedMessage {
         message_id,
@@ -368,6 +424,7 @@ fn queued(message_id: MessageId, text: String, attachments: Vec<String>) -> Queu
         state: QueueState::Queued,
         note: None,
         editing: false,
+        now: false,
         omitted: None,
     }
 }

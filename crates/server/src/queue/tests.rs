@@ -147,3 +147,39 @@ fn a_resume_queues_only_what_the_end_left_unsent() {
     queue.resume(None);
     assert_eq!(deliver_all(&mut queue), ["queued"]);
 }
+
+#[test]
+fn only_a_message_marked_now_goes_into_a_turn_and_only_at_an_opening_for_it() {
+    let mut queue = Queue::default();
+    for text in ["later", "/clear", "now"] {
+        queue.push(text.into(), text.into(), Vec::new()).unwrap();
+    }
+    let both = Steering {
+        mode: true,
+        message: true,
+    };
+    let for_modes = Steering {
+        message: false,
+        ..both
+    };
+    queue.hurry(&"/clear".into()).unwrap();
+    assert!(!queue.can_steer(both));
+    queue.hurry(&"now".into()).unwrap();
+    assert!(!queue.can_steer(for_modes));
+
+    queue.request_mode("plan".into(), None);
+    assert_eq!(queue.steering(), both);
+    assert_eq!(
+        queue.begin_steering(both),
+        Some(Step::ChangeMode("plan".into()))
+    );
+    queue.finish_mode_change(true);
+    assert!(matches!(queue.begin_steering(both), Some(Step::Send(it)) if it.text == "now"));
+    assert!(
+        queue.steering().message,
+        "the opening is kept while it goes in"
+    );
+    queue.finish_send(&"now".into(), SendResult::Delivered, 0);
+    assert_eq!(queue.steering(), Steering::NONE);
+    assert!(matches!(queue.begin_step(), Some(Step::Send(it)) if it.text == "/clear"));
+}

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use beckon_web::{
     state::{
         rollback::forgets_what_is_above,
-        text::{agent_label, excerpt},
+        text::{agent_and_title, excerpt},
     },
     ws_types::{
         Item, ItemBody, ItemId, NoticeKind, RollbackId, Session, SessionId,
@@ -148,21 +148,27 @@ impl Rollback {
     }
 
     /// Changes the files, and says in the chat what came of it. Fails unless all of them changed.
-    async fn carry_out(&self, id: &SessionId, mut record: Record) -> Result<()> {
+    pub(super) async fn carry_out(&self, id: &SessionId, mut record: Record) -> Result<()> {
         let row = record.row();
         let rollback_id = record.id.clone();
         let is_going_back = matches!(record.kind, Kind::GoBack { .. });
         let label = self.store.records(id).label(&record);
         let owner = id.clone();
+        let is_revert = matches!(record.kind, Kind::Revert(_));
+        let observer = self.observer.get().cloned();
         let failures = self.with_store(move |store| {
             let mut writes = 0;
-            store.records(&owner).carry_out(&mut record, &mut || {
+            let failures = store.records(&owner).carry_out(&mut record, &mut || {
                 writes += 1;
                 if writes > 1 {
                     crash::point("rollback-half-way");
                 }
                 Ok(())
-            })
+            });
+            if let Some(Err(error)) = observer.map(|it| it.restored(store, &owner)) {
+                tracing::warn!("cannot count the session's changes: {error:#}");
+            }
+            failures
         });
         let failure = match failures.await {
             Ok(failures) if failures.is_empty() => {
@@ -179,6 +185,7 @@ impl Rollback {
         };
         let text = match is_going_back {
             true => format!("The conversation went back, but {failure}."),
+            false if is_revert => format!("The revert stopped, and {failure}."),
             false => format!("The undo stopped, and {failure}."),
         };
         self.tell(id, row, &text);
@@ -192,7 +199,7 @@ impl Rollback {
     }
 
     /// Holds back the sessions that share files with a folder. Fails if one of them is working.
-    fn pause(&self, root: &Path) -> Result<Pause> {
+    pub(super) fn pause(&self, root: &Path) -> Result<Pause> {
         self.hub
             .pause(|other| share_files(root, other.cwd.as_ref()))
     }
@@ -304,16 +311,8 @@ impl Rollback {
 }
 
 fn neighbour(session: Session) -> Neighbour {
-    let name = match session.title.as_str() {
-        "" => agent_label(&session).to_owned(),
-        title => format!(
-            "{} “{}”",
-            agent_label(&session),
-            excerpt(title, QUOTED_CHARS)
-        ),
-    };
     Neighbour {
-        name,
+        name: agent_and_title(&session),
         folder: real_path(session.cwd.as_ref()),
         id: session.session_id,
     }

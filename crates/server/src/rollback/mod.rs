@@ -15,24 +15,44 @@ mod prune;
 mod records;
 mod released;
 mod restore;
-mod store;
+mod revert;
+pub mod store;
 #[cfg(test)]
 mod tests;
 mod tracker;
 mod turns;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 use anyhow::Result;
-use beckon_web::ws_types::NoticeKind;
+use beckon_web::ws_types::{NoticeKind, SessionId};
 
-pub use self::calls::routes;
+pub use self::{
+    calls::routes,
+    owners::share_files,
+    plan::{name_some, show_path},
+    turns::{Message, Turn},
+};
 use self::{
     records::{Kind, Progress, Record},
     store::Store,
     tracker::Tracker,
 };
 use crate::{hub::Hub, store::Db};
+
+/// Hears of what changes a session's files. It may block, and is called while nothing is pruned.
+pub trait Observer: Send + Sync {
+    /// A turn has both of its snapshots. The session's next message waits for this.
+    fn turn_ended(&self, store: &Store, session: &SessionId, turn: &Turn) -> Result<()>;
+
+    /// A rollback, a revert or an undo has written files.
+    fn restored(&self, store: &Store, session: &SessionId) -> Result<()>;
+}
+
+type ObserverSlot = Arc<OnceLock<Arc<dyn Observer>>>;
 
 /// What rollback works with.
 #[derive(Clone)]
@@ -41,6 +61,7 @@ pub struct Rollback {
     db: Db,
     store: Arc<Store>,
     tracker: Tracker,
+    observer: ObserverSlot,
     /// Held from a rollback's plan to its last file, so that no other changes them meanwhile.
     changing: Arc<tokio::sync::Mutex<()>>,
 }
@@ -49,10 +70,12 @@ impl Rollback {
     /// Starts taking snapshots, and tells of any rollback that the last server left half done.
     pub fn start(home: &Path, hub: &Hub, db: &Db) -> Self {
         let store = Arc::new(Store::new(home));
+        let observer = ObserverSlot::default();
         let rollback = Self {
             hub: hub.clone(),
             db: db.clone(),
-            tracker: Tracker::start(hub, db, &store),
+            tracker: Tracker::start(hub, db, &store, &observer),
+            observer,
             store,
             changing: Arc::default(),
         };
@@ -68,8 +91,24 @@ impl Rollback {
         rollback
     }
 
+    /// Sets the one observer.
+    pub fn observe(&self, observer: Arc<dyn Observer>) {
+        assert!(self.observer.set(observer).is_ok(), "it has an observer");
+    }
+
+    /// Returns once all that a session has done so far has its snapshots.
+    pub async fn catch_up(&self, session: &SessionId) -> Result<()> {
+        self.tracker.catch_up(&self.hub.session(session)?).await;
+        Ok(())
+    }
+
+    /// Forgets a session's turns and rollbacks. The contents that they name go when the store is next pruned.
+    pub async fn forget(&self, session: SessionId) -> Result<()> {
+        self.with_store(move |store| store.forget(&session)).await
+    }
+
     /// Works on the store, off the async threads and while nothing is pruned.
-    async fn with_store<T: Send + 'static>(
+    pub async fn with_store<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -90,6 +129,9 @@ fn stopped_notice(record: &Record) -> &'static str {
         (Kind::GoBack { .. }, _) => {
             "Beckon stopped while going back. The conversation went back, and the files may be \
              half way. What was replaced is saved."
+        }
+        (Kind::Revert(_), _) => {
+            "Beckon stopped while reverting a file. Whatever was replaced is saved."
         }
         (_, Progress::NotBegun) => "Beckon stopped during an undo, before any file changed.",
         _ => {

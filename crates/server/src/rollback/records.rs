@@ -42,7 +42,12 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
-    GoBack { message: ItemId, quote: String },
+    GoBack {
+        message: ItemId,
+        quote: String,
+    },
+    /// Of the file with this name.
+    Revert(String),
     Undo(RollbackId),
     Finish(RollbackId),
 }
@@ -302,6 +307,10 @@ fn label(all: &[Record], record: &Record) -> String {
                 what = format!("going back to before “{quote}”");
                 break;
             }
+            Kind::Revert(name) => {
+                what = format!("reverting {name}");
+                break;
+            }
             Kind::Undo(id) | Kind::Finish(id) => id,
         };
         undos += usize::from(matches!(kind, Kind::Undo(_)));
@@ -309,6 +318,7 @@ fn label(all: &[Record], record: &Record) -> String {
     }
     match &record.kind {
         Kind::GoBack { quote, .. } => format!("Went back to before “{quote}”"),
+        Kind::Revert(name) => format!("Reverted {name}"),
         Kind::Finish(_) if undos % 2 == 1 => format!("Finished undoing {what}"),
         Kind::Finish(_) => format!("Finished {what}"),
         Kind::Undo(_) if undos % 2 == 1 => format!("Undid {what}"),

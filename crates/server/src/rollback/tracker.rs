@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::{broadcast, mpsc, oneshot};
 
 use super::{
+    ObserverSlot,
     prune::Pruner,
     store::{Store, real_path},
     turns::{Ending, Place, Turn},
@@ -48,7 +49,7 @@ pub struct Tracker(mpsc::UnboundedSender<Order>);
 
 impl Tracker {
     /// Starts following a hub.
-    pub fn start(hub: &Hub, db: &Db, store: &Arc<Store>) -> Self {
+    pub fn start(hub: &Hub, db: &Db, store: &Arc<Store>, observer: &ObserverSlot) -> Self {
         let (sender, orders) = mpsc::unbounded_channel();
         let tracker = Self(sender);
         let router = Router {
@@ -56,6 +57,7 @@ impl Tracker {
             worker: Worker {
                 db: db.clone(),
                 store: store.clone(),
+                observer: observer.clone(),
                 pruner: Arc::default(),
                 started_at: now(),
                 stopped_at: 0,
@@ -163,6 +165,7 @@ impl Router {
 struct Worker {
     db: Db,
     store: Arc<Store>,
+    observer: ObserverSlot,
     pruner: Arc<Mutex<Pruner>>,
     /// When this server started.
     started_at: Millis,
@@ -197,7 +200,11 @@ impl Worker {
                 if let Some(row) = row.filter(|row| row.at >= session.created_at)
                     && let ItemBody::User { text, .. } = &row.body
                 {
+                    let was_open = turns.open();
                     turns.begin(place(&session), message, text, row.at)?;
+                    if let Some(turn) = was_open {
+                        self.tell_of_end(id, turn.number);
+                    }
                 }
             }
             Job::Sending(session) => {
@@ -227,8 +234,22 @@ impl Worker {
             return Ok(false);
         };
         let ending = self.ending(id, &turn)?;
+        let number = turn.number;
         turns.end(turn, ending)?;
+        self.tell_of_end(id, number);
         Ok(true)
+    }
+
+    /// Tells the observer of a turn, if that has ended.
+    fn tell_of_end(&self, id: &SessionId, number: u64) {
+        let mut turns = self.store.turns(id).newest_first();
+        let turn = turns.find(|turn| turn.number == number);
+        if let Some(turn) = turn.filter(|turn| turn.end.is_some())
+            && let Some(observer) = self.observer.get()
+            && let Err(error) = observer.turn_ended(&self.store, id, &turn)
+        {
+            tracing::warn!(session = %id, "cannot record a turn's changes: {error:#}");
+        }
     }
 
     fn ending(&self, id: &SessionId, turn: &Turn) -> Result<Ending> {

@@ -44,7 +44,11 @@ impl Entry {
 
     fn holds_in(&self, session: &Session, place: &Place) -> bool {
         match &self.rule.terms.scope {
-            Scope::Session { session_id } => *session_id == session.session_id,
+            // A denial follows the session wherever it goes.
+            Scope::Session { session_id } => {
+                let is_denial = self.rule.terms.effect == RuleEffect::Deny;
+                *session_id == session.session_id && (is_denial || place.is_home_of(session))
+            }
             // The first release's rules name a session's own folder.
             Scope::Project { folder } => {
                 Path::new(folder) == place.project || Path::new(folder) == place.folder

@@ -110,7 +110,7 @@ async fn a_copied_token_changes_nothing_even_on_a_socket_that_was_open_before_th
             == StatusCode::FORBIDDEN;
         let verb = name.rsplit('/').next().unwrap();
         let reading = [
-            "list", "get", "preview", "search", "read", "diff", "complete", "commands",
+            "list", "get", "view", "preview", "search", "read", "diff", "complete", "commands",
         ];
         let others = [
             "server/describe",
@@ -202,6 +202,7 @@ async fn an_altered_stale_or_foreign_request_releases_nothing() {
         let request = Request::Upload {
             chunks: stream::iter([Ok(sent.into())]).boxed(),
             signature: Some(&device.key.sign(UPLOAD, b"GIF8 signed", now())),
+            name: None,
         };
         assert_eq!(
             status(server.dispatcher.dispatch(&device.caller, request).await),

@@ -58,7 +58,7 @@ fn cut(body: &mut ItemBody) {
         ItemBody::Tool(call) => cut_call(call),
         ItemBody::Tasks { tasks } => cut_tasks(tasks),
         ItemBody::Decision(decision) => cut_decision(decision),
-        ItemBody::Review { .. } | ItemBody::Unknown => {}
+        ItemBody::Review { .. } | ItemBody::Changes { .. } | ItemBody::Unknown => {}
     }
 }
 

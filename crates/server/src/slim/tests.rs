@@ -130,7 +130,7 @@ async fn a_long_queued_message_is_cut_in_its_session_and_can_be_fetched() {
         session_id: agent.id.clone(),
         message_id: "m".into(),
         text: "語".repeat(300_000),
-        attachments: Vec::new(),
+        ..SendMessage::default()
     };
     server.call(&message).await;
 

@@ -1,10 +1,10 @@
 //! The rows of transcripts.
 
 use anyhow::Result;
-use beckon_web::ws_types::{Item, ItemBody, ItemId, NoticeKind, SessionId};
+use beckon_web::ws_types::{Item, ItemBody, ItemId, NoticeKind, SessionId, ToolCall};
 use rusqlite::{Params, Row, params};
 
-use super::{Db, format};
+use super::{Db, format, search};
 
 /// One session's rows.
 pub struct Items<'a> {
@@ -66,6 +66,7 @@ impl Items<'_> {
                     kind,
                     format::encode(item)?
                 ])?;
+                search::index(db, self.session, item)?;
             }
             Ok(())
         })
@@ -75,8 +76,11 @@ impl Items<'_> {
         self.db.write(|db| {
             let mut delete =
                 db.prepare_cached("DELETE FROM items WHERE session_id = ? AND id = ?")?;
-            ids.iter()
-                .try_for_each(|id| Ok(delete.execute([self.session, id.as_str()]).map(drop)?))
+            for id in ids {
+                delete.execute([self.session, id.as_str()])?;
+                search::forget(db, self.session, id)?;
+            }
+            Ok(())
         })
     }
 
@@ -93,6 +97,16 @@ impl Items<'_> {
             "AND revision > ? LIMIT ?",
             params![self.session, revision as i64, limit as i64],
         )
+    }
+
+    /// The tool calls from this place on.
+    pub fn calls_from(&self, seq: i64) -> Result<Vec<ToolCall>> {
+        let rows = self.select("AND seq >= ?", params![self.session, seq])?;
+        let call = |row: Item| match row.body {
+            ItemBody::Tool(call) => Some(call),
+            _ => None,
+        };
+        Ok(rows.into_iter().filter_map(call).collect())
     }
 
     /// The ids of the conversation's own rows from here on. Decisions and reviews happened, and are not among them.

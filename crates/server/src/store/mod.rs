@@ -3,10 +3,12 @@
 //! Sessions, prompts and chat rows are JSON in the types of [`format`]. A row that cannot be read is
 //! logged and left as it is, and a stand-in that says so is shown in its place.
 
+mod changes;
 mod format;
 mod items;
 mod prompts;
 mod rules;
+pub mod search;
 mod sessions;
 #[cfg(test)]
 mod tests;
@@ -14,6 +16,7 @@ mod tests;
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
+pub use changes::StoredChange;
 use parking_lot::Mutex;
 pub use prompts::content_hash;
 use rusqlite::{Connection, Params, Row, Transaction};
@@ -29,7 +32,10 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/5_network_label.sql"),
     include_str!("migrations/6_rules.sql"),
     include_str!("migrations/7_rights_and_keys.sql"),
+    include_str!("migrations/8_changes_and_search.sql"),
 ];
+/// The first format whose chats can be searched.
+const SEARCHABLE_FORMAT: u32 = 8;
 
 /// The database's name in the data folder.
 pub const FILE_NAME: &str = "beckon.db";
@@ -62,11 +68,14 @@ impl Db {
         )?;
         // On macOS, a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.
         connection.pragma_update(None, "fullfsync", true)?;
-        connection.set_prepared_statement_cache_capacity(32);
+        connection.set_prepared_statement_cache_capacity(64);
         let db = connection.transaction()?;
         for (done, migration) in (1u32..).zip(MIGRATIONS).skip(format as usize) {
             db.execute_batch(migration)?;
             db.pragma_update(None, "user_version", done)?;
+        }
+        if format < SEARCHABLE_FORMAT {
+            search::index_all(&db)?;
         }
         db.commit()?;
         Ok(Self(Arc::new(Mutex::new(connection))))

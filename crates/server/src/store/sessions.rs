@@ -90,11 +90,17 @@ fn put(db: &Transaction, record: &SessionRecord) -> Result<()> {
 }
 
 impl Db {
-    /// Those that have not ended, and the newest that have.
+    /// Those that have not ended, those that are pinned, and the newest of the rest.
     pub fn listed_sessions(&self) -> Result<Vec<SessionRecord>> {
-        let sql = "SELECT * FROM sessions WHERE NOT ended UNION ALL
+        let sql = "SELECT * FROM sessions WHERE NOT ended OR instr(record, '\"pinned\":true') UNION
                    SELECT * FROM (SELECT * FROM sessions WHERE ended ORDER BY updated_at DESC LIMIT ?)";
         self.rows(sql, [ENDED_LISTED as i64], read)
+    }
+
+    /// Every session, listed or not, oldest change first.
+    pub fn all_sessions(&self) -> Result<Vec<Session>> {
+        let records = self.rows("SELECT * FROM sessions ORDER BY updated_at", [], read)?;
+        Ok(records.into_iter().map(|record| record.session).collect())
     }
 
     /// The id of every session, listed or not.
@@ -113,11 +119,15 @@ impl Db {
         self.write(|db| put(db, record))
     }
 
+    /// Removes a session with its chat and its changes. Its decisions stay.
     pub fn delete_session(&self, id: &SessionId) -> Result<()> {
         self.write(|db| {
-            Ok(db
-                .execute("DELETE FROM sessions WHERE id = ?", [id.as_str()])
-                .map(drop)?)
+            db.execute("DELETE FROM sessions WHERE id = ?", [id.as_str()])?;
+            for table in ["items", "search_rows", "changed_files", "seen_changes"] {
+                let sql = format!("DELETE FROM {table} WHERE session_id = ?");
+                db.execute(&sql, [id.as_str()])?;
+            }
+            Ok(())
         })
     }
 

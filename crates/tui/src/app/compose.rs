@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use beckon_client::new_id;
 use beckon_web::{
-    state::Tone,
+    state::{Tone, usage::why_not_now},
     ws_types::{
-        MAX_ATTACHMENT_BYTES, MAX_TEXT_BYTES, ModeKind, SendMessage,
+        MAX_ATTACHMENT_BYTES, MAX_TEXT_BYTES, ModeKind, SendMessage, SessionId,
         content::{CompleteFile, FileText, ReadFile},
     },
 };
@@ -147,6 +147,12 @@ impl App {
         let problem = match (self.context().find(word), self.current.clone()) {
             _ if text.trim().is_empty() => return,
             (Some(Err(why)), _) => why,
+            (Some(Ok(Command::Now)), Some(session_id)) if !rest.trim().is_empty() => {
+                if let Some(why) = self.session().and_then(why_not_now) {
+                    self.tell(Tone::Info, why);
+                }
+                return self.send_text(session_id, rest.into(), true);
+            }
             (Some(Ok(command)), _) => {
                 self.editor.set("");
                 return self.obey(command, rest.trim());
@@ -154,17 +160,20 @@ impl App {
             _ if !self.may_steer() => "This login cannot send messages.".into(),
             (None, None) => "There is no session yet: pick one with /sessions.".into(),
             _ if text.len() > MAX_TEXT_BYTES => "The message is longer than 1 MiB.".into(),
-            (None, Some(session_id)) => {
-                let attachments = std::mem::take(&mut self.attachments);
-                return self.send(SendMessage {
-                    session_id,
-                    message_id: new_id(),
-                    text,
-                    attachments,
-                });
-            }
+            (None, Some(session_id)) => return self.send_text(session_id, text, false),
         };
         self.tell(Tone::Problem, problem);
+    }
+
+    fn send_text(&mut self, session_id: SessionId, text: String, now: bool) {
+        let attachments = std::mem::take(&mut self.attachments);
+        self.send(SendMessage {
+            session_id,
+            message_id: new_id(),
+            text,
+            attachments,
+            now,
+        });
     }
 
     fn send(&mut self, message: SendMessage) {
@@ -207,6 +216,10 @@ impl App {
             Command::Sessions => self.pick_session(),
             Command::Provider => self.pick_profile(),
             Command::Rollback => self.pick_rollback(),
+            Command::Changes => self.pick_scope(),
+            Command::Now => self.editor.set("/now "),
+            Command::Model => self.pick_model(),
+            Command::Mode => self.pick_mode(),
             Command::Queue => self.pick_queued(),
             Command::Resume => self.resume_current(),
             Command::Quit => self.exit = Some(Exit::Quit),

@@ -20,7 +20,7 @@ pub const HELP: [(&str, &str); 8] = [
     ("Enter", "Send. Alt+Enter or Ctrl+J makes a new line"),
     ("Up, Down", "Earlier messages"),
     ("PgUp, PgDn", "Scroll"),
-    ("Shift+Tab", "Normal, Plan, Ask"),
+    ("Shift+Tab", "The usual mode, Plan, Ask"),
     ("Esc", "Cancel the running turn"),
     ("Ctrl+C", "The same, or leave when idle"),
     ("Ctrl+O", "Show tools, thinking or a clipped command whole"),
@@ -51,6 +51,7 @@ impl App {
     }
 
     fn key(&mut self, key: KeyEvent) {
+        self.has_typed = true;
         let seen: Vec<_> = self.view.notices().iter().map(|notice| notice.id).collect();
         seen.into_iter()
             .for_each(|id| self.change(|view| view.dismiss_notice(id)));
@@ -65,6 +66,8 @@ impl App {
             self.overlay_key(key);
         } else if let Some(menu) = self.menu.take() {
             menu.key(key, self);
+        } else if self.diff.is_some() {
+            self.diff_key(key);
         } else if !self.completion_key(key) {
             self.chat_key(key);
         }

@@ -1,9 +1,11 @@
 //! The client's state. What the server says goes through the same reducer as in the web app.
 
+pub mod changes;
 mod compose;
 mod keys;
 pub mod menu;
 mod menus;
+mod model;
 mod omitted;
 pub mod overlay;
 mod profiles;
@@ -60,6 +62,8 @@ pub struct App {
     pub attachments: Vec<String>,
     pub overlay: Option<Overlay>,
     pub menu: Option<Menu>,
+    /// A file's diff, which stands in place of the transcript.
+    pub diff: Option<changes::OpenDiff>,
     pub scroll: Option<Scroll>,
     /// The transcript's height when it was last drawn.
     pub page: usize,
@@ -71,6 +75,8 @@ pub struct App {
     /// Prompts that the user has put aside.
     hidden: Vec<RequestId>,
     greeted: bool,
+    /// A key was pressed since the last refresh.
+    has_typed: bool,
     backend: Arc<dyn Backend>,
     frames: mpsc::UnboundedSender<ClientMessage>,
     replies: mpsc::UnboundedSender<Then>,
@@ -91,6 +97,7 @@ impl App {
             attachments: Vec::new(),
             overlay: None,
             menu: None,
+            diff: None,
             scroll: None,
             page: 0,
             verbose: false,
@@ -98,6 +105,7 @@ impl App {
             exit: None,
             history: Default::default(),
             hidden: Vec::new(),
+            has_typed: false,
             greeted: session.is_some(),
             backend,
             frames,
@@ -134,6 +142,7 @@ impl App {
             self.change(|view| view.unsubscribe(&before));
         }
         self.scroll = None;
+        self.diff = None;
         self.change(|view| view.subscribe(&id));
     }
 
@@ -181,6 +190,7 @@ impl App {
             self.greeted = true;
             self.pick_session();
         }
+        self.mark_read();
         let Some(prompt) = self.prompt_to_show().cloned() else {
             self.overlay = None;
             return;
@@ -197,6 +207,17 @@ impl App {
                 overlay.folder = session.map(|it| it.cwd.clone()).unwrap_or_default();
                 self.overlay = Some(overlay);
             }
+        }
+    }
+
+    /// Once the user has pressed a key since, a turn that ended in the open chat has been seen.
+    fn mark_read(&mut self) {
+        let has_typed = std::mem::take(&mut self.has_typed);
+        let unread = self.session().filter(|it| it.unread && has_typed);
+        if let Some(session_id) = unread.map(|it| it.session_id.clone())
+            && self.view.rights() >= Rights::Answer
+        {
+            self.change(|view| view.send_now(ClientMessage::TurnSeen { session_id }));
         }
     }
 

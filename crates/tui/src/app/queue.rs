@@ -9,7 +9,7 @@ use beckon_web::{
     state::{PendingMessage, Tone, text::excerpt},
     ws_types::{
         EDIT_LEASE_MS, MessageId, QueueState, QueuedMessage, SessionId,
-        calls::{EditMessage, HoldMessage, ReleaseMessage, WithdrawMessage},
+        calls::{EditMessage, HoldMessage, ReleaseMessage, SendNow, WithdrawMessage},
         slim::GetMessage,
     },
 };
@@ -50,9 +50,16 @@ fn queued_choice(session_id: &SessionId, message: &QueuedMessage) -> Choice {
         message_id: message.message_id.clone(),
         editor: new_id(),
     };
+    let hurry = SendNow {
+        session_id: session_id.clone(),
+        message_id: message.message_id.clone(),
+    };
     let choices = vec![
         choice("Edit", "", move |app| app.edit_queued(hold)),
         choice("Withdraw", "", move |app| app.call(&withdraw, |_, ()| ())),
+        choice("Send now", "Into the running turn, if it can", move |app| {
+            app.call(&hurry, |_, ()| ())
+        }),
     ];
     let title = excerpt(&message.text, 60);
     choice(title.clone(), state_label(message), move |app| {

@@ -1,6 +1,7 @@
 //! The rows of a chat as lines. What a terminal cannot show becomes a notice.
 
 use beckon_web::{
+    state::changes::totals_label,
     state::{
         omitted::has_more,
         record,
@@ -99,6 +100,9 @@ pub fn row(item: &Item, verbose: bool, width: usize, theme: &Theme) -> Lines {
         }
         ItemBody::Review { .. } => {
             notice("A review by another agent began here. It is in /sessions.")
+        }
+        ItemBody::Changes { totals, .. } => {
+            notice(&format!("{} · /changes", totals_label(*totals)))
         }
         ItemBody::Unknown => notice(notice_text(NoticeKind::Info, "")),
     };

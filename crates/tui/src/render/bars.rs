@@ -3,7 +3,9 @@
 use beckon_web::{
     state::{
         Link, Tone,
-        text::{agent_label, session_status, session_title, subject},
+        changes::totals_label,
+        text::{agent_label, excerpt, session_status, session_title, subject},
+        usage::{context_percent, model_label},
     },
     ws_types::{ModeKind, Rights, Session, Status},
 };
@@ -24,7 +26,14 @@ pub fn header(app: &App, width: usize, theme: &Theme) -> Line<'static> {
     let mut spans = vec![span(" Beckon ", theme.accent.patch(theme.strong))];
     if let Some(session) = app.session() {
         let place = format!("  {} · {}", agent_label(session), session.cwd);
-        spans.push(span(session_title(session), theme.strong));
+        spans.push(span(
+            &excerpt(session_title(session), width / 3),
+            theme.strong,
+        ));
+        if session.changes.files > 0 {
+            let totals = format!("  {}", totals_label(session.changes));
+            spans.push(span(&totals, theme.accent));
+        }
         spans.push(span(&place, theme.muted));
     }
     clip(spans, width)
@@ -63,6 +72,11 @@ pub fn status(app: &App, width: usize, theme: &Theme) -> Line<'static> {
         None => "/help",
     };
     parts.push(span(hint, theme.muted));
+    if let Some(usage) = app.session().map(|it| &it.usage) {
+        let context = context_percent(usage).map(|it| format!("{it}% of context"));
+        let facts = context.into_iter().chain(model_label(usage));
+        parts.extend(facts.map(|fact| span(&fact, theme.muted)));
+    }
     let mut spans = Vec::new();
     for part in parts {
         let gap = if spans.is_empty() { " " } else { " · " };
@@ -80,7 +94,7 @@ fn session_parts(session: &Session, may_steer: bool, theme: &Theme) -> Vec<Span<
     if let Some(mode) = find(&session.mode) {
         let label = format!("{} mode", mode.label);
         parts.push(match mode.kind {
-            ModeKind::Normal => span("Normal mode", theme.muted),
+            ModeKind::Normal => span(&label, theme.muted),
             ModeKind::Plan => span(&label, theme.plan),
             _ => span(&label, theme.question),
         });

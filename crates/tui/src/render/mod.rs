@@ -2,6 +2,7 @@
 
 mod activity;
 mod bars;
+mod changes;
 mod code;
 mod markdown;
 mod overlay;
@@ -54,5 +55,12 @@ pub fn draw(frame: &mut Frame, app: &mut App, theme: &Theme) {
         frame.render_widget(&editor.0, field);
     }
     frame.render_widget(bars::status(app, width, theme), bottom);
-    transcript::draw(frame, chat, app, theme);
+    match &app.diff {
+        Some(open) => {
+            app.page = chat.height.into();
+            let lines = changes::diff(open, width, app.page, theme);
+            frame.render_widget(Paragraph::new(lines), chat);
+        }
+        None => transcript::draw(frame, chat, app, theme),
+    }
 }

@@ -1,6 +1,8 @@
 //! One Claude Code session: its state, and what is reported of it.
 
 mod answer;
+mod model;
+mod openings;
 mod panel;
 mod review;
 mod steer;
@@ -15,20 +17,21 @@ use async_trait::async_trait;
 use beckon_web::ws_types::{Answer, NoticeKind, PromptContent, Trouble};
 use tokio::time::{Instant, timeout_at};
 
-use self::{answer::Answering, panel::Panel, steer::Receipts};
+use self::{answer::Answering, openings::Openings, panel::Panel, steer::Receipts};
 use super::{
     ASK, MODES,
-    hook::server::HookServer,
+    hook::{self, server::HookServer},
     launch::hooks_blocker,
     requests::Requests,
     screen::{self, Composer, View},
     sources::Sources,
     status::State,
+    status_line,
 };
 use crate::{
     Activity, Adapter, Event, Launch, Link, Message, Prepared, Reading, RequestKey, RewindPoint,
-    SendResult,
-    support::{Dialogs, Reporter, mode, modes, notice, read_only, until},
+    SendResult, Steering,
+    support::{Dialogs, Reporter, Watch, mode, modes, notice, read_only, until},
     tmux::{Pane, Screen},
 };
 
@@ -62,6 +65,11 @@ pub struct ClaudeAdapter {
     answering: Option<Answering>,
     receipts: Receipts,
     panel: Option<Panel>,
+    openings: Openings,
+    /// Whether the session was started with the hook that makes openings for messages.
+    can_hold: bool,
+    usage_file: Watch,
+    has_new_usage: bool,
     /// The setting that turns hooks off, as of the last look.
     hooks_blocker: Option<String>,
     said_hooks_off: bool,
@@ -93,7 +101,8 @@ impl ClaudeAdapter {
         let mut requests = Requests::new(home.unwrap_or_default());
         requests.sent = answer::recover_sent(&link.recovery, &sources.memo.typed);
         let recovered = link.recovery.open.iter().map(|(key, _)| key.clone());
-        Ok(Self {
+        link.events.send(Event::Models(model::choices()));
+        let mut adapter = Self {
             sources,
             requests,
             hook_server: HookServer::open(&launch.dir)?,
@@ -104,6 +113,10 @@ impl ClaudeAdapter {
             answering: None,
             receipts: Receipts::default(),
             panel: None,
+            openings: Openings::default(),
+            can_hold: hook::can_hold(&launch.dir),
+            usage_file: Watch::new(status_line::report_file(&launch.dir)),
+            has_new_usage: true,
             hooks_blocker: hooks_blocker(&launch),
             said_hooks_off: false,
             folder: launch.cwd.clone(),
@@ -116,7 +129,10 @@ impl ClaudeAdapter {
             alarm: None,
             synced: false,
             launch,
-        })
+        };
+        // An earlier server may have left its mark.
+        adapter.want_opening(Steering::NONE);
+        Ok(adapter)
     }
 
     fn hooks(&self) -> Hooks {
@@ -364,6 +380,7 @@ impl Adapter for ClaudeAdapter {
         tokio::select! {
             () = self.sources.changed() => {}
             () = self.hook_server.changed() => {}
+            () = self.usage_file.changed() => self.has_new_usage = true,
             () = until(self.alarm) => {}
         }
     }
@@ -386,7 +403,9 @@ impl Adapter for ClaudeAdapter {
             .await?;
         self.report_hooks_off();
         self.report_panel(&view, screen);
+        self.report_usage();
         self.report_activity(&view);
+        self.review_openings(&view);
         self.remember();
         Ok(reading)
     }
@@ -407,7 +426,7 @@ impl Adapter for ClaudeAdapter {
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
-        self.send_message(message).await
+        self.send_message(&message.with_files_named()).await
     }
 
     async fn interrupt(&mut self) -> Result<()> {
@@ -416,6 +435,14 @@ impl Adapter for ClaudeAdapter {
 
     async fn set_mode(&mut self, mode: &str) -> Result<()> {
         self.switch_mode(mode).await
+    }
+
+    async fn set_model(&mut self, model: Option<&str>, effort: Option<&str>) -> Result<()> {
+        self.switch_model(model, effort).await
+    }
+
+    fn await_opening(&mut self, wanted: Steering) {
+        self.want_opening(wanted);
     }
 
     async fn rewind(&mut self, to: &RewindPoint) -> Result<()> {

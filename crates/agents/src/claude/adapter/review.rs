@@ -48,6 +48,7 @@ impl ClaudeAdapter {
         }
         for event in updates.events {
             self.receipts.note_event(&event);
+            self.openings.note_event(&event);
             self.on_hook(event);
         }
         for written in updates.records {

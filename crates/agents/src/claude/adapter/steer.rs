@@ -7,10 +7,13 @@ use beckon_web::ws_types::{Key, Trouble};
 
 use super::{ClaudeAdapter, Hooks};
 use crate::{
-    Activity, Message, RewindPoint, SendResult,
+    Activity, Message, RewindPoint, SendResult, Steering,
     claude::{
         ASK,
-        chat::{Written, markup, record::Body},
+        chat::{
+            Written, markup,
+            record::{Attachment, Body},
+        },
         hook::event::{HookEvent, HookKind},
         keys::{
             bindings::{Bindings, ChatAction},
@@ -61,14 +64,26 @@ impl Receipts {
             Body::System(system) if system.prevent_continuation => {
                 self.blocked = Some(system.content.clone().unwrap_or_default());
             }
+            Body::Attachment(Attachment::QueuedCommand { prompt }) => {
+                self.accepted |= !markup::is_own_message(&prompt.text());
+            }
             _ => self.accepted |= markup::typed_text(&written.record).is_some(),
         }
     }
 }
 
 impl ClaudeAdapter {
-    /// Locks the composer if no turn is running, or says what is in the way.
-    async fn lock_idle(&mut self) -> Result<Result<LockedComposer, Trouble>> {
+    /// Locks the composer if no turn is running.
+    pub(super) async fn lock_idle(&mut self) -> Result<LockedComposer> {
+        self.lock_safely(|_| false).await?.map_err(as_error)
+    }
+
+    /// Locks the composer if no turn is running, or the turn has an opening that `will_do`. Otherwise it says what
+    /// is in the way.
+    async fn lock_safely(
+        &mut self,
+        will_do: impl Fn(Steering) -> bool + Send,
+    ) -> Result<Result<LockedComposer, Trouble>> {
         let locked = LockedComposer::lock(&self.pane, &self.launch).await?;
         self.catch_up();
         let Some(composer) = locked.filter(|_| !self.sources.status.is_out_of_view()) else {
@@ -77,7 +92,8 @@ impl ClaudeAdapter {
                 "Open the terminal, and close that with Esc.",
             )));
         };
-        if self.is_in_turn(Some(&composer.shown)) || !self.requests.open.is_empty() {
+        let is_at_work = self.is_in_turn(Some(&composer.shown)) || !self.requests.open.is_empty();
+        if is_at_work && !will_do(self.opening()) {
             let trouble = Trouble::new("Claude Code is still at work.", "Wait, or press Stop.");
             return Ok(Err(trouble));
         }
@@ -90,7 +106,8 @@ impl ClaudeAdapter {
         if let Some(trouble) = self.obstacle() {
             return Ok(SendResult::NotNow(trouble));
         }
-        let mut composer = match self.lock_idle().await? {
+        let will_do = |opening: Steering| message.steers && opening.message;
+        let mut composer = match self.lock_safely(will_do).await? {
             Ok(composer) => composer,
             Err(trouble) => return Ok(SendResult::NotNow(trouble)),
         };
@@ -98,8 +115,12 @@ impl ClaudeAdapter {
             let fix = "Bind it to a key such as meta+enter.";
             return Ok(SendResult::NotNow(Trouble::new(format!("{error}."), fix)));
         }
+        let is_steering = self.opening().message;
         let typed = composer.fill(message).await?;
         self.catch_up();
+        if is_steering && !self.opening().message {
+            bail!("The turn went on while it was being typed. It is in the terminal's composer.");
+        }
         self.receipts = Receipts::default();
         let submitted = self.submit(composer, &typed, &message.text).await;
         Ok(submitted.unwrap_or_else(|error| SendResult::Unsure(format!("{error:#}"))))
@@ -116,6 +137,7 @@ impl ClaudeAdapter {
         let has_gone = |screen: &Screen| has_left(screen, typed).then_some(());
         let left = composer.guard.wait_for(RETURN_TIMEOUT, has_gone).await;
         drop(composer);
+        self.close_opening();
         // A slash command fires no hook, and may leave no record. Some end the agent.
         let is_command = may_be_command(text);
         let has_result = |this: &Self, screen: &Screen| {
@@ -217,7 +239,8 @@ impl ClaudeAdapter {
     pub(super) async fn switch_mode(&mut self, mode: &str) -> Result<()> {
         self.hooks_blocker = hooks_blocker(&self.launch);
         if mode != ASK {
-            let mut composer = self.lock_idle().await?.map_err(as_error)?;
+            let locked = self.lock_safely(|opening| opening.mode).await?;
+            let mut composer = locked.map_err(as_error)?;
             composer.set_mode(mode).await?;
             self.mode = composer.shown.mode;
         } else if let Hooks::Off(reason) = self.hooks() {
@@ -229,7 +252,7 @@ impl ClaudeAdapter {
     }
 
     pub(super) async fn go_back(&mut self, to: &RewindPoint) -> Result<()> {
-        let composer = self.lock_idle().await?.map_err(as_error)?;
+        let composer = self.lock_idle().await?;
         rewind(composer, to).await
     }
 }

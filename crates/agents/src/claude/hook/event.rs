@@ -17,6 +17,9 @@ pub struct HookEvent {
     /// The sub-agent, if it is one's.
     pub agent_id: Option<String>,
     pub agent_type: Option<String>,
+    /// The hook waits until the server lets it go.
+    #[serde(default)]
+    pub is_held: bool,
     #[serde(flatten)]
     pub kind: HookKind,
 }
@@ -40,6 +43,7 @@ pub enum HookKind {
         tool_input: Value,
         permission_suggestions: Option<Vec<Suggestion>>,
     },
+    PostToolBatch,
     Elicitation(Form),
     ElicitationResult {
         mcp_server_name: String,

@@ -4,6 +4,7 @@ pub mod bindings;
 pub mod composer;
 pub mod dialog;
 mod form;
+pub mod model;
 pub mod rewind;
 
 use std::time::Duration;

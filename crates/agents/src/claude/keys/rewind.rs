@@ -25,12 +25,7 @@ struct Row {
 
 /// Drops a message and all after it, and leaves the files alone.
 pub async fn rewind(mut composer: LockedComposer, to: &RewindPoint) -> Result<()> {
-    let command = Message {
-        id: "".into(),
-        text: "/rewind".into(),
-        images: Vec::new(),
-    };
-    composer.fill(&command).await?;
+    composer.fill(&Message::command("/rewind")).await?;
     composer.press(ChatAction::Submit).await?;
     if let Err(error) = choose(&mut composer.guard, to).await {
         composer.guard.press(Key::Escape).await?;

@@ -7,6 +7,7 @@
 mod answers;
 mod chat;
 mod history;
+mod model;
 mod modes;
 mod prompts;
 mod requests;
@@ -38,7 +39,7 @@ use super::{
 };
 use crate::{
     Activity, Adapter, Delivery, Event, Launch, Link, Message, Prepared, Reading, RequestKey,
-    RewindPoint, SendResult,
+    RewindPoint, SendResult, Steering,
     support::{Dialogs, Reporter, may_be_command, until},
     tmux::{Pane, Screen},
 };
@@ -60,6 +61,9 @@ pub struct Memo {
     /// The threads that the terminal UI has moved on from.
     #[serde(default)]
     left: Vec<String>,
+    /// The mode whose permissions Beckon put in place of the user's own.
+    #[serde(default)]
+    preset: Option<String>,
 }
 
 impl Memo {
@@ -96,6 +100,9 @@ pub struct AppServerAdapter {
     start_trouble: Option<Trouble>,
     /// An answer that the server refused outright, which a commit has no way to say.
     refused: Option<(RequestKey, String)>,
+    has_listed_models: bool,
+    /// The last turn that refused a message.
+    unsteerable: Option<String>,
 }
 
 impl AppServerAdapter {
@@ -129,6 +136,8 @@ impl AppServerAdapter {
             has_dialog: false,
             start_trouble: None,
             refused: None,
+            has_listed_models: false,
+            unsteerable: None,
         }
     }
 
@@ -139,6 +148,27 @@ impl AppServerAdapter {
         self.chat.begin_turn(reply.turn.id);
         self.report.activity(Activity::Working);
         Ok(())
+    }
+
+    /// The running turn, unless it waits on a request: a denial could then end it before it read a message.
+    fn steerable_turn(&self) -> Option<&String> {
+        let turn = self.chat.turn_id.as_ref();
+        turn.filter(|turn| self.chat.requests.is_empty() && self.unsteerable.as_ref() != Some(turn))
+    }
+
+    async fn steer(&mut self, turn: String, input: Vec<Value>) -> SendResult {
+        let params =
+            json!({"threadId": self.chat.thread_id, "expectedTurnId": turn, "input": input});
+        match self.rpc.request("turn/steer", params).await {
+            Ok(()) => SendResult::Delivered,
+            Err(CallError::NotConnected) => SendResult::NotNow(self.link_trouble()),
+            Err(CallError::Unconfirmed(why)) => SendResult::Unsure(why),
+            // It has just ended, or is a review or a compaction.
+            Err(CallError::Refused(why)) => {
+                self.unsteerable = Some(turn);
+                SendResult::NotNow(Trouble::new(why, "The message goes when the turn is over."))
+            }
+        }
     }
 
     fn expect_terminal_step(&mut self) {
@@ -275,6 +305,11 @@ impl Adapter for AppServerAdapter {
         if let Some(activity) = self.activity() {
             self.report.activity(activity);
         }
+        self.report.can_steer(true);
+        self.report.opening(Steering {
+            mode: false,
+            message: self.steerable_turn().is_some(),
+        });
         Ok(self.reading(&view))
     }
 
@@ -295,6 +330,10 @@ impl Adapter for AppServerAdapter {
         if self.join_own_thread().await.is_err() || !self.rpc.is_responsive() {
             return Ok(SendResult::NotNow(self.link_trouble()));
         }
+        let message = &message.with_files_named();
+        if let Some(turn) = self.steerable_turn().filter(|_| message.steers) {
+            return Ok(self.steer(turn.clone(), input_of(message)).await);
+        }
         if self.activity() != Some(Activity::Idle) {
             return Ok(SendResult::NotNow(Trouble::new(
                 "Codex is busy with something that began in its terminal.",
@@ -304,13 +343,8 @@ impl Adapter for AppServerAdapter {
         if may_be_command(&message.text) && message.images.is_empty() {
             return self.commands.run(message, &mut self.report).await;
         }
-        let images = message.images.iter();
-        let mut input: Vec<_> = images
-            .map(|path| json!({"type": "localImage", "path": path}))
-            .collect();
-        input.push(text_input(&message.text));
         self.chat.sent = Some(message.text.clone());
-        match self.start_turn(input).await {
+        match self.start_turn(input_of(message)).await {
             Ok(()) => Ok(SendResult::Delivered),
             Err(CallError::NotConnected) => Ok(SendResult::NotNow(self.link_trouble())),
             Err(CallError::Refused(why)) => Ok(SendResult::Failed(why)),
@@ -337,6 +371,10 @@ impl Adapter for AppServerAdapter {
         switched
     }
 
+    async fn set_model(&mut self, model: Option<&str>, effort: Option<&str>) -> Result<()> {
+        self.switch_model(model, effort).await
+    }
+
     async fn rewind(&mut self, to: &RewindPoint) -> Result<()> {
         let thread_id = &self.chat.thread_id;
         let params = json!({"threadId": thread_id, "limit": to.back + 20});
@@ -350,6 +388,12 @@ impl Adapter for AppServerAdapter {
         let params = json!({"threadId": thread_id, "beforeTurnId": turn.id});
         Ok(self.rpc.request("thread/revert", params).await?)
     }
+}
+
+fn input_of(message: &Message) -> Vec<Value> {
+    let image = |path| json!({"type": "localImage", "path": path});
+    let images = message.images.iter().map(image);
+    images.chain([text_input(&message.text)]).collect()
 }
 
 fn text_input(text: &str) -> Value {

@@ -4,6 +4,8 @@
 //! on, and a read-only sandbox with no way to ask for more. The mark belongs to the session, but Codex keeps the
 //! sandbox with the conversation: a new one starts without it, and a resumed one brings it along. So the two are
 //! brought into line whenever a thread is joined.
+//!
+//! Default has the permissions of the user's own settings, and the other modes are Codex's presets.
 
 use anyhow::{Context, Result, ensure};
 use beckon_web::ws_types::NoticeKind;
@@ -13,12 +15,11 @@ use super::AppServerAdapter;
 use crate::{
     Event,
     codex::{
-        MODES,
+        PRESETS, all_modes,
         args::Arguments,
         ask,
         config::Config,
         messages::{CollaborationMode, Hooks, Joined, Named, Page, Permissions, Settings},
-        mode_with_policy,
         screen::Composer,
     },
     support::{modes, notice, read_only},
@@ -32,13 +33,31 @@ fn ask_permissions() -> Permissions {
     }
 }
 
+fn preset_permissions(mode: &str) -> Option<Permissions> {
+    let (_, _, policy, profile) = PRESETS.into_iter().find(|(id, ..)| *id == mode)?;
+    Some(Permissions {
+        approval_policy: policy.into(),
+        permissions: Some(profile.into()),
+        sandbox_policy: None,
+    })
+}
+
 impl AppServerAdapter {
+    /// The preset that was chosen through Beckon, while it is in force.
+    fn preset(&self) -> Option<&str> {
+        let chosen = self.memo.preset.as_deref()?;
+        let in_force = self.settings.as_ref()?.permissions();
+        (preset_permissions(chosen)? == in_force).then_some(chosen)
+    }
+
     pub(super) fn is_planning(&self) -> bool {
         self.settings.as_ref().is_some_and(Settings::is_planning)
     }
 
-    pub(super) fn launches_in_plan(&self) -> bool {
-        self.is_launching && self.launch.mode.as_deref() == Some("plan")
+    /// Whether the session is to start in a mode that only a joined thread can be put in.
+    pub(super) fn launches_in_other_mode(&self) -> bool {
+        let mode = self.launch.mode.as_deref();
+        self.is_launching && mode.is_some_and(|mode| mode != "default")
     }
 
     /// The composer's footer speaks for a thread that is not joined yet.
@@ -55,11 +74,12 @@ impl AppServerAdapter {
         } else if is_planning {
             "plan"
         } else {
-            "default"
+            self.preset().unwrap_or("default")
         };
+        let current = current.to_owned();
         let asks_always = self.settings.as_ref().is_some_and(Settings::asks_always);
-        let all = MODES.map(|(id, label)| mode_with_policy(id, label, asks_always));
-        self.report.modes(current, modes(all, "default"));
+        let all = modes(all_modes(asks_always), "default");
+        self.report.modes(&current, all);
     }
 
     pub(super) fn note_settings(&mut self, settings: Settings) {
@@ -70,6 +90,7 @@ impl AppServerAdapter {
         if !settings.is_planning() {
             self.effort_outside_plan.clone_from(&settings.effort);
         }
+        self.report_model(&settings.model, settings.effort.as_deref());
         self.settings = Some(settings);
     }
 
@@ -103,15 +124,24 @@ impl AppServerAdapter {
     }
 
     pub(super) async fn switch_mode(&mut self, mode: &str) -> Result<()> {
+        if self.preset().is_some() {
+            let configured = self.configured_permissions().await?;
+            self.set_permissions(configured).await?;
+        }
+        self.memo.preset = None;
         if mode == "ask" {
             self.enter_ask().await?;
         } else {
             self.leave_ask().await?;
         }
+        if let Some(permissions) = preset_permissions(mode) {
+            self.set_permissions(permissions).await?;
+            self.memo.preset = Some(mode.into());
+        }
         self.set_planning(mode == "plan").await
     }
 
-    fn settings(&mut self) -> Result<&mut Settings> {
+    pub(super) fn settings(&mut self) -> Result<&mut Settings> {
         let settings = self.settings.as_mut();
         settings.context("Codex has not said what its settings are")
     }

@@ -81,6 +81,7 @@ impl AppServerAdapter {
             self.read_events().await?;
             self.finish_syncing().await?;
             self.repeat_answers().await?;
+            self.report_models().await?;
         }
         self.report.memo(&self.memo);
         Ok(())
@@ -206,6 +207,8 @@ impl AppServerAdapter {
             Change::Settings { thread_settings } if is_own => {
                 self.note_settings(thread_settings.clone());
             }
+            Change::Tokens { token_usage } if is_own => self.report_context(token_usage),
+            Change::Limits { rate_limits } => self.report_limits(rate_limits),
             Change::Reverted if is_own => self.drop_reverted().await?,
             _ => {}
         }
@@ -268,7 +271,7 @@ impl AppServerAdapter {
         let is_needed = thread.status.is_active()
             || self.threads.needed.as_ref() == Some(&thread.id)
             || read_only::is_on(&self.launch.dir)
-            || self.launches_in_plan();
+            || self.launches_in_other_mode();
         if joined.is_some() || !is_needed {
             return Ok(joined);
         }
@@ -296,6 +299,9 @@ impl AppServerAdapter {
         self.commands.forget();
         self.report.send(Event::Conversation(conversation(thread)));
         self.report.send(Event::Folder(thread.cwd.clone()));
+        if let Some(model) = &thread.model {
+            self.report_model(model, thread.reasoning_effort.as_deref());
+        }
     }
 }
 

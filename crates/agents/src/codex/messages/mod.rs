@@ -4,13 +4,14 @@
 
 mod item;
 mod request;
+mod usage;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{item::*, request::*};
+pub use self::{item::*, request::*, usage::*};
 
 /// One JSON-RPC frame.
 #[derive(Debug, Deserialize)]
@@ -97,6 +98,11 @@ pub enum Change {
     Status { status: Status },
     #[serde(rename = "thread/settings/updated")]
     Settings { thread_settings: Settings },
+    #[serde(rename = "thread/tokenUsage/updated")]
+    Tokens { token_usage: TokenUsage },
+    /// It is the account's, and names no thread.
+    #[serde(rename = "account/rateLimits/updated")]
+    Limits { rate_limits: RateLimits },
     #[serde(rename = "thread/reverted")]
     Reverted,
     /// A thread's goal is sent to all its clients whenever one of them opens it.
@@ -142,6 +148,7 @@ impl Notification {
         let change = serde_json::from_value(Value::Object(fields))?;
         let thread_id = match &change {
             Change::Other => return Ok(None),
+            Change::Limits { .. } => String::new(),
             Change::ThreadStarted { thread } => thread.id.clone(),
             _ => serde_json::from_value(named)?,
         };
@@ -162,6 +169,8 @@ pub struct Thread {
     pub status: Status,
     pub path: Option<PathBuf>,
     pub cwd: PathBuf,
+    pub model: Option<String>,
+    pub reasoning_effort: Option<String>,
 }
 
 /// What a thread is doing.

@@ -293,6 +293,7 @@ impl Adapter for PaneAdapter {
     }
 
     async fn send(&mut self, message: &Message) -> Result<SendResult> {
+        let message = &message.with_files_named();
         ensure!(
             !read_only::is_on(&self.launch.dir),
             "this session was to be in Ask mode, which needs Codex's app-server"
@@ -325,7 +326,10 @@ impl Adapter for PaneAdapter {
     }
 
     async fn set_mode(&mut self, mode: &str) -> Result<()> {
-        ensure!(mode != "ask", "Ask mode needs Codex's app-server");
+        ensure!(
+            matches!(mode, "default" | "plan"),
+            "that mode needs Codex's app-server"
+        );
         read_only::set(&self.launch.dir, false)?;
         let is_planning = mode == "plan";
         keys::set_planning(&self.pane, is_planning).await?;

@@ -9,14 +9,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
-use beckon_web::ws_types::{Answer, PromptContent, Trouble};
+use beckon_web::ws_types::{Answer, PromptContent, Trouble, usage::ModelChoice};
 use serde::{Deserialize, Serialize};
 
 use self::{answer::Probe, follow::Search, send::Typing};
 use super::{
-    MODES,
+    MODELS, MODES, YOLO,
     args::RESUME,
     bindings::Bindings,
     chat_file::{ChatFile, Place},
@@ -33,8 +33,8 @@ use super::{
     tool::ToolCall,
 };
 use crate::{
-    Activity, Adapter, Launch, Link, Message, Prepared, Reading, RequestKey, Resolution,
-    RewindPoint, SendResult,
+    Activity, Adapter, Event, Launch, Link, Message, Prepared, Reading, RequestKey, Resolution,
+    RewindPoint, SendResult, UsageUpdate,
     support::{DialogOnScreen, Dialogs, Reporter, files, mode, modes, until},
     tmux::{Pane, Screen},
 };
@@ -98,6 +98,12 @@ impl GeminiAdapter {
             None if resumes => Phase::Resuming,
             None => Phase::Starting,
         };
+        let choice = |(id, label): (&str, &str)| ModelChoice {
+            id: id.into(),
+            label: label.into(),
+            efforts: Vec::new(),
+        };
+        link.events.send(Event::Models(MODELS.map(choice).into()));
         Self {
             bindings: Bindings::load(&link.launch.env),
             project: None,
@@ -199,7 +205,7 @@ impl GeminiAdapter {
         if self.is_read_only {
             return self.report.modes(ASK, vec![mode(ASK, "Ask")]);
         }
-        let yolo = (current == "yolo").then_some(("yolo", "YOLO"));
+        let yolo = (current == YOLO.0).then_some(YOLO);
         let all = MODES.into_iter().chain(yolo);
         let all = modes(all.map(|(id, label)| mode(id, label)), started_in);
         self.report.modes(current, all);
@@ -317,6 +323,24 @@ impl Adapter for GeminiAdapter {
             keyboard.set_mode(&composer, mode).await?;
         }
         self.report_mode(mode);
+        Ok(())
+    }
+
+    async fn set_model(&mut self, model: Option<&str>, effort: Option<&str>) -> Result<()> {
+        ensure!(effort.is_none(), "Gemini CLI has no setting for effort");
+        let Some(model) = model else { return Ok(()) };
+        drop(self.lock_idle_composer().await?);
+        // Without `--persist`, it is for this session alone.
+        let command = Message::command(&format!("/model set {model}"));
+        match self.send(&command).await? {
+            SendResult::Delivered => {}
+            SendResult::NotNow(trouble) => bail!("{} {}", trouble.cause, trouble.fix),
+            SendResult::Failed(why) | SendResult::Unsure(why) => bail!(why),
+        }
+        self.report.send(Event::Usage(UsageUpdate::Model {
+            name: model.into(),
+            effort: None,
+        }));
         Ok(())
     }
 

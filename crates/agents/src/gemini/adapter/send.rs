@@ -1,6 +1,10 @@
 //! Sending a message: type it, see it echoed, submit it, and find it in Gemini CLI's files.
 
-use std::{fs, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use beckon_web::ws_types::Trouble;
@@ -46,7 +50,7 @@ fn not_now(cause: &str, fix: &str) -> SendResult {
 
 impl GeminiAdapter {
     pub(super) async fn send_message(&mut self, message: &Message) -> Result<SendResult> {
-        let text = self.with_images(message)?;
+        let text = self.with_attachments(message)?;
         // A session's file is known by its messages, so two in one folder must not type the same at once.
         let Some(_claim) = Claim::take(format!("{}\0{}", self.cwd().display(), plain(&text)))
         else {
@@ -146,22 +150,33 @@ impl GeminiAdapter {
         Ok(SendResult::Delivered)
     }
 
-    /// Gemini CLI attaches no image by itself, but its file tool can read one in the project's temporary folder.
-    fn with_images(&self, message: &Message) -> Result<String> {
+    /// Gemini CLI attaches nothing by itself, but its file tool can read the project's temporary folder.
+    fn with_attachments(&self, message: &Message) -> Result<String> {
         let mut text = String::new();
         for image in &message.images {
-            let newest = self.project.as_ref().and_then(|it| it.folders.last());
-            let folder = self
-                .chat
-                .project_folder()
-                .or(newest.map(AsRef::as_ref))
-                .context("Gemini CLI has no folder for this project yet")?
-                .join("images");
-            fs::create_dir_all(&folder)?;
-            let copy = folder.join(image.file_name().unwrap_or_default());
-            fs::copy(image, &copy)?;
+            let copy = self.copy_to_project(image, "images")?;
             text += &format!("{IMAGE_PREFIX}{}\n", copy.display());
         }
-        Ok(text + &message.text)
+        let files = message.files.iter();
+        let copies = files.map(|file| self.copy_to_project(file, "attachments"));
+        let with_copies = Message {
+            files: copies.collect::<Result<_>>()?,
+            ..message.clone()
+        };
+        Ok(text + &with_copies.with_files_named().text)
+    }
+
+    fn copy_to_project(&self, file: &Path, folder: &str) -> Result<PathBuf> {
+        let newest = self.project.as_ref().and_then(|it| it.folders.last());
+        let folder = self
+            .chat
+            .project_folder()
+            .or(newest.map(AsRef::as_ref))
+            .context("Gemini CLI has no folder for this project yet")?
+            .join(folder);
+        fs::create_dir_all(&folder)?;
+        let copy = folder.join(file.file_name().unwrap_or_default());
+        fs::copy(file, &copy)?;
+        Ok(copy)
     }
 }

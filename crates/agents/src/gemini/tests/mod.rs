@@ -205,7 +205,7 @@ impl Session {
         let message = Message {
             id: "message".into(),
             text: text.into(),
-            images: Vec::new(),
+            ..Message::default()
         };
         let result = self.adapter.send(&message).await;
         self.observe().await;

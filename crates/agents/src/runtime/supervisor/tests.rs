@@ -141,7 +141,7 @@ fn message() -> Command {
     Command::Send(Message {
         id: "m1".into(),
         text: "hello".into(),
-        images: Vec::new(),
+        ..Message::default()
     })
 }
 

@@ -23,6 +23,8 @@ mod tree;
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+use beckon_web::ws_types::SessionId;
 use parking_lot::RwLock;
 
 use self::rules::is_private;
@@ -32,7 +34,7 @@ pub use self::{
     capture::Snapshot,
     diff::{Difference, diff, load_differences, save_differences},
     objects::{Digest, Objects, files_in, write_durably, write_whole},
-    tree::{Node, Tree, USUAL_FOLDER_MODE, Unsaved, edit},
+    tree::{Folders, Node, Tree, USUAL_FOLDER_MODE, Unsaved, edit},
 };
 
 /// Variables that move an agent's own folder.
@@ -89,6 +91,17 @@ impl Store {
             pruning: RwLock::default(),
             private,
         }
+    }
+
+    /// Removes a session's records.
+    pub fn forget(&self, session: &SessionId) -> Result<()> {
+        for kind in ["turns", "rollbacks"] {
+            let folder = self.folder.join(kind).join(session.as_str());
+            if folder.exists() {
+                std::fs::remove_dir_all(folder)?;
+            }
+        }
+        Ok(())
     }
 
     /// Where the caches of stamps are.

@@ -252,6 +252,12 @@ impl<'a> Folders<'a> {
         Some(tree)
     }
 
+    /// What is at this path. A folder is bare.
+    pub fn node(&self, path: &Path) -> Option<Node> {
+        let folder = self.find(path.parent()?)?;
+        folder.0.get(path.file_name()?).map(Node::bare)
+    }
+
     fn load(&self, digest: Digest) -> Option<Arc<Tree>> {
         let mut read = self.read.lock();
         if let Some(tree) = read.get(&digest) {

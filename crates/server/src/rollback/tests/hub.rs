@@ -66,7 +66,7 @@ impl Server {
             session_id: self.agent.id.clone(),
             message_id: message.into(),
             text: message.into(),
-            attachments: Vec::new(),
+            ..SendMessage::default()
         };
         self.rollback.hub.send(message).unwrap();
     }

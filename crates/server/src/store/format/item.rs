@@ -2,6 +2,7 @@
 
 use beckon_web::ws_types::{
     Decision, Item, ItemBody, ItemId, NoticeKind, SessionId, Task, TaskState, ToolCall, ToolState,
+    changes::Totals,
 };
 use serde_json::Value;
 
@@ -65,6 +66,12 @@ stored_enum! {
         "review" => Review {
             required {
                 "sessionId" => session_id: SessionId,
+            }
+        },
+        "changes" => Changes {
+            required {
+                "turn" => turn: ItemId,
+                "totals" => totals: Totals,
             }
         },
         "unknown" => Unknown,

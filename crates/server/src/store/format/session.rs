@@ -6,9 +6,12 @@ use beckon_agents::{ConversationRef, Cursor};
 use beckon_web::ws_types::{
     Capability, Exit, MessageId, Mode, ModeKind, QueueState, QueuedMessage, Session, SessionId,
     Status,
+    changes::Totals,
+    usage::{PlanLimit, Usage},
 };
 use serde_json::Value;
 
+use super::Storable;
 use crate::store::SessionRecord;
 
 stored_struct! {
@@ -47,6 +50,13 @@ stored_struct! {
             "updatedAt" => updated_at: u64,
         }
         optional {
+            "project" => project: String,
+            "spokeAt" => spoke_at: Option<u64>,
+            "unread" => unread: bool,
+            "pinned" => pinned: bool,
+            "archivedAt" => archived_at: Option<u64>,
+            "changes" => changes: Totals,
+            "usage" => usage: Usage,
             "title" => title: String,
             "lastMessage" => last_message: String,
             "lastSentence" => last_sentence: String,
@@ -69,6 +79,41 @@ stored_struct! {
     }
 }
 
+stored_struct! {
+    StoredTotals for Totals {
+        required {}
+        optional {
+            "files" => files: u64,
+            "added" => added: u64,
+            "removed" => removed: u64,
+        }
+    }
+}
+
+stored_struct! {
+    StoredUsage for Usage {
+        required {}
+        optional {
+            "model" => model: Option<String>,
+            "effort" => effort: Option<String>,
+            "contextTokens" => context_tokens: Option<u64>,
+            "contextLimit" => context_limit: Option<u64>,
+            "costCents" => cost_cents: Option<u64>,
+            "limits" => limits: Vec<PlanLimit>,
+        }
+    }
+}
+
+stored_struct! {
+    StoredPlanLimit for PlanLimit {
+        required {
+            "minutes" => minutes: u64,
+            "usedPercent" => used_percent: u64,
+            "resetsAt" => resets_at: Option<u64>,
+        }
+    }
+}
+
 stored_enum! {
     StoredStatus for Status {
         "starting" => Starting,
@@ -87,6 +132,7 @@ stored_enum! {
         "images" => Images,
         "interrupt" => Interrupt,
         "rollback" => Rollback,
+        "steer" => Steer,
         "unknown" => Unknown,
     }
 }
@@ -135,6 +181,7 @@ stored_struct! {
             "attachments" => attachments: Vec<String>,
             "note" => note: Option<String>,
             "editing" => editing: bool,
+            "now" => now: bool,
         }
         unstored {
             omitted,
@@ -148,5 +195,17 @@ stored_enum! {
         "sending" => Sending,
         "failed" => Failed,
         "unsure" => Unsure,
+    }
+}
+
+impl Default for StoredTotals {
+    fn default() -> Self {
+        Totals::default().to_stored()
+    }
+}
+
+impl Default for StoredUsage {
+    fn default() -> Self {
+        Usage::default().to_stored()
     }
 }

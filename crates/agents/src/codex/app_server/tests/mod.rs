@@ -73,7 +73,7 @@ impl Session {
         let message = Message {
             id: "m".into(),
             text: text.into(),
-            images: Vec::new(),
+            ..Message::default()
         };
         self.adapter.send(&message).await.unwrap()
     }

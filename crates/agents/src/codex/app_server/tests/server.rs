@@ -9,7 +9,7 @@ use std::{path::Path, sync::Arc};
 use futures_util::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
     net::{UnixListener, UnixStream},
     sync::{Notify, watch},
@@ -105,6 +105,12 @@ async fn serve(stream: UnixStream, mut exchanges: Vec<Exchange>, shared: &Shared
         is_frozen.wait_for(|frozen| !frozen).await.unwrap();
         let frame: Value = serde_json::from_slice(&message.into_data()).unwrap();
         let method = frame["method"].as_str();
+        // No recording has it, and it changes nothing.
+        if method == Some("model/list") {
+            let reply = json!({"id": frame["id"], "result": {"data": []}});
+            socket.send(Message::text(reply.to_string())).await.unwrap();
+            continue;
+        }
         let name = method.map_or_else(|| frame["result"].to_string(), Into::into);
         shared.heard.lock().push(name);
         for reply in respond(&mut exchanges, &frame) {
