@@ -57,7 +57,7 @@ impl Session {
             session_id: self.id.clone(),
             message_id: new_id(),
             text: text.into(),
-            attachments: Vec::new(),
+            ..SendMessage::default()
         };
         self.client.call(&message).await.unwrap();
     }

@@ -26,8 +26,13 @@ static FOLDER: LazyLock<Regex> =
 static PLAN_FILE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"/[\w./-]+/plans/[\w-]+\.md").unwrap());
 
+/// How Claude Code passes on a message that came in mid-turn.
+static STEERED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"sent a new message while you were working:\\n(.*?)\\n\\n").unwrap()
+});
+
 fn hear(body: &Value) -> Heard {
-    let mut heard = Heard::default();
+    let mut heard = Heard::of_model(&body["model"]);
     for message in list(&body["messages"]) {
         let plain = [json!({"type": "text", "text": message["content"]})];
         let blocks = if message["content"].is_string() {
@@ -53,6 +58,9 @@ fn hear(body: &Value) -> Heard {
             } else if !text.trim().is_empty() && !text.starts_with("[Image: source") {
                 heard.said(&text);
             }
+        }
+        if let Some(found) = STEERED.captures(&message.to_string()) {
+            heard.said(found[1].trim());
         }
     }
     heard

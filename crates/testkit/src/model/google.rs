@@ -13,8 +13,8 @@ use super::{
     script::{Action, Reply},
 };
 
-fn hear(body: &Value) -> Heard {
-    let mut heard = Heard::default();
+fn hear(call: &str, body: &Value) -> Heard {
+    let mut heard = Heard::of_model(&call.split(':').next().into());
     for content in list(&body["contents"]) {
         heard.step += usize::from(content["role"] == "model");
         let mut in_file = false;
@@ -130,7 +130,7 @@ pub async fn reply(
             "complexity_score": 1, "unproductive_state_analysis": "", "unproductive_state_confidence": 0});
         return Json(candidate(json!({"text": aside.to_string()}), true)).into_response();
     }
-    let heard = hear(&body);
+    let heard = hear(&call, &body);
     if heard.message().trim() == "overloaded" {
         let error = json!({"error": {"code": 500, "status": "INTERNAL", "message": "Try again."}});
         return (StatusCode::INTERNAL_SERVER_ERROR, Json(error)).into_response();

@@ -28,9 +28,18 @@ pub struct Heard {
     /// How often the model has replied since then.
     pub step: usize,
     pub images: usize,
+    /// The model that was asked.
+    pub model: String,
 }
 
 impl Heard {
+    fn of_model(model: &Value) -> Self {
+        Self {
+            model: model.as_str().unwrap_or_default().into(),
+            ..Self::default()
+        }
+    }
+
     pub fn message(&self) -> &str {
         self.messages.last().map_or("", String::as_str)
     }

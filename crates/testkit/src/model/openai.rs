@@ -9,7 +9,7 @@ use super::{
 };
 
 fn hear(body: &Value) -> Heard {
-    let (mut heard, mut in_results) = (Heard::default(), false);
+    let (mut heard, mut in_results) = (Heard::of_model(&body["model"]), false);
     for item in list(&body["input"]) {
         let is_result = item["type"]
             .as_str()

@@ -127,7 +127,7 @@ async fn a_message_waits_for_its_editor_and_a_refused_one_can_be_mended() {
     page.click(button("Edit")).await;
     page.find(css(".modal .chip")).await;
     page.record("refused-editor", PHONE).await;
-    page.click(button("Remove the image")).await;
+    page.click(button("Remove the attachment")).await;
     page.click(button("Save")).await;
     page.shows("You said: see this").await;
     page.lacks(".queued").await;

@@ -50,6 +50,7 @@ mod alias;
 mod app_states;
 mod attach;
 mod browser;
+mod changes;
 mod chat;
 mod claude;
 mod claude_features;
@@ -65,6 +66,8 @@ mod gemini_setups;
 mod headless;
 mod inbox;
 mod live_terminal;
+mod mid_turn;
+mod models;
 mod network;
 mod once;
 mod overlay;
@@ -79,6 +82,7 @@ mod rules;
 mod runs;
 mod security;
 mod service;
+mod session_list;
 mod setups;
 mod shown;
 mod signatures;
@@ -86,10 +90,11 @@ mod steering;
 mod supervisor;
 mod tui;
 mod upgrade;
+mod worktrees;
 
 use beckon_testkit::{
     Session, Terminal, World,
-    browser::{Browser, Engine, Page, Screen, Target, button},
+    browser::{Browser, Engine, Page, Screen, Target, button, css},
 };
 use beckon_web::ws_types::{Answer, InteractivePrompt, QuestionAnswer, calls::StartSession};
 
@@ -163,6 +168,8 @@ async fn page_of(world: &World, session: &Session, screen: Screen) -> Page {
 async fn page_in(engine: Engine, world: &World, session: &Session, screen: Screen) -> Page {
     let page = Browser::start_with(engine).await.pair(world, screen).await;
     page.open(&format!("s/{}", session.id)).await;
+    // Until then a prompt has a sheet of its own, and a tap as that gives way is dropped.
+    page.find(css(".chat")).await;
     page
 }
 
@@ -175,6 +182,21 @@ async fn titled(world: &World, agent: &str, title: &str) -> Session {
     let session = world.launch(&request).await;
     session.idle().await;
     session
+}
+
+/// Runs a script in the project, and gives what it prints.
+fn sh(world: &World, script: &str) -> String {
+    let output = world.command("sh").args(["-ec", script]).output().unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Makes the project a repository, with all that it holds committed.
+fn commit_all(world: &World) {
+    let script =
+        "git init -q; git config user.name Tester; git config user.email tester@example.com
+        git add -A; git commit -q --allow-empty -m first; git branch -M main";
+    sh(world, script);
 }
 
 /// Serves some routes on loopback, and gives the port.

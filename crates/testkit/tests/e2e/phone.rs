@@ -174,7 +174,7 @@ async fn the_installed_app_opens_offline_updates_itself_and_fits_above_a_keyboar
     page.eval("document.documentElement.style.setProperty('--safe-top', '47px')")
         .await;
     let misfits = "const within = document.querySelector('[role=dialog]') ?? document.querySelector('.composer');
-        return [...document.querySelectorAll('.chat > .bar button'), ...within.querySelectorAll('button, textarea, select')].filter((it) => it.offsetParent).filter((it) => {
+        return [...document.querySelectorAll('.chat:not(:has(.sheet.full)) > .bar button'), ...within.querySelectorAll('button, textarea, select')].filter((it) => it.offsetParent).filter((it) => {
             it.scrollIntoView({ block: 'nearest' });
             const box = it.getBoundingClientRect(), small = it.localName !== 'button' && parseFloat(getComputedStyle(it).fontSize) < 16;
             const covered = !it.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));

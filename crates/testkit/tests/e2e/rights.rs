@@ -11,8 +11,7 @@ use beckon_web::ws_types::{
 
 use crate::{OVERLAY, dialog_text, option};
 
-const STEERING: &str =
-    ".composer, textarea, .row-actions button, [aria-label=Terminal], [aria-label='Session menu']";
+const STEERING: &str = ".composer, textarea, .row-actions button:not(.copy), [aria-label=Changes], [aria-label=Terminal], [aria-label='Session menu']";
 
 async fn assert_cannot_steer(page: &Page) {
     assert_eq!(page.texts(STEERING).await, [""; 0]);

@@ -74,6 +74,7 @@ async fn messages(agent: &str) {
             message_id: new_id(),
             text: "look".into(),
             attachments: vec![id],
+            ..SendMessage::default()
         })
         .await;
     let heard = world.model.hears_message("look").await;

@@ -21,7 +21,7 @@ async fn answers_cancels_and_rolls_back(agent: &str) {
     let world = World::start().await;
     let session = world.session(agent).await;
     let terminal = Terminal::run(&world, &["chat", session.id.as_str()]);
-    terminal.shows("Normal mode").await;
+    terminal.shows("Manual mode").await;
     say(&terminal, "keep this").await;
     terminal.shows("You said: keep this").await;
 
@@ -82,7 +82,7 @@ async fn answers_cancels_and_rolls_back(agent: &str) {
     terminal.press("BTab");
     terminal
         .shows(if agent == "gemini" {
-            "Normal mode"
+            "Manual mode"
         } else {
             "Ask mode"
         })
@@ -184,7 +184,7 @@ async fn profiles_are_local_and_a_remote_server_needs_a_login() {
         terminal.shows(shown).await;
         say(&terminal, typed).await;
     }
-    terminal.shows("Normal mode").await;
+    terminal.shows("Manual mode").await;
     assert_eq!(
         world
             .read("../data/config.toml")
@@ -213,7 +213,7 @@ async fn profiles_are_local_and_a_remote_server_needs_a_login() {
     ]);
     world.cli(&["login", &link]).await;
     let remote = Terminal::run(&world, &["chat", session.id.as_str()]);
-    remote.shows("Normal mode").await;
+    remote.shows("Manual mode").await;
     remote.type_text("/");
     remote.shows("/rollback").await;
     assert!(

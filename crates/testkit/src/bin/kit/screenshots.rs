@@ -6,6 +6,28 @@ use beckon_testkit::{
     World,
     browser::{Browser, DESKTOP, PHONE, Screen, button, css, field},
 };
+use beckon_web::ws_types::Answer;
+
+const BEFORE: &str = r#"use std::time::Duration;
+
+const ATTEMPTS: u32 = 3;
+
+/// The wait before the next attempt.
+fn delay(attempt: u32) -> Duration {
+    Duration::from_millis(0)
+}
+"#;
+
+const AFTER: &str = r#"use std::time::Duration;
+
+const ATTEMPTS: u32 = 5;
+const LONGEST: Duration = Duration::from_secs(5);
+
+/// The wait before the next attempt.
+fn delay(attempt: u32) -> Duration {
+    Duration::from_millis(100 << attempt).min(LONGEST)
+}
+"#;
 
 pub async fn run(folder: &Path) -> anyhow::Result<()> {
     std::fs::create_dir_all(folder)?;
@@ -42,5 +64,17 @@ pub async fn run(folder: &Path) -> anyhow::Result<()> {
     page.click(button("Start review")).await;
     page.find(armed()).await;
     page.screenshot(folder.join("desktop-review.png")).await;
+    page.click(button("End this review")).await;
+
+    page.set_screen(DESKTOP).await;
+    world.write("src/retry.rs", BEFORE);
+    world.write("../retry.rs", AFTER);
+    let apply = "run: cp ../retry.rs src/retry.rs";
+    sessions[0].exchange(apply, Answer::option("allow")).await;
+    page.click(css(".changes-chip")).await;
+    page.click(css(".code-line.added").with_text("LONGEST)"))
+        .await;
+    page.press_keys("Add some jitter too").await;
+    page.screenshot(folder.join("desktop-changes.png")).await;
     Ok(())
 }

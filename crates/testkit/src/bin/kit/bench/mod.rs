@@ -1,11 +1,13 @@
 //! The benchmark. `docs/benchmark.md` says how each figure is taken.
 
+mod changes;
 mod latency;
 mod link;
 mod load;
 mod peers;
 mod rules;
 mod scale;
+mod search;
 mod snapshots;
 mod startup;
 mod streaming;
@@ -17,7 +19,7 @@ use std::{fmt::Display, fs, path::PathBuf};
 pub struct Args {
     /// The folder in which npm installed the peers
     peers: PathBuf,
-    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal, rules
+    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal, rules, changes, search
     only: Vec<String>,
 }
 
@@ -50,6 +52,12 @@ pub async fn run(Args { peers, only }: Args) -> anyhow::Result<()> {
     }
     if wanted("rules") {
         rules::run();
+    }
+    if wanted("changes") {
+        changes::run().await;
+    }
+    if wanted("search") {
+        search::run().await;
     }
     Ok(())
 }
