@@ -109,7 +109,7 @@ fn past(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -
         true => empty(
             icons::CLOCK,
             "Nothing to resume",
-            "Past conversations of all three agents are listed here.",
+            "Past conversations of your agents are listed here.",
             nothing(),
         ),
         false => group("list", all.into_iter().map(&row).collect()),

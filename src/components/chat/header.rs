@@ -68,7 +68,8 @@ fn changes_button(chat: Chat) -> AnyView {
         None => nothing(),
         Some(totals) if totals.files == 0 => icon_button(icons::CHANGES, "Changes", open),
         Some(totals) => view! {
-            <button class="icon-button totals" aria-label="Changes" title=totals_label(totals) on:click=move |_| open()>
+            <button class="icon-button totals" title=totals_label(totals) on:click=move |_| open()>
+                <span class="sr-only">"Changes "</span>
                 {line_counts(totals.added, totals.removed)}
             </button>
         }

@@ -109,9 +109,9 @@ impl MessageEditor {
     fn chips(self) -> AnyView {
         let chip = move |(place, upload): (usize, String)| {
             let remove = move || self.attachments.write().retain(|kept| *kept != upload);
-            let name = text("", format!("Image {}", place + 1));
-            let remove = icon_button(icons::CLOSE, "Remove the image", remove);
-            group("chip", vec![icon(icons::IMAGE), name, remove])
+            let name = text("", format!("Attachment {}", place + 1));
+            let remove = icon_button(icons::CLOSE, "Remove the attachment", remove);
+            group("chip", vec![name, remove])
         };
         let uploads = self.attachments.get().into_iter();
         group("chips", uploads.enumerate().map(chip).collect())

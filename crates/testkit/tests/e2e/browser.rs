@@ -229,7 +229,7 @@ async fn the_inbox_holds_every_sessions_prompts_and_outlives_the_server() {
     page.click(option("Allow")).await;
     page.shows("waits for the connection").await;
     page.type_text(field("Message"), "sent offline").await;
-    page.click(button("Send")).await;
+    page.click(button("Queue")).await;
     page.find(css(".queued").with_text("Unsent")).await;
     page.assert_accessible().await;
     world.serve(&[]).await;

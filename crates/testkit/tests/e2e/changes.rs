@@ -54,17 +54,17 @@ async fn comments_go_as_one_message(engine: Engine) {
     );
     page.type_text(field("Comment on src/retry.rs:5"), "Cap it at five seconds")
         .await;
-    page.click(css(".code-line").with_text("use std::time"))
+    page.click(css(".code-line").with_text("fn delay"))
         .await;
-    page.type_text(field("Comment on src/retry.rs:1"), "Keep this")
+    page.type_text(field("Comment on src/retry.rs:4"), "Keep this")
         .await;
 
     page.reload().await;
-    page.click(button("Changes")).await;
+    page.click(css(".totals")).await;
     page.click(button("Send 2 comments")).await;
     let heard = world.model.hears_message("Cap it").await;
     let places = [
-        "src/retry.rs:1\n> use std::time::Duration;\nKeep this",
+        "src/retry.rs:4\n> fn delay(attempt: u32) -> Duration {\nKeep this",
         "src/retry.rs:5\n",
     ];
     assert!(
@@ -85,7 +85,7 @@ async fn a_file_is_reverted_and_the_rest_is_committed_and_pushed() {
     let page = page_of(&world, &session, PHONE).await;
     page.shows("4 files").await;
     page.record("chip", PHONE).await;
-    page.click(button("Changes")).await;
+    page.click(css(".totals")).await;
     page.shows("By “run: sh ../work.sh”").await;
     page.click(css(".changed-file > header > button").with_text("numbers.txt"))
         .await;

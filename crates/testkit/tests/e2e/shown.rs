@@ -100,7 +100,7 @@ async fn what_a_revoked_device_queued_is_dropped_when_it_pairs_again() {
     page.shows("Offline").await;
     page.click(option("Allow")).await;
     page.type_text(field("Message"), "sent offline").await;
-    page.click(button("Send")).await;
+    page.click(button("Queue")).await;
     page.find(css(".queued").with_text("Unsent")).await;
     page.goto("about:blank").await;
 
