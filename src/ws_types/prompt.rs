@@ -77,7 +77,7 @@ pub struct PromptContent {
     #[serde(default, skip_serializing_if = "is_default")]
     pub clipped: bool,
     /// The action was read from a screen, where a wrapped line looks like two and the folder is not
-    /// shown. No rule allows it.
+    /// shown, or the agent may not have told all of it. No rule allows it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_screen: bool,
     /// The whole change that an edit would make, as a unified diff.

@@ -1,8 +1,8 @@
 //! What each adapter provides.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use beckon_web::ws_types::{
     Capability, Conversation, Mode, PromptContent, SessionId, SlashCommand,
@@ -10,26 +10,49 @@ use beckon_web::ws_types::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Adapter, ConversationRef, Cursor, Entry, Link, tmux::Screen};
+use crate::{
+    Adapter, ConversationRef, Cursor, Entry, Link,
+    acp::Definition,
+    headless::{Job, Worker},
+    tmux::Screen,
+};
 
 /// Set in every agent's environment, to the session's id.
 pub const SESSION_VARIABLE: &str = "BECKON_SESSION";
 
 pub type Env = BTreeMap<String, String>;
 
-/// One vendor's CLI. The methods that are not `async` may block on files.
+/// One vendor's CLI. The methods that are not `async` may block on files. The defaults suit an agent with no terminal
+/// UI and no files that Beckon knows.
 #[async_trait]
 pub trait Agent: Send + Sync {
     fn about(&self) -> About;
 
+    /// How it is started, if it is an ACP agent.
+    fn definition(&self) -> Option<&Definition> {
+        None
+    }
+
     /// What the CLI does with these arguments in a terminal.
-    fn invocation(&self, args: &[String]) -> Invocation;
+    fn invocation(&self, _args: &[String]) -> Invocation {
+        Invocation::Direct
+    }
 
     /// Writes what the agent needs into the session's folder, and says what to run.
     async fn prepare(&self, launch: &Launch) -> Result<Plan>;
 
-    /// Takes charge of a running agent, newly started or left by an earlier server.
-    async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>>;
+    /// Completes the main process, once the sidecar is ready. `said` is what followed a [`Ready::Prints`].
+    async fn join_sidecar(&self, _launch: &Launch, main: Process, _said: &str) -> Result<Process> {
+        Ok(main)
+    }
+
+    /// Takes charge of a running terminal UI, newly started or left by an earlier server.
+    async fn attach(&self, _link: Link) -> Result<Box<dyn Adapter>> {
+        bail!("{} has no terminal UI", self.about().label)
+    }
+
+    /// What to run for a headless task.
+    async fn worker(&self, job: &Job) -> Result<Worker>;
 
     /// Whether a process is a daemon of the vendor's that other sessions use too. Ending a session spares it.
     fn is_shared(&self, _argv: &[String]) -> bool {
@@ -40,13 +63,19 @@ pub trait Agent: Send + Sync {
     async fn release(&self, _launch: &Launch, _memo: Option<&Value>) {}
 
     /// Whether keys would go to the composer, and not to a dialog.
-    fn shows_composer(&self, screen: &Screen) -> bool;
+    fn shows_composer(&self, _screen: &Screen) -> bool {
+        false
+    }
 
     /// The prompt that a plain capture of the pane shows, if any.
-    fn detect(&self, screen: &str) -> Option<PromptContent>;
+    fn detect(&self, _screen: &str) -> Option<PromptContent> {
+        None
+    }
 
     /// Past conversations in the agent's own files. Only the ends of each file are read.
-    fn conversations(&self, env: &Env) -> Vec<Conversation>;
+    fn conversations(&self, _env: &Env) -> Vec<Conversation> {
+        Vec::new()
+    }
 
     /// Whether a process that Beckon did not start has this conversation open. Resuming it as well
     /// would fork it.
@@ -60,11 +89,20 @@ pub trait Agent: Send + Sync {
         launch.args.clone()
     }
 
+    /// Whether a session that had reached this mode can be resumed in it.
+    fn can_resume_in(&self, mode: &str) -> bool {
+        self.about().launch_modes.iter().any(|it| it.id == mode)
+    }
+
     /// The page of rows just above a cursor.
-    fn history(&self, conversation: &ConversationRef, cursor: &Cursor) -> Result<HistoryPage>;
+    fn history(&self, _conversation: &ConversationRef, _cursor: &Cursor) -> Result<HistoryPage> {
+        Ok(HistoryPage::default())
+    }
 
     /// The built-in commands, and the user's and the project's own.
-    fn slash_commands(&self, env: &Env, cwd: &std::path::Path) -> Vec<SlashCommand>;
+    fn slash_commands(&self, _env: &Env, _cwd: &std::path::Path) -> Vec<SlashCommand> {
+        Vec::new()
+    }
 
     /// What `doctor` should warn of, given the installed program. Each names its fix.
     async fn diagnose(&self, _program: &std::path::Path, _env: &Env) -> Vec<String> {
@@ -83,20 +121,50 @@ pub enum Invocation {
 
 #[derive(Clone, Debug)]
 pub struct About {
-    /// Both the name in `beckon new NAME` and the program's name.
-    pub name: &'static str,
-    pub label: &'static str,
-    pub npm_package: &'static str,
-    pub tested_version: &'static str,
+    /// The name in `beckon new NAME`.
+    pub name: String,
+    pub label: String,
+    /// A name on the `PATH`, or a path.
+    pub program: String,
+    pub package: Option<Package>,
+    pub interface: Interface,
     /// The modes that it can start in. The first asks before acting.
     pub launch_modes: Vec<Mode>,
     /// Names that its model option takes. It may take others too.
     pub models: Vec<&'static str>,
+    /// What it can do beyond what every agent with its interface can.
     pub capabilities: Vec<Capability>,
     /// Whether its commands can be made to use Beckon's proxy.
     pub can_hold_network: bool,
     /// The names of the files and folders that hold its settings, in a project or the home folder.
     pub settings_names: &'static [&'static str],
+}
+
+impl About {
+    /// All that a new session of it can do.
+    pub fn session_capabilities(&self) -> Vec<Capability> {
+        let mut all = vec![Capability::Chat];
+        all.extend((self.interface == Interface::Terminal).then_some(Capability::Terminal));
+        all.push(Capability::Interrupt);
+        all.extend(&self.capabilities);
+        all
+    }
+}
+
+/// The npm package that has an agent.
+#[derive(Clone, Copy, Debug)]
+pub struct Package {
+    pub name: &'static str,
+    pub tested_version: &'static str,
+}
+
+/// What a session of an agent runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interface {
+    /// The agent's own terminal UI, which an [`Adapter`] follows.
+    Terminal,
+    /// A process that speaks the Agent Client Protocol.
+    Acp,
 }
 
 /// How one session was started. It is kept in the session's folder while the agent lives.
@@ -124,9 +192,23 @@ pub struct Launch {
     /// A proxy URL, with credentials, for the agent's commands but not for its model traffic.
     pub proxy: Option<String>,
     pub size: (u16, u16),
+    /// How the agent is started, if it is an ACP agent. The user's settings may change while it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<Definition>,
+    /// The session already has the rows of the conversation that it resumes.
+    #[serde(default)]
+    pub has_rows: bool,
 }
 
 impl Launch {
+    /// The agent that it starts.
+    pub fn agent(&self) -> Result<Arc<dyn Agent>> {
+        match &self.definition {
+            Some(definition) => Ok(Arc::new(definition.clone())),
+            None => crate::find(&self.agent),
+        }
+    }
+
     /// The program, and each flag that has a value.
     pub fn command_line(&self, flags: &[(&str, Option<&str>)]) -> Vec<String> {
         let flags = flags
@@ -139,9 +221,9 @@ impl Launch {
 }
 
 /// The processes of one session. They run in the session's `cwd` and outlive the server.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
-    /// The terminal UI.
+    /// The terminal UI, or the holder of an ACP agent.
     pub main: Process,
     /// A helper with no terminal of its own, started first and ended with the session.
     pub sidecar: Option<Sidecar>,
@@ -155,13 +237,21 @@ pub struct Process {
     pub env: Env,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sidecar {
     pub process: Process,
-    /// The main process starts once this path exists.
-    pub ready: PathBuf,
-    /// Runs in place of the main process if the sidecar exits, or is not ready in time.
-    pub fallback: Process,
+    pub ready: Ready,
+    /// Runs in place of the main process if the sidecar exits, or is not ready in time. Without it, the start fails.
+    pub fallback: Option<Process>,
+}
+
+/// When a sidecar is ready, and the main process may start.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ready {
+    /// This path exists.
+    Makes(PathBuf),
+    /// It has printed a line that begins so.
+    Prints(&'static str),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

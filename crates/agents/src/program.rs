@@ -21,15 +21,21 @@ pub fn find(
     cwd: &Path,
     skipped: &[PathBuf],
 ) -> Result<PathBuf> {
-    which::which_in_all(about.name, path, cwd)
+    which::which_in_all(&about.program, path, cwd)
         .into_iter()
         .flatten()
-        .find(|program| !skipped.contains(program) && !leads_to_beckon(program, about.name))
+        .find(|program| !skipped.contains(program) && !leads_to_beckon(program, &about.name))
         .with_context(|| {
-            format!(
-                "{} is not on PATH: install {} with `npm install -g {}`",
-                about.name, about.label, about.npm_package
-            )
+            let About { program, label, .. } = about;
+            match about.package {
+                Some(package) => format!(
+                    "{program} is not on PATH: install {label} with `npm install -g {}`",
+                    package.name
+                ),
+                None => {
+                    format!("{program} is not on PATH: install it, or correct {label}'s command")
+                }
+            }
         })
 }
 

@@ -6,8 +6,8 @@
 use std::path::PathBuf;
 
 use beckon_web::ws_types::{
-    Answer, Capability, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode, Outcome,
-    PromptContent, ScreenMirror, SlashCommand, Trouble,
+    Answer, Capability, Conversation, Exit, ItemBody, ItemId, Key, MessageId, Millis, Mode,
+    Outcome, PromptContent, ScreenMirror, SlashCommand, Trouble,
     usage::{ModelChoice, PlanLimit},
 };
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,8 @@ pub enum Event {
     Models(Vec<ModelChoice>),
     /// The agent's own list of its slash commands.
     Commands(Vec<SlashCommand>),
+    /// The agent's past conversations, where it lists them only while it runs.
+    Conversations(Vec<Conversation>),
     /// The folder that the agent now works in.
     Folder(PathBuf),
     /// The one reply to [`Command::Send`].
@@ -118,6 +120,16 @@ pub enum Event {
     /// The adapter's own notes, such as how far it has read. The last one comes back after a restart.
     Memo(Value),
     Exited(Exit),
+}
+
+impl Event {
+    /// The reply to a command that carries this ticket.
+    pub fn done(ticket: Ticket, result: anyhow::Result<()>) -> Self {
+        Self::Done {
+            ticket,
+            result: result.map_err(|error| format!("{error:#}")),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -193,6 +205,13 @@ pub enum UsageUpdate {
     },
     CostCents(u64),
     Limits(Vec<PlanLimit>),
+}
+
+impl UsageUpdate {
+    /// A cost in US dollars.
+    pub fn from_dollars(dollars: f64) -> Self {
+        Self::CostCents((dollars * 100.0).round() as u64)
+    }
 }
 
 /// A message of the user's.

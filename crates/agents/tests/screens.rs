@@ -5,13 +5,16 @@
 
 use std::{fs, path::Path};
 
-use beckon_agents::{AGENTS, Agent, support::files};
+use beckon_agents::{Agent, claude::Claude, codex::Codex, gemini::Gemini, support::files};
 use beckon_web::ws_types::{Effect, PromptContent};
 use proptest::{
     prelude::*,
     sample::{Index, select},
     test_runner::{Config, RngSeed},
 };
+
+/// The agents whose screens Beckon reads.
+const AGENTS: &[&dyn Agent] = &[&Claude, &Codex, &Gemini];
 
 fn fixtures(agent: &dyn Agent) -> Vec<(String, String)> {
     let mut files = files::below(
@@ -77,7 +80,7 @@ fn captured_screens() {
 #[test]
 fn a_file_that_quotes_a_command_dialog_is_still_an_edit() {
     let (gemini, edit) = (
-        beckon_agents::find("gemini").unwrap(),
+        &Gemini,
         include_str!("screens/gemini/permission-edit.120.txt"),
     );
     let title = |screen: &str| gemini.detect(screen).unwrap().title;

@@ -56,7 +56,7 @@ fn exec(about: &About, args: &[OsString]) -> Result<Infallible> {
     let path = env::var_os("PATH");
     let program = program::find(about, path.as_deref(), Path::new("."), &looping(&entered))?;
     let mut command = process::Command::new(&program);
-    command.arg0(about.name).args(args);
+    command.arg0(&about.program).args(args);
     if program::may_be_wrapper(&program) {
         entered.push(program.clone());
         command.env(WRAPPERS_VARIABLE, env::join_paths(entered)?);

@@ -30,6 +30,7 @@ impl Cli {
             Some("claude") => Command::Claude,
             Some("codex") => Command::Codex,
             Some("gemini") => Command::Gemini,
+            Some("opencode") => Command::Opencode,
             _ => return Self::parse(),
         };
         let args = words.collect();
@@ -60,6 +61,9 @@ pub enum Command {
     /// Run Gemini CLI as `gemini ARGS` would, with its prompts in Beckon
     #[command(disable_help_flag = true)]
     Gemini(AgentArgs),
+    /// Run OpenCode as `opencode ARGS` would, with its prompts in Beckon
+    #[command(disable_help_flag = true)]
+    Opencode(AgentArgs),
     /// Show a session's terminal here
     Attach {
         /// The start of its id, or its title [default: the session in this folder]
@@ -185,6 +189,12 @@ pub enum Command {
         #[arg(long)]
         lead: bool,
     },
+    #[command(hide = true)]
+    Hold {
+        dir: PathBuf,
+        #[arg(last = true)]
+        argv: Vec<String>,
+    },
 }
 
 impl Command {
@@ -201,7 +211,8 @@ impl Command {
             | Status(_)
             | Doctor(_)
             | Completions { .. } => false,
-            Run(_) | Mcp(_) | Hook { .. } | StatusLine { .. } | ReadOnlyHook | Exec { .. } => false,
+            Run(_) | Mcp(_) => false,
+            Hook { .. } | StatusLine { .. } | ReadOnlyHook | Exec { .. } | Hold { .. } => false,
             _ => true,
         }
     }
@@ -359,7 +370,7 @@ pub struct AnswerArgs {
 
 #[derive(Args)]
 pub struct Run {
-    #[arg(value_parser = ["claude"])]
+    /// claude, codex, gemini, opencode, copilot, qwen, or one in config.toml
     pub agent: String,
     /// The task, or - to read it from stdin
     pub task: String,
@@ -388,6 +399,9 @@ pub struct Mcp {
     /// If the client cannot elicit, send requests to Beckon's inbox and do not deny them
     #[arg(long)]
     pub inbox: bool,
+    /// The agent for a task that names none
+    #[arg(long, default_value = beckon_agents::headless::DEFAULT_AGENT)]
+    pub agent: String,
     #[command(flatten)]
     pub worker: WorkerArgs,
 }

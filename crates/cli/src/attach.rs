@@ -19,7 +19,7 @@ use beckon_web::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::{output, server, sessions};
+use crate::{chat, output, server, sessions};
 
 /// How long the server gets to record the end of a session.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -47,9 +47,8 @@ fn named<'a>(sessions: &'a [Session], word: &str) -> Result<&'a Session> {
 /// The running session of a folder, or of the nearest one above it that has any.
 fn of_folder<'a>(sessions: &'a [Session], folder: &Path) -> Result<&'a Session> {
     let working_in = |folder: &Path| {
-        let is_here = |it: &&Session| {
-            is_running(it) && it.can(Capability::Terminal) && folder == Path::new(&it.cwd)
-        };
+        let is_here =
+            |it: &&Session| is_running(it) && can_be_shown(it) && folder == Path::new(&it.cwd);
         Vec::from_iter(sessions.iter().filter(is_here))
     };
     let found = folder
@@ -59,6 +58,11 @@ fn of_folder<'a>(sessions: &'a [Session], folder: &Path) -> Result<&'a Session> 
     only(found.context(
         "no session is running in this folder: name one, or start one with `beckon new`",
     )?)
+}
+
+/// An agent with no terminal UI is shown in the terminal client.
+fn can_be_shown(session: &Session) -> bool {
+    session.can(Capability::Terminal) || session.can(Capability::Chat)
 }
 
 fn is_running(session: &Session) -> bool {
@@ -88,10 +92,7 @@ pub async fn attach(home: &Path, word: Option<&str>) -> Result<ExitCode> {
         None => of_folder(&sessions, &std::env::current_dir()?)?,
     };
     let id = &session.session_id;
-    ensure!(
-        session.can(Capability::Terminal),
-        "the session {id} has no terminal"
-    );
+    ensure!(can_be_shown(session), "the session {id} has no terminal");
     ensure!(
         session.status != Status::Ended,
         "the session {id} has ended\n{}",
@@ -106,6 +107,11 @@ pub async fn show(home: &Path, id: &SessionId, socket: Option<TerminalSocket>) -
         io::stdin().is_terminal(),
         "there is no terminal to attach to"
     );
+    let launch = Runtime::new(home).launch_of(id);
+    if launch.is_ok_and(|it| it.definition.is_some()) {
+        chat::open(home, Some(id.to_string()), true).await?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let (status, unseen) = match attach::show(home, id, socket).await? {
         Outcome::Detached => {
             // The terminal may have closed.

@@ -62,6 +62,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Claude(it)) => alias::session_or_exec("claude", it.args)?,
         Some(Command::Codex(it)) => alias::session_or_exec("codex", it.args)?,
         Some(Command::Gemini(it)) => alias::session_or_exec("gemini", it.args)?,
+        Some(Command::Opencode(it)) => alias::session_or_exec("opencode", it.args)?,
         Some(command) => command,
         None if io::stdin().is_terminal() && io::stdout().is_terminal() => Command::Chat {
             id: None,
@@ -82,6 +83,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::ReadOnlyHook => beckon_agents::codex::ask::run_hook().map(|()| ExitCode::SUCCESS),
         Command::Exec { file, lead: false } => match beckon_agents::runtime::exec(&file)? {},
         Command::Exec { file, lead: true } => match beckon_agents::runtime::lead(&file)? {},
+        Command::Hold { dir, argv } => beckon_agents::acp::holder::run(&dir, &argv),
         command => {
             let runtime = tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(2)
@@ -151,6 +153,8 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         Command::Claude(_)
         | Command::Codex(_)
         | Command::Gemini(_)
+        | Command::Opencode(_)
+        | Command::Hold { .. }
         | Command::Hook { .. }
         | Command::StatusLine { .. }
         | Command::ReadOnlyHook

@@ -6,14 +6,16 @@ use std::{
     borrow::Cow,
     collections::HashMap,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
-use beckon_agents::{claude::headless::Ending, support::form};
+use anyhow::{Context, Result, bail, ensure};
+use beckon_agents::{Agent, support::form};
 use beckon_client::new_id;
-use beckon_server::broker::mcp;
+use beckon_server::{broker::mcp, config::Config};
 use beckon_web::ws_types::{InteractivePrompt, PromptResponse};
+use beckon_worker::{Ending, Progress};
 use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -27,11 +29,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    args::Mcp,
-    server,
-    worker::{Progress, Worker},
-};
+use crate::{args::Mcp, server, worker};
 
 const CANNOT_ELICIT: &str = "Denied: the session that delegated this task cannot show permission requests, because its MCP \
     client has no elicitation. Start `beckon mcp` with --inbox to answer them in Beckon.";
@@ -80,10 +78,15 @@ impl ServerHandler for Delegator {
     ) -> Result<ListToolsResult, ErrorData> {
         let task = json!({"type": "string", "description": "The whole task. The worker sees nothing else."});
         let cwd = json!({"type": "string", "description": "The folder to work in. The default is this one."});
+        let about = format!(
+            "Which agent does it, such as claude, codex, gemini, opencode or copilot. The default is {}.",
+            self.args.agent
+        );
+        let agent = json!({"type": "string", "description": about});
         Ok(ListToolsResult::with_all_items(vec![mcp(json!({
             "name": "delegate",
-            "description": "Hands a task to a headless Claude Code worker and returns its result. The user approves what it does.",
-            "inputSchema": {"type": "object", "properties": {"task": task, "cwd": cwd}, "required": ["task"]},
+            "description": "Hands a task to a headless coding agent and returns its result. The user approves what it does.",
+            "inputSchema": {"type": "object", "properties": {"task": task, "cwd": cwd, "agent": agent}, "required": ["task"]},
         }))]))
     }
 
@@ -125,6 +128,21 @@ impl ServerHandler for Delegator {
 }
 
 impl Delegator {
+    /// Naming another agent must not shed the limits that the user has set for workers.
+    fn agent(&self, named: Option<&str>) -> Result<Arc<dyn Agent>> {
+        let usual = &self.args.agent;
+        let name = named.unwrap_or(usual);
+        ensure!(
+            name == usual || self.args.worker.args.is_empty(),
+            "this server was started with arguments for {usual}, so it delegates to no other agent"
+        );
+        let agent = Config::agent_in(&self.home, name)?;
+        match worker::may_act_unasked(&*agent) {
+            Some(why) => bail!(why),
+            None => Ok(agent),
+        }
+    }
+
     async fn delegate(
         &self,
         arguments: &Value,
@@ -139,8 +157,10 @@ impl Delegator {
             .supported_elicitation_modes()
             .contains(&ElicitationMode::Form);
         let refusal = (!elicits && !self.args.inbox).then(|| CANNOT_ELICIT.to_owned());
-        let mut worker = Worker::start(
+        let agent = self.agent(arguments["agent"].as_str())?;
+        let mut worker = worker::start(
             &self.home,
+            &*agent,
             task.into(),
             cwd.as_ref(),
             &self.args.worker,

@@ -37,7 +37,7 @@ impl Host for Local {
 
     /// The rest of the file stays as the user wrote it, comments too.
     fn save_profile(&self, profile: &Profile) -> Result<()> {
-        beckon_agents::find(&profile.agent)?;
+        Config::agent_in(&self.0, &profile.agent)?;
         Config::load(&self.0)?;
         let path = self.0.join(FILE_NAME);
         let mut file: DocumentMut = fs::read_to_string(&path).unwrap_or_default().parse()?;

@@ -7,14 +7,18 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use beckon_agents::attach::{TERMINAL_VARIABLE, TerminalSocket};
+use beckon_agents::{
+    Interface,
+    attach::{TERMINAL_VARIABLE, TerminalSocket},
+};
+use beckon_server::config::Config;
 use beckon_web::ws_types::calls::StartSession;
 
 use crate::{args::New, attach, output, server};
 
 /// Unless it is detached, this returns or exits when the terminal stops showing the session.
 pub async fn new(home: &Path, args: New) -> Result<ExitCode> {
-    beckon_agents::find(&args.agent)?;
+    let interface = Config::agent_in(home, &args.agent)?.about().interface;
     ensure!(
         args.detach || io::stdin().is_terminal(),
         "there is no terminal to attach to: use `beckon new {} --detach`",
@@ -23,7 +27,7 @@ pub async fn new(home: &Path, args: New) -> Result<ExitCode> {
     let client = server::started(home).await?;
     let mut env = beckon_server::system::own_env();
     let mut socket = None;
-    if !args.detach && io::stdout().is_terminal() {
+    if !args.detach && interface == Interface::Terminal && io::stdout().is_terminal() {
         let path = socket.insert(TerminalSocket::open(home)?).path();
         env.insert(TERMINAL_VARIABLE.into(), path.display().to_string());
     }

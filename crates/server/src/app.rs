@@ -126,7 +126,7 @@ impl App {
                 db: db.clone(),
             },
             spent: Spent::new(db.clone()),
-            broker: Broker::new(hub.clone(), proxy.clone(), ports.clone()),
+            broker: Broker::new(hub.clone(), config.clone(), proxy.clone(), ports.clone()),
             changes: ChangeService::start(&hub, &db, &rollback),
             archive: Archive {
                 hub: hub.clone(),

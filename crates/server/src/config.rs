@@ -1,5 +1,7 @@
 //! The optional `config.toml`. Every setting has a default, and an unknown key is an error.
 
+mod agents;
+
 use std::{
     collections::BTreeMap,
     io::ErrorKind,
@@ -42,6 +44,8 @@ pub struct Config {
     pub notifications: Notifications,
     /// As they were at start-up. [`Config::profile`] has them as they are now.
     pub profiles: BTreeMap<String, Profile>,
+    /// As they were at start-up. [`Config::agents`] has them as they are now.
+    agents: BTreeMap<agents::Name, agents::Entry>,
     #[serde(skip)]
     home: PathBuf,
 }
@@ -63,6 +67,7 @@ impl Default for Config {
             log_level: LogLevel::default(),
             notifications: Notifications::default(),
             profiles: BTreeMap::new(),
+            agents: BTreeMap::new(),
             home: PathBuf::new(),
         }
     }

@@ -18,7 +18,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use beckon_agents::{AGENTS, Env, Launch};
+use beckon_agents::{Env, Launch};
 use beckon_web::ws_types::{Conversation, SessionId};
 
 pub(crate) use upkeep::{import_running, start};
@@ -139,9 +139,9 @@ impl Launches {
     /// that a session was started with.
     pub fn list_conversations(&self, usual: &Env) -> Vec<Conversation> {
         let mut all = Vec::new();
-        for agent in AGENTS {
+        for agent in beckon_agents::built_in() {
             let mut seen = HashSet::new();
-            for env in self.locations(agent.about().name, usual) {
+            for env in self.locations(&agent.about().name, usual) {
                 let listed = agent.conversations(&env).into_iter();
                 all.extend(listed.filter(|it| seen.insert(it.conversation_id.clone())));
             }
@@ -160,7 +160,7 @@ impl Launches {
             let Ok(Some(launch)) = self.load(&session) else {
                 continue;
             };
-            let Ok(agent) = beckon_agents::find(&launch.agent) else {
+            let Ok(agent) = launch.agent() else {
                 continue;
             };
             let listed = listings

@@ -8,12 +8,12 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use beckon_agents::{
-    AGENTS, Launch, SESSION_VARIABLE,
+    Launch, SESSION_VARIABLE,
     runtime::Runtime,
     support::{Watch, files, proxy_env},
     tmux::DEFAULT_SIZE,
 };
-use beckon_web::ws_types::{Capability, Session, SessionId, Status};
+use beckon_web::ws_types::{Session, SessionId, Status};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::timeout;
 
@@ -109,19 +109,13 @@ async fn adopt_one(home: &Path, db: &Db, id: &SessionId, process: &Process) -> R
             launch
         }
     };
-    let about = beckon_agents::find(&launch.agent)?.about();
-    let mut capabilities = vec![
-        Capability::Chat,
-        Capability::Terminal,
-        Capability::Interrupt,
-    ];
-    capabilities.extend(about.capabilities);
+    let about = launch.agent()?.about();
     let session = Session {
         session_id: id.clone(),
         agent: launch.agent,
-        agent_label: about.label.into(),
+        agent_label: about.label.clone(),
         cwd: launch.cwd.display().to_string(),
-        capabilities,
+        capabilities: about.session_capabilities(),
         holds_network: launch.proxy.is_some(),
         status: Status::Starting,
         created_at: now(),
@@ -143,9 +137,13 @@ fn launch_from(
 ) -> Result<Launch> {
     // An interpreter and its flags may come before the program.
     let words = process.argv.iter().map(Path::new);
+    let agents = beckon_agents::built_in();
     let (agent, program) = words
-        .flat_map(|word| AGENTS.iter().map(move |agent| (agent.about().name, word)))
-        .find(|(agent, word)| word.file_stem().is_some_and(|stem| stem == *agent))
+        .flat_map(|word| agents.iter().map(move |agent| (agent, word)))
+        .find(|(agent, word)| {
+            word.file_stem()
+                .is_some_and(|stem| *stem == *agent.about().program)
+        })
         .context("it is not known which agent it is")?;
     let dir = runtime.session_dir(id);
     let mut env = process.env.clone();
@@ -154,7 +152,9 @@ fn launch_from(
     env.retain(|name, value| name != SESSION_VARIABLE && !Path::new(value).starts_with(&dir));
     Ok(Launch {
         session_id: id.clone(),
-        agent: agent.into(),
+        agent: agent.about().name,
+        definition: agent.definition().cloned(),
+        has_rows: true,
         program: program.to_owned(),
         beckon: beckon.to_owned(),
         dir,

@@ -19,7 +19,7 @@ pub use session::Session;
 pub use shell::Shell;
 pub use tab::Tab;
 pub use terminal::Terminal;
-pub use world::{AGENTS, World, kit_binary, new_tmux};
+pub use world::{AGENTS, PROTOCOL_AGENTS, World, kit_binary, new_tmux};
 
 /// Long enough for a machine that is busy with other work.
 pub const WAIT_TIMEOUT: Duration = Duration::from_secs(60);

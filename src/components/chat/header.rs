@@ -63,8 +63,7 @@ pub fn header(chat: Chat) -> AnyView {
 fn changes_button(chat: Chat) -> AnyView {
     let totals = Memo::new(move |_| chat.session.get().map(|it| it.changes));
     let open = move || chat.pane.set(Some(Pane::Changes(ChangeScope::Session)));
-    live(move || {
-        match totals.get() {
+    live(move || match totals.get() {
         None => nothing(),
         Some(totals) if totals.files == 0 => icon_button(icons::CHANGES, "Changes", open),
         Some(totals) => view! {
@@ -74,6 +73,5 @@ fn changes_button(chat: Chat) -> AnyView {
             </button>
         }
         .into_any(),
-    }
     })
 }

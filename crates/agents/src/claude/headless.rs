@@ -1,17 +1,11 @@
 //! `claude -p`: how to start it against an approval broker, and how to read it.
 
-use std::{
-    collections::VecDeque,
-    fs::File,
-    os::unix::fs::OpenOptionsExt,
-    path::Path,
-    process::{Command, Stdio},
-};
+use std::{collections::VecDeque, fs::File, os::unix::fs::OpenOptionsExt, path::Path};
 
 use anyhow::{Context, Result};
 use beckon_web::{
     state::text::subject,
-    ws_types::{Answer, Effect, ItemBody, ItemId, PromptContent, PromptOption, SessionId},
+    ws_types::{Answer, Effect, ItemBody, ItemId, PromptContent, PromptOption},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -25,8 +19,9 @@ use super::{
     tools::Call,
 };
 use crate::{
-    Entry, Event, SESSION_VARIABLE,
-    support::{enclosing, proxy_env},
+    Entry, Event,
+    headless::{Dialogue, Ending, Job, Outbox, Worker},
+    support::proxy_env,
 };
 
 /// Without it, Claude Code gives up on the broker after 60 or 300 seconds. It is the most that a JavaScript timer takes.
@@ -83,16 +78,10 @@ impl Approval {
     }
 }
 
-/// The worker, which reads its task on stdin. Its configuration is written into `dir`, which must be private.
-pub fn command(
-    program: &Path,
-    dir: &Path,
-    session: &SessionId,
-    broker: &str,
-    proxy: Option<&str>,
-    args: &[String],
-) -> Result<Command> {
-    let config = dir.join("mcp.json");
+/// The worker, which reads its task on stdin, and asks by calling the broker's tool.
+pub fn worker(job: &Job) -> Result<Worker> {
+    let broker = &job.approval_url;
+    let config = job.dir.join("mcp.json");
     let server = json!({"type": "http", "url": broker, "timeout": TOOL_TIMEOUT_MS});
     let mut file = File::options()
         .write(true)
@@ -100,7 +89,7 @@ pub fn command(
         .mode(0o600)
         .open(&config)?;
     serde_json::to_writer(&mut file, &json!({"mcpServers": {"beckon_broker": server}}))?;
-    let mut command = Command::new(program);
+    let mut command = job.command();
     command
         .args([
             "-p",
@@ -113,38 +102,46 @@ pub fn command(
         .arg(config);
     command
         .args(["--permission-prompt-tool", "mcp__beckon_broker__approve"])
-        .args(args);
-    enclosing::remove_from(&mut command);
+        .args(&job.args);
     proxy_env::exempt(&mut command, broker);
-    command
-        .env(SESSION_VARIABLE, session.as_str())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped());
-    if let Some(proxy) = proxy {
-        command.env(
-            "CLAUDE_ENV_FILE",
-            proxy_env::script(dir, proxy, std::env::var("CLAUDE_ENV_FILE").ok().as_ref())?,
-        );
+    if let Some(proxy) = &job.proxy {
+        let script = proxy_env::script(&job.dir, proxy, job.env.get("CLAUDE_ENV_FILE"))?;
+        command.env("CLAUDE_ENV_FILE", script);
     }
-    Ok(command)
+    let output = Output {
+        task: job.task.clone(),
+        ..Output::default()
+    };
+    Ok(Worker {
+        command,
+        dialogue: Box::new(output),
+    })
 }
 
-/// How a worker's turn ended.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ending {
-    pub text: String,
-    pub failed: bool,
-    /// One line for each call that was denied.
-    pub denied: Vec<String>,
+impl Dialogue for Output {
+    fn begin(&mut self, outbox: &mut Outbox) {
+        outbox.input = std::mem::take(&mut self.task);
+        outbox.closes_input = true;
+    }
+
+    fn read(&mut self, line: &str, outbox: &mut Outbox) {
+        let line = serde_json::from_str(line).unwrap_or_default();
+        outbox.events = self.events(&line);
+    }
+
+    fn ending_at_exit(&mut self) -> Option<Ending> {
+        self.ending.take()
+    }
 }
 
 /// Reads the worker's output, record by record.
 #[derive(Default)]
-pub struct Output {
+struct Output {
+    task: String,
     rows: Rows,
     /// Rows that have streamed and are not stored yet, oldest first.
     live: VecDeque<ItemId>,
-    pub ending: Option<Ending>,
+    ending: Option<Ending>,
 }
 
 /// A line of the worker's output.
@@ -194,7 +191,7 @@ struct Denial {
 
 impl Output {
     /// The events that a line of the output makes.
-    pub fn read(&mut self, line: &Value) -> Vec<Event> {
+    fn events(&mut self, line: &Value) -> Vec<Event> {
         match Printed::deserialize(line) {
             Ok(Printed::StreamEvent {
                 uuid,

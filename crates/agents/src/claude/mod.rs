@@ -27,7 +27,7 @@ mod args;
 mod chat;
 mod daemon;
 mod evidence;
-pub mod headless;
+pub(crate) mod headless;
 pub mod hook;
 mod keys;
 mod launch;
@@ -52,7 +52,9 @@ use serde_json::Value;
 
 use self::{adapter::ClaudeAdapter, args::Args, chat::history};
 use crate::{
-    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Launch, Link, Plan,
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Interface, Launch, Link,
+    Package, Plan,
+    headless::{Job, Worker},
     support::{files, mode},
 };
 
@@ -114,10 +116,14 @@ fn label_of(mode: &str) -> &str {
 impl Agent for Claude {
     fn about(&self) -> About {
         About {
-            name: "claude",
-            label: "Claude Code",
-            npm_package: "@anthropic-ai/claude-code",
-            tested_version: "2.1.358",
+            name: "claude".into(),
+            label: "Claude Code".into(),
+            program: "claude".into(),
+            package: Some(Package {
+                name: "@anthropic-ai/claude-code",
+                tested_version: "2.1.358",
+            }),
+            interface: Interface::Terminal,
             launch_modes: MODES
                 .into_iter()
                 .chain([(ASK, "Ask")])
@@ -141,6 +147,10 @@ impl Agent for Claude {
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
         launch::plan(launch)
+    }
+
+    async fn worker(&self, job: &Job) -> Result<Worker> {
+        headless::worker(job)
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {

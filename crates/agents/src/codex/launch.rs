@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{SOCKET, args::Arguments, ask, config::Config, home, rollout};
-use crate::{Env, Launch, Plan, Process, Sidecar, support::read_only};
+use crate::{Env, Launch, Plan, Process, Ready, Sidecar, support::read_only};
 
 /// Without this, the server sends the name of its first client with every request to the model, and that is Beckon.
 const ORIGINATOR: (&str, &str) = ("CODEX_INTERNAL_ORIGINATOR_OVERRIDE", "codex-tui");
@@ -111,8 +111,8 @@ fn with_server(launch: &Launch, hook: Vec<String>) -> Plan {
         main: process(launch, arguments.for_terminal(&address)),
         sidecar: Some(Sidecar {
             process: server,
-            ready: socket,
-            fallback: standalone(launch),
+            ready: Ready::Makes(socket),
+            fallback: Some(standalone(launch)),
         }),
     }
 }

@@ -48,8 +48,9 @@ use serde_json::{Value, json};
 
 use self::{app_server::AppServerAdapter, pane::PaneAdapter};
 use crate::{
-    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Invocation, Launch, Link,
-    Plan,
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Interface, Invocation,
+    Launch, Link, Package, Plan,
+    headless::{Job, Worker},
     support::{files, mode},
 };
 
@@ -87,10 +88,14 @@ pub struct Codex;
 impl Agent for Codex {
     fn about(&self) -> About {
         About {
-            name: "codex",
-            label: "Codex",
-            npm_package: "@openai/codex",
-            tested_version: "0.177.3",
+            name: "codex".into(),
+            label: "Codex".into(),
+            program: "codex".into(),
+            package: Some(Package {
+                name: "@openai/codex",
+                tested_version: "0.177.3",
+            }),
+            interface: Interface::Terminal,
             launch_modes: all_modes(false),
             models: Vec::new(),
             capabilities: vec![Capability::Images, Capability::Rollback],
@@ -109,6 +114,10 @@ impl Agent for Codex {
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
         launch::plan(launch).await
+    }
+
+    async fn worker(&self, job: &Job) -> Result<Worker> {
+        app_server::worker::new(job)
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {

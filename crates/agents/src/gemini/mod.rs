@@ -49,8 +49,9 @@ use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand
 
 use self::screen::View;
 use crate::{
-    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Invocation, Launch, Link,
-    Plan,
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Interface, Invocation,
+    Launch, Link, Package, Plan, acp,
+    headless::{Job, Worker},
     support::{files, mode},
 };
 
@@ -90,10 +91,14 @@ pub struct Gemini;
 impl Agent for Gemini {
     fn about(&self) -> About {
         About {
-            name: "gemini",
-            label: "Gemini CLI",
-            npm_package: "@google/gemini-cli",
-            tested_version: "0.72.0",
+            name: "gemini".into(),
+            label: "Gemini CLI".into(),
+            program: "gemini".into(),
+            package: Some(Package {
+                name: "@google/gemini-cli",
+                tested_version: "0.72.0",
+            }),
+            interface: Interface::Terminal,
             launch_modes: MODES
                 .into_iter()
                 .chain([(launch::ASK, "Ask"), YOLO])
@@ -116,6 +121,18 @@ impl Agent for Gemini {
 
     async fn prepare(&self, launch: &Launch) -> Result<Plan> {
         launch::plan(launch)
+    }
+
+    async fn worker(&self, job: &Job) -> Result<Worker> {
+        let definition = acp::Definition {
+            name: "gemini".into(),
+            label: "Gemini CLI".into(),
+            program: "gemini".into(),
+            args: vec!["--acp".into()],
+            env: Env::new(),
+            asking_modes: vec!["default".into(), "plan".into()],
+        };
+        acp::worker::new(&definition, job)
     }
 
     async fn attach(&self, link: Link) -> Result<Box<dyn Adapter>> {

@@ -3,6 +3,7 @@
 mod render;
 mod targets;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -53,7 +54,7 @@ pub struct Settled {
 pub struct LiveTerminal {
     viewer: Viewer,
     /// `None` for a shell, which has no dialogs.
-    agent: Option<&'static dyn Agent>,
+    agent: Option<Arc<dyn Agent>>,
     /// For hiding its secrets.
     env: Env,
     state: Mutex<State>,
@@ -93,7 +94,7 @@ impl State {
 const TEXT: &str = "text";
 
 impl LiveTerminal {
-    pub(crate) fn new(viewer: Viewer, agent: Option<&'static dyn Agent>, env: Env) -> Self {
+    pub(crate) fn new(viewer: Viewer, agent: Option<Arc<dyn Agent>>, env: Env) -> Self {
         let state = State {
             targets: Targets::new(rand::random()),
             screen: TerminalScreen {
@@ -193,7 +194,7 @@ impl LiveTerminal {
         let (screen, styled) = loop {
             let (screen, styled) = self.viewer.capture().await?;
             let mut targets = state.targets.clone();
-            if let Some(agent) = self.agent {
+            if let Some(agent) = &self.agent {
                 targets.see(Sight {
                     shows_composer: agent.shows_composer(&screen),
                     prompt: agent.detect(&screen.text),

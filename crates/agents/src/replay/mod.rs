@@ -56,6 +56,8 @@ impl Replay {
             resume: None,
             proxy: None,
             size: DEFAULT_SIZE,
+            definition: None,
+            has_rows: false,
         };
         Self {
             launch,

@@ -7,6 +7,7 @@ mod exec;
 mod journal;
 mod mirror;
 mod processes;
+mod sidecar;
 mod supervisor;
 mod terminal_driver;
 mod tmux_host;
@@ -19,6 +20,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use beckon_web::ws_types::SessionId;
 use tokio::sync::mpsc;
 use tracing::Instrument;
@@ -26,13 +28,12 @@ use tracing::Instrument;
 use self::{
     journal::Journal,
     supervisor::{Ending, Host},
-    terminal_driver::TerminalDriver,
     tmux_host::TmuxHost,
 };
 use crate::{
-    Command, Events, Launch, Process, Recovery, Sidecar,
-    support::{Watch, files, lock_within},
-    tmux::{Pane, Tmux},
+    Command, Commands, Driver, Events, Launch, Process, Recovery, acp,
+    support::{files, lock_within},
+    tmux::Tmux,
 };
 
 pub use exec::{exec, lead};
@@ -42,7 +43,6 @@ pub(crate) const SMALLEST_SIZE: (u16, u16) = (80, 30);
 
 const LAUNCH_FILE: &str = "launch.json";
 const HOLD_TIMEOUT: Duration = Duration::from_secs(2);
-const SIDECAR_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// The private tmux server of one data folder, and the sessions in it.
 #[derive(Clone)]
@@ -68,12 +68,13 @@ impl Runtime {
         let tmux = Tmux::find(&self.home)?;
         let started = async {
             write_launch(launch)?;
-            let plan = crate::find(&launch.agent)?.prepare(launch).await?;
-            let main = match &plan.sidecar {
-                Some(sidecar) if !start_sidecar(&tmux, launch, sidecar).await? => &sidecar.fallback,
-                _ => &plan.main,
+            let agent = launch.agent()?;
+            let plan = agent.prepare(launch).await?;
+            let main = match plan.sidecar {
+                Some(sidecar) => sidecar::start(&tmux, &*agent, launch, sidecar, plan.main).await?,
+                None => plan.main,
             };
-            spawn(&tmux, launch.session_id.as_str(), launch, main).await
+            spawn(&tmux, launch.session_id.as_str(), launch, &main).await
         };
         let started = started.await;
         if started.is_err() {
@@ -86,7 +87,7 @@ impl Runtime {
     /// Makes a running session's folder again, after it was deleted.
     pub async fn restore(&self, launch: &Launch) -> Result<()> {
         write_launch(launch)?;
-        crate::find(&launch.agent)?.prepare(launch).await?;
+        launch.agent()?.prepare(launch).await?;
         Ok(())
     }
 
@@ -99,7 +100,10 @@ impl Runtime {
         commands: mpsc::UnboundedReceiver<Command>,
         events: Events,
     ) {
-        let driver = TerminalDriver::new(self, &id);
+        let driver = SessionDriver {
+            runtime: self,
+            id: &id,
+        };
         let host = TmuxHost::new(self, &id);
         let journal = Journal::new(id.clone(), recovery, tokio::time::Instant::now());
         supervisor::supervise(&driver, &host, journal, commands, events)
@@ -143,6 +147,28 @@ impl Runtime {
     }
 }
 
+/// Drives a session in the way that its launch calls for.
+struct SessionDriver<'a> {
+    runtime: &'a Runtime,
+    id: &'a SessionId,
+}
+
+#[async_trait]
+impl Driver for SessionDriver<'_> {
+    async fn run(
+        &self,
+        recovery: Recovery,
+        commands: &mut dyn Commands,
+        events: Events,
+    ) -> Result<()> {
+        let launch = self.runtime.launch_of(self.id)?;
+        match &launch.definition {
+            Some(definition) => acp::run(definition, &launch, recovery, commands, events).await,
+            None => terminal_driver::run(self.runtime, launch, recovery, commands, events).await,
+        }
+    }
+}
+
 fn write_launch(launch: &Launch) -> Result<()> {
     fs::create_dir_all(&launch.dir)?;
     let file = launch.dir.join(LAUNCH_FILE);
@@ -166,29 +192,4 @@ async fn spawn(tmux: &Tmux, name: &str, launch: &Launch, process: &Process) -> R
         &[launch.beckon.as_os_str(), "exec".as_ref(), file.as_os_str()],
     )
     .await
-}
-
-/// Returns whether it became ready.
-async fn start_sidecar(tmux: &Tmux, launch: &Launch, sidecar: &Sidecar) -> Result<bool> {
-    let name = sidecar_name(&launch.session_id);
-    let mut watch = Watch::new(&sidecar.ready);
-    spawn(tmux, &name, launch, &sidecar.process).await?;
-    let ready = async {
-        while !sidecar.ready.exists() {
-            watch.changed().await;
-        }
-    };
-    let gives_up = async {
-        Pane::open(tmux, &name)
-            .await?
-            .wait_for(SIDECAR_TIMEOUT, |_| None::<()>)
-            .await
-    };
-    tokio::select! {
-        () = ready => Ok(true),
-        _ = gives_up => {
-            tmux.kill(&name).await;
-            Ok(false)
-        }
-    }
 }

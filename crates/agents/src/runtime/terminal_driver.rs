@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
-use beckon_web::ws_types::{Answer, Key, PromptContent, SessionId, Trouble};
+use beckon_web::ws_types::{Answer, Key, PromptContent, Trouble};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Runtime, SMALLEST_SIZE, mirror::Mirror};
 use crate::{
-    Adapter, Command, Commands, Delivery, Driver, Env, Event, Events, Link, Reading, Recovery,
-    RequestKey, SendResult, Ticket,
+    Adapter, Command, Commands, Delivery, Env, Event, Events, Launch, Link, Reading, Recovery,
+    RequestKey, SendResult,
     support::until,
     tmux::{Pane, Screen, Tmux},
 };
@@ -28,51 +27,35 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a mirrored screen is given to change after a key.
 const KEY_EFFECT_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub struct TerminalDriver {
-    runtime: Runtime,
-    id: SessionId,
-}
-
-impl TerminalDriver {
-    pub fn new(runtime: &Runtime, id: &SessionId) -> Self {
-        Self {
-            runtime: runtime.clone(),
-            id: id.clone(),
-        }
-    }
-}
-
-#[async_trait]
-impl Driver for TerminalDriver {
-    async fn run(
-        &self,
-        recovery: Recovery,
-        commands: &mut dyn Commands,
-        events: Events,
-    ) -> Result<()> {
-        let launch = self.runtime.launch_of(&self.id)?;
-        let agent = crate::find(&launch.agent)?;
-        let tmux = Tmux::find(&self.runtime.home)?;
-        let pane = Pane::open(&tmux, self.id.as_str()).await?;
-        let env = launch.env.clone();
-        let link = Link {
-            launch,
-            pane: pane.clone(),
-            events: events.clone(),
-            recovery,
-        };
-        let mut session = TerminalSession {
-            adapter: agent.attach(link).await?,
-            pane,
-            events,
-            env,
-            mirror: Mirror::default(),
-            trouble: None,
-        };
-        let result = session.run(commands).await;
-        session.adapter.finish().await;
-        result
-    }
+/// Drives a session until the pane or the commands end.
+pub async fn run(
+    runtime: &Runtime,
+    launch: Launch,
+    recovery: Recovery,
+    commands: &mut dyn Commands,
+    events: Events,
+) -> Result<()> {
+    let agent = launch.agent()?;
+    let tmux = Tmux::find(&runtime.home)?;
+    let pane = Pane::open(&tmux, launch.session_id.as_str()).await?;
+    let env = launch.env.clone();
+    let link = Link {
+        launch,
+        pane: pane.clone(),
+        events: events.clone(),
+        recovery,
+    };
+    let mut session = TerminalSession {
+        adapter: agent.attach(link).await?,
+        pane,
+        events,
+        env,
+        mirror: Mirror::default(),
+        trouble: None,
+    };
+    let result = session.run(commands).await;
+    session.adapter.finish().await;
+    result
 }
 
 struct TerminalSession {
@@ -186,26 +169,28 @@ impl TerminalSession {
                     result: result.unwrap_or_else(|error| SendResult::Failed(format!("{error:#}"))),
                 }
             }
-            Command::Interrupt(ticket) => done(ticket, self.adapter.interrupt().await),
-            Command::SetMode { ticket, mode } => done(ticket, self.adapter.set_mode(&mode).await),
+            Command::Interrupt(ticket) => Event::done(ticket, self.adapter.interrupt().await),
+            Command::SetMode { ticket, mode } => {
+                Event::done(ticket, self.adapter.set_mode(&mode).await)
+            }
             Command::SetModel {
                 ticket,
                 model,
                 effort,
             } => {
                 let change = self.adapter.set_model(model.as_deref(), effort.as_deref());
-                done(ticket, change.await)
+                Event::done(ticket, change.await)
             }
             Command::Await(wanted) => {
                 self.adapter.await_opening(wanted);
                 return Ok(());
             }
-            Command::Rewind { ticket, to } => done(ticket, self.adapter.rewind(&to).await),
+            Command::Rewind { ticket, to } => Event::done(ticket, self.adapter.rewind(&to).await),
             Command::ScreenKey {
                 ticket,
                 revision,
                 key,
-            } => done(ticket, self.press(revision, key).await),
+            } => Event::done(ticket, self.press(revision, key).await),
             // The supervisor keeps this one to itself.
             Command::End => return Ok(()),
         };
@@ -247,12 +232,5 @@ impl TerminalSession {
         let changed = |screen: &Screen| (screen.text != before).then_some(());
         guard.wait_for(KEY_EFFECT_TIMEOUT, changed).await?;
         Ok(())
-    }
-}
-
-fn done(ticket: Ticket, result: Result<()>) -> Event {
-    Event::Done {
-        ticket,
-        result: result.map_err(|error| format!("{error:#}")),
     }
 }

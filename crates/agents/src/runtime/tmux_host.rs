@@ -85,7 +85,8 @@ impl Host for TmuxHost {
 
     async fn end(&self, ending: Ending) -> Exit {
         let launch = self.runtime.launch_of(&self.id).ok();
-        let agent = launch.as_ref().and_then(|it| crate::find(&it.agent).ok());
+        let agent = launch.as_ref().and_then(|it| it.agent().ok());
+        let for_claim = agent.clone();
         let last_state = self.with_tmux(async |tmux| {
             let remains = tmux.remains(self.id.as_str()).await;
             (remains, self.pane_processes(&tmux).await)
@@ -99,10 +100,13 @@ impl Host for TmuxHost {
                 Ending::Exited => Reach::Started,
                 Ending::Ordered { .. } => Reach::Everything,
             },
-            is_shared: Box::new(move |argv| agent.is_some_and(|agent| agent.is_shared(argv))),
+            is_shared: Box::new(move |argv| {
+                for_claim.as_ref().is_some_and(|it| it.is_shared(argv))
+            }),
         };
         let release = async {
-            if let (Ending::Ordered { memo }, Some(agent), Some(launch)) = (&ending, agent, &launch)
+            if let (Ending::Ordered { memo }, Some(agent), Some(launch)) =
+                (&ending, &agent, &launch)
             {
                 agent.release(launch, memo.as_ref()).await;
             }

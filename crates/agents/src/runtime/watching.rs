@@ -22,7 +22,7 @@ impl Runtime {
     pub async fn watch_agent(&self, id: &SessionId) -> Result<LiveTerminal> {
         let launch = self.launch_of(id)?;
         let viewer = Viewer::beside_driver(&Tmux::find(&self.home)?, id.as_str()).await?;
-        let agent = crate::find(&launch.agent)?;
+        let agent = launch.agent()?;
         Ok(LiveTerminal::new(viewer, Some(agent), launch.env))
     }
 

@@ -5,6 +5,7 @@ mod diff;
 pub mod enclosing;
 pub mod files;
 pub mod form;
+pub mod http;
 mod lines;
 mod lock;
 pub mod prompts;

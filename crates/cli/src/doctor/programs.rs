@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Stdio};
 
-use beckon_agents::{AGENTS, Agent};
+use beckon_agents::{Agent, Interface, Package};
 use beckon_server::system::{find_program, own_env};
 use tokio::{process::Command, time::timeout};
 
@@ -17,12 +17,14 @@ const OLDEST_TMUX: [u32; 2] = [3, 2];
 pub(super) async fn check() -> Vec<Finding> {
     let mut findings = vec![tmux().await];
     let mut has_agent = false;
-    for agent in AGENTS {
-        match find_program(&agent.about(), &own_env(), Path::new(".")) {
+    for agent in beckon_agents::built_in() {
+        let about = agent.about();
+        match find_program(&about, &own_env(), Path::new(".")) {
             Ok(program) => {
                 has_agent = true;
-                findings.extend(installed_agent(*agent, &program).await);
+                findings.extend(installed_agent(&*agent, &program).await);
             }
+            Err(_) if about.interface == Interface::Acp => {}
             Err(error) => findings.push(Warning(error.to_string())),
         }
     }
@@ -63,8 +65,14 @@ async fn tmux() -> Finding {
 async fn installed_agent(agent: &dyn Agent, program: &Path) -> Vec<Finding> {
     let about = agent.about();
     let label = about.label;
-    let tested = about.tested_version;
-    let fix = format!("`npm install -g {}@{tested}`", about.npm_package);
+    let Some(Package {
+        name: package,
+        tested_version: tested,
+    }) = about.package
+    else {
+        return Vec::new();
+    };
+    let fix = format!("`npm install -g {package}@{tested}`");
     let mut findings = vec![match version(program, "--version").await {
         Some(version) if version == tested => Fine(format!("{label} {version}")),
         Some(version) => Warning(format!(

@@ -6,7 +6,6 @@ use std::{
     sync::LazyLock,
 };
 
-use beckon_agents::AGENTS;
 use beckon_web::state::text::excerpt;
 
 use super::{
@@ -234,7 +233,8 @@ fn is_secret(path: &Path) -> bool {
 /// Whether a path is among git's settings or an agent's, through which later commands can be run unasked.
 pub fn is_setting(location: &Location, place: &Place) -> bool {
     static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        let of_agents = AGENTS.iter().flat_map(|it| it.about().settings_names);
+        let agents = beckon_agents::built_in().into_iter();
+        let of_agents = agents.flat_map(|it| it.about().settings_names);
         of_agents.chain(GIT_SETTINGS).copied().collect()
     });
     let mut paths = location.real.iter().chain([&location.written]);

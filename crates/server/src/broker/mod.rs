@@ -1,44 +1,35 @@
 //! Approvals for headless workers.
 //!
 //! A worker is the child of `beckon run` or `beckon mcp`, which holds a socket to `/run` for as long as the run lasts.
-//! The run's grant is a URL at which the worker can ask, and it ends with that socket.
+//! The run's grant ends with that socket. A worker asks under it, through the socket or at a URL of its own.
 
+mod grant;
 mod run;
 mod tool;
-mod wire;
 
 use std::{collections::HashMap, net::Ipv4Addr, sync::Arc};
 
 use anyhow::{Context, Result};
 use beckon_web::ws_types::SessionId;
 use parking_lot::Mutex;
-use tokio::{
-    net::TcpListener,
-    sync::{OnceCell, mpsc},
-};
-use tokio_util::sync::CancellationToken;
+use tokio::{net::TcpListener, sync::OnceCell};
 
+use self::grant::Grant;
 use crate::{
+    config::Config,
     hub::Hub,
     proxy::{OwnPorts, Proxy},
 };
 
 pub use crate::proxy::proxy_settings;
+pub use beckon_agents::headless::wire::*;
 pub use tool::mcp;
-pub use wire::*;
-
-#[derive(Clone)]
-struct Grant {
-    session: SessionId,
-    start: Arc<Start>,
-    runner: mpsc::UnboundedSender<ToRunner>,
-    revoked: CancellationToken,
-}
 
 /// It listens only once a run needs it.
 #[derive(Clone)]
 pub struct Broker {
     hub: Hub,
+    config: Arc<Config>,
     proxy: Proxy,
     ports: OwnPorts,
     port: Arc<OnceCell<u16>>,
@@ -48,9 +39,10 @@ pub struct Broker {
 
 impl Broker {
     /// A broker with no runs.
-    pub(crate) fn new(hub: Hub, proxy: Proxy, ports: OwnPorts) -> Self {
+    pub(crate) fn new(hub: Hub, config: Arc<Config>, proxy: Proxy, ports: OwnPorts) -> Self {
         Self {
             hub,
+            config,
             proxy,
             ports,
             port: Arc::default(),

@@ -3,17 +3,18 @@
 //! The runner sends its task and is sent a grant. Rows then come in and prompts go out, until the
 //! worker exits, someone ends the session, or the runner goes.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Result, bail};
 use axum::extract::ws::{Message, WebSocket};
-use beckon_agents::{Activity, Entry, Event};
-use beckon_web::ws_types::{Actor, Exit, ItemBody, Session, SessionId};
+use beckon_agents::{Activity, Entry, Event, RequestKey, headless::DEFAULT_AGENT};
+use beckon_web::ws_types::{Actor, Exit, ItemBody, PromptContent, Session, SessionId};
 use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Broker, FromRunner, Grant, Start, ToRunner};
 use crate::{
-    hub::{Adopted, new_session_id},
+    hub::{Adopted, Hub, new_session_id},
     proxy::RunSettings,
     system::resolve_folder,
 };
@@ -41,11 +42,13 @@ async fn send(socket: &mut WebSocket, message: &ToRunner) {
 
 async fn run(broker: &Broker, mut start: Start, socket: &mut WebSocket) -> Result<()> {
     start.cwd = resolve_folder(&start.cwd)?.display().to_string();
+    let name = start.agent.as_deref().unwrap_or(DEFAULT_AGENT);
+    let about = broker.config.agent(name)?.about();
     let id = new_session_id();
     let mut adopted = broker.hub.adopt(Session {
         session_id: id.clone(),
-        agent: "claude".into(),
-        agent_label: "Claude Code (headless)".into(),
+        agent: about.name,
+        agent_label: format!("{} (headless)", about.label),
         cwd: start.cwd.clone(),
         holds_network: start.hold_network,
         ..Session::default()
@@ -57,7 +60,9 @@ async fn run(broker: &Broker, mut start: Start, socket: &mut WebSocket) -> Resul
     adopted.events.send(Event::Item(Entry::new("task", task)));
     adopted.events.send(Event::Activity(Activity::Working));
 
-    let outcome = follow(broker, &id, start, &mut adopted, socket).await;
+    // Dropping one withdraws its prompt.
+    let mut requests = HashMap::new();
+    let outcome = follow(broker, &id, start, &mut adopted, &mut requests, socket).await;
     let _ = std::fs::remove_dir_all(broker.hub.runtime().session_dir(&id));
     let exit = match &outcome {
         Ok(exit) => exit.clone(),
@@ -69,6 +74,7 @@ async fn run(broker: &Broker, mut start: Start, socket: &mut WebSocket) -> Resul
     // Before the grant goes, or its open prompts would seem to be withdrawn by the agent.
     adopted.events.send(Event::Exited(exit));
     broker.revoke(&id);
+    drop(requests);
     let denied_requests = broker.proxy.remove_run(&id);
     outcome?;
     send(socket, &ToRunner::Over { denied_requests }).await;
@@ -80,6 +86,7 @@ async fn follow(
     id: &SessionId,
     start: Start,
     adopted: &mut Adopted,
+    requests: &mut HashMap<RequestKey, AbortOnDropHandle<()>>,
     socket: &mut WebSocket,
 ) -> Result<Exit> {
     let mut proxy = None;
@@ -100,7 +107,7 @@ async fn follow(
     };
     let granted = ToRunner::Granted {
         session: id.clone(),
-        url: broker.grant(grant).await?,
+        url: broker.grant(grant.clone()).await?,
         proxy,
     };
     send(socket, &granted).await;
@@ -128,6 +135,7 @@ async fn follow(
                 | Event::Append { .. }
                 | Event::Rename { .. }
                 | Event::Modes { .. }
+                | Event::Usage(_)
                 | Event::Activity(_)) => adopted.events.send(row),
                 _ => {}
             },
@@ -135,8 +143,20 @@ async fn follow(
                 let by = Actor::device("the delegating session");
                 broker.hub.answer(response, by, None).await?;
             }
+            Some(FromRunner::Ask { key, content }) => {
+                requests.retain(|_, request| !request.is_finished());
+                let request = decide(broker.hub.clone(), grant.clone(), key.clone(), *content);
+                requests.insert(key, AbortOnDropHandle::new(tokio::spawn(request)));
+            }
+            Some(FromRunner::Withdraw(key)) => drop(requests.remove(&key)),
             Some(_) => {}
             None => bail!("The run was cut short when the command that started it stopped."),
         }
     }
+}
+
+async fn decide(hub: Hub, grant: Grant, key: RequestKey, content: PromptContent) {
+    let answer = grant.ask(&hub, content).await;
+    // A runner that has gone is noticed by `receive`.
+    let _ = grant.runner.send(ToRunner::Decided { key, answer });
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::request::Parts;
-use beckon_agents::claude::headless::{self, Approval};
-use beckon_web::ws_types::{ActorKind, InteractivePrompt};
+use beckon_agents::headless::approval_tool::{self, Approval};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -18,11 +17,7 @@ use rmcp::{
 };
 use serde_json::{Value, json};
 
-use super::{Broker, Grant, ToRunner};
-
-const OVER: &str = "This run is over, or was never granted, so nothing can be allowed.";
-/// How many of a run's requests may wait at once.
-const MAX_WAITING: usize = 64;
+use super::{Broker, Grant, grant::OVER};
 
 pub struct Approver(Broker);
 
@@ -41,43 +36,10 @@ pub fn mcp<T: serde::de::DeserializeOwned>(value: Value) -> T {
 impl Approver {
     /// The tool's answer, or the reason for a denial.
     async fn decide(&self, grant: &Grant, arguments: &Value) -> Result<Value, String> {
-        grant.start.refusal.clone().map_or(Ok(()), Err)?;
-        if self
-            .0
-            .hub
-            .prompts()
-            .iter()
-            .filter(|prompt| prompt.session_id == grant.session)
-            .count()
-            >= MAX_WAITING
-        {
-            return Err(format!("{MAX_WAITING} requests are already waiting."));
-        }
         let approval = Approval::new(arguments, grant.start.cwd.as_ref())
             .map_err(|error| error.to_string())?;
-        let mut held = self
-            .0
-            .hub
-            .hold(
-                &grant.session,
-                approval.content.clone(),
-                grant.start.timeout,
-            )
-            .map_err(|_| OVER)?;
-        let prompt = InteractivePrompt {
-            request_id: held.request_id.clone(),
-            content: held.content.clone(),
-            ..Default::default()
-        };
-        let _ = grant.runner.send(ToRunner::Asked(Box::new(prompt)));
-        let answer = held.answer().await;
-        let _ = grant.runner.send(ToRunner::Closed(held.request_id.clone()));
-        match answer.ok_or(OVER)? {
-            (_, by) if by.kind == ActorKind::Timer => {
-                Err("Nobody answered in time, so this was denied.".into())
-            }
-            (answer, _) => Ok(approval.reply(&answer)),
-        }
+        let answer = grant.ask(&self.0.hub, approval.content.clone()).await?;
+        Ok(approval.reply(&answer))
     }
 }
 
@@ -91,7 +53,9 @@ impl ServerHandler for Approver {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(vec![mcp(headless::tool())]))
+        Ok(ListToolsResult::with_all_items(vec![mcp(
+            approval_tool::tool(),
+        )]))
     }
 
     async fn call_tool(
@@ -115,7 +79,7 @@ impl ServerHandler for Approver {
             },
         };
         let text = decision
-            .unwrap_or_else(|reason| headless::denial(&reason))
+            .unwrap_or_else(|reason| approval_tool::denial(&reason))
             .to_string();
         Ok(
             rmcp::model::CallToolResult::success(vec![mcp(json!({"type": "text", "text": text}))])

@@ -5,7 +5,7 @@ mod start;
 use std::{collections::HashMap, path::Path, sync::Arc};
 
 use anyhow::Result;
-use beckon_agents::{AGENTS, About};
+use beckon_agents::{About, Agent, Interface};
 use beckon_web::state::rights;
 use beckon_web::ws_types::{
     AgentInfo, Conversation, Decision, InteractivePrompt, PromptResponse, PromptResult,
@@ -203,19 +203,30 @@ async fn list_agents(sessions: Sessions, _: Caller, _: ListAgents) -> Result<Vec
 }
 
 impl Sessions {
-    /// Every agent that Beckon knows, installed or not.
+    /// Every agent that Beckon knows, installed or not. Of the built-in ACP agents, only those that are installed.
     pub async fn agents(&self) -> Vec<AgentInfo> {
         let env = self.shell.recent().await;
+        let built_in = beckon_agents::built_in();
+        let is_optional = |agent: &dyn Agent| {
+            let is_same = |it: &Arc<dyn Agent>| it.definition() == agent.definition();
+            agent.about().interface == Interface::Acp && built_in.iter().any(is_same)
+        };
         let describe = |about: About| AgentInfo {
             installed: find_program(&about, &env, Path::new("/")).is_ok(),
-            name: about.name.into(),
-            label: about.label.into(),
+            profiles: self.config.profiles_for(&about.name),
+            name: about.name,
+            label: about.label,
             launch_modes: about.launch_modes,
             can_hold_network: about.can_hold_network,
             models: about.models.into_iter().map(String::from).collect(),
-            profiles: self.config.profiles_for(about.name),
         };
-        AGENTS.iter().map(|agent| describe(agent.about())).collect()
+        // Starting one of the user's agents says what is wrong with the file.
+        let all = self.config.agents().unwrap_or_else(|_| built_in.clone());
+        let listed = all.iter().filter_map(|agent| {
+            let info = describe(agent.about());
+            (info.installed || !is_optional(&**agent)).then_some(info)
+        });
+        listed.collect()
     }
 }
 
@@ -234,8 +245,8 @@ async fn list_conversations(
     };
     let known = sessions.db.all_sessions()?.into_iter();
     let titles: HashMap<_, _> = known.filter_map(titled).collect();
-    let mut all: Vec<_> =
-        spawn_blocking(move || sessions.launches.list_conversations(&env)).await?;
+    let mut all = sessions.hub.listed_conversations();
+    all.extend(spawn_blocking(move || sessions.launches.list_conversations(&env)).await?);
     all.retain_mut(|it: &mut Conversation| {
         let agents_title = it.title.clone();
         if let Some(title) = titles.get(&it.conversation_id) {
@@ -259,5 +270,5 @@ async fn list_commands(
         return Ok(commands);
     }
     let launch = sessions.hub.runtime().launch_of(&request.session_id)?;
-    Ok(beckon_agents::find(&launch.agent)?.slash_commands(&launch.env, &launch.cwd))
+    Ok(launch.agent()?.slash_commands(&launch.env, &launch.cwd))
 }

@@ -3,7 +3,7 @@
 //! A resume continues the session that ran the conversation, with the launch that was kept for it.
 //! Only a conversation that Beckon has never run gets a new session.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use axum::http::StatusCode;
@@ -11,7 +11,7 @@ use beckon_agents::{
     About, Agent, Env, Launch, support::enclosing::without_enclosing_session, tmux::DEFAULT_SIZE,
 };
 use beckon_web::ws_types::{
-    Capability, SendMessage, Session, SessionId, Status,
+    SendMessage, Session, SessionId, Status,
     calls::{ResumeSession, StartSession},
 };
 use tokio::task::spawn_blocking;
@@ -38,7 +38,7 @@ pub async fn start_session(
     if request.agent.is_empty() {
         request.agent = profile.agent.clone().unwrap_or_default();
     }
-    let agent = beckon_agents::find(&request.agent)?;
+    let agent = sessions.config.agent(&request.agent)?;
     check(&request, &agent.about())?;
     if let Some(parent) = &request.parent {
         sessions.hub.session(parent)?;
@@ -102,7 +102,7 @@ impl Sessions {
 
     async fn start(
         &self,
-        agent: &'static dyn Agent,
+        agent: Arc<dyn Agent>,
         request: StartSession,
         profile: Profile,
     ) -> Result<Session> {
@@ -117,6 +117,7 @@ impl Sessions {
             None => self.login_env(&request.agent, resume).await?,
         };
         let mut launch = plain_launch(&id, &request.agent, resume, login.env.clone());
+        launch.definition = agent.definition().cloned();
         apply(&mut launch, &request, profile)?;
         let program = find_program(&about, &launch.env, &launch.cwd);
         launch.program = program.map_err(|error| login.explain(error))?;
@@ -132,19 +133,14 @@ impl Sessions {
             launch.cwd = worktrees::create(&git, branch).await?;
             worktree = Some(git.at(launch.cwd.clone()));
         }
-        let usual = [
-            Capability::Chat,
-            Capability::Terminal,
-            Capability::Interrupt,
-        ];
         let cwd = launch.cwd.to_str();
         let session = Session {
             session_id: id.clone(),
             agent: request.agent,
-            agent_label: about.label.into(),
+            agent_label: about.label.clone(),
             cwd: cwd.context("the folder's name is not Unicode")?.into(),
             title: request.title,
-            capabilities: [&usual, &about.capabilities[..]].concat(),
+            capabilities: about.session_capabilities(),
             conversation_id: request.resume,
             parent: request.parent,
             // For an agent with no flag for it. The first mode needs no change.
@@ -174,7 +170,7 @@ impl Sessions {
         mut request: StartSession,
         profile: Profile,
     ) -> Result<Session> {
-        let about = beckon_agents::find(&session.agent)?.about();
+        let about = self.config.agent(&session.agent)?.about();
         let mut launch = self.launch_to_resume(&session).await?;
         // An app preselects the first mode, so from there it is no choice of the user's.
         let is_from_app = request.env.is_none();
@@ -204,7 +200,7 @@ impl Sessions {
         holds_network: bool,
         force: bool,
     ) -> Result<Session> {
-        let agent = beckon_agents::find(&launch.agent)?;
+        let agent = launch.agent()?;
         launch.cwd = resolve_folder(&launch.cwd.to_string_lossy())?;
         launch.program = find_program(&agent.about(), &launch.env, &launch.cwd)?;
         if let Some(running) = launch.resume.as_ref().and_then(|it| self.hub.runner_of(it)) {
@@ -234,7 +230,7 @@ impl Sessions {
     /// How an ended session was started, in the folder, conversation and mode that it had reached.
     async fn launch_to_resume(&self, session: &Session) -> Result<Launch> {
         let id = &session.session_id;
-        let agent = beckon_agents::find(&session.agent)?;
+        let agent = self.config.agent(&session.agent)?;
         let conversation = session.conversation_id.as_deref();
         let mut launch = match self.launches.load(id)? {
             Some(launch) => launch,
@@ -252,9 +248,10 @@ impl Sessions {
         }
         if let Some(mode) = session.pending_mode.as_ref().or(session.mode.as_ref()) {
             // Any other mode came from the agent's own arguments or settings, which still apply.
-            let can_start_in = agent.about().launch_modes.iter().any(|it| it.id == *mode);
-            launch.mode = can_start_in.then(|| mode.clone());
+            launch.mode = agent.can_resume_in(mode).then(|| mode.clone());
         }
+        launch.definition = agent.definition().cloned();
+        launch.has_rows = true;
         launch.args = agent.args_to_resume(&launch);
         Ok(launch)
     }
@@ -291,12 +288,19 @@ fn plain_launch(id: &SessionId, agent: &str, resume: Option<&str>, env: Env) -> 
         resume: resume.map(str::to_owned),
         proxy: None,
         size: DEFAULT_SIZE,
+        definition: None,
+        has_rows: false,
     }
 }
 
 fn check(request: &StartSession, about: &About) -> Result<()> {
     if let Some(mode) = &request.mode {
         let modes: Vec<_> = about.launch_modes.iter().map(|it| it.id.as_str()).collect();
+        ensure!(
+            !modes.is_empty(),
+            "{} tells its modes only once it runs: choose one then",
+            about.label
+        );
         ensure!(
             modes.contains(&mode.as_str()),
             "unknown mode {mode:?}: {} starts in {}",
@@ -316,7 +320,9 @@ fn check(request: &StartSession, about: &About) -> Result<()> {
             request.worktree.is_none(),
             "a conversation resumes where it was, and not in a new worktree"
         );
-        let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        let is_plain = id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.' | ':'));
         ensure!(
             is_plain && !id.starts_with('-'),
             "{id:?} is not a conversation's id"
@@ -350,18 +356,18 @@ fn terminal_size(asked: Option<(u16, u16)>) -> (u16, u16) {
     (columns.clamp(20, 1000), rows.clamp(10, 1000))
 }
 
-async fn refuse_if_live_elsewhere(agent: &'static dyn Agent, launch: &Launch) -> Result<()> {
+async fn refuse_if_live_elsewhere(agent: Arc<dyn Agent>, launch: &Launch) -> Result<()> {
     let Some(conversation) = launch.resume.clone() else {
         return Ok(());
     };
     let env = launch.env.clone();
+    let label = agent.about().label;
     if !spawn_blocking(move || agent.is_live_elsewhere(&env, &conversation)).await? {
         return Ok(());
     }
     let warning = format!(
-        "this conversation is open in {} outside Beckon. Resuming it here too would fork it, and \
-         messages could be lost: close it there first, or resume anyway (--force)",
-        agent.about().label
+        "this conversation is open in {label} outside Beckon. Resuming it here too would fork it, and \
+         messages could be lost: close it there first, or resume anyway (--force)"
     );
     Err(Failure::new(StatusCode::CONFLICT, warning).into())
 }

@@ -145,6 +145,10 @@ impl State {
             Event::Usage(update) => apply(update, &mut self.live(id)?.record.session.usage),
             Event::Models(models) => self.live(id)?.models = models,
             Event::Commands(commands) => self.live(id)?.slash_commands = Some(commands),
+            Event::Conversations(all) => {
+                let agent = self.live(id)?.record.session.agent.clone();
+                self.conversations.insert(agent, all);
+            }
             Event::Folder(folder) => {
                 self.live(id)?.record.session.cwd = folder.display().to_string();
             }

@@ -103,6 +103,8 @@ pub fn launch_for(session: &Session) -> Launch {
         resume: None,
         proxy: None,
         size: (120, 40),
+        definition: None,
+        has_rows: false,
     }
 }
 

@@ -7,7 +7,9 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use beckon_agents::{Activity, Command, Entry, Events, Launch, Recovery, Steering};
-use beckon_web::ws_types::{Exit, ItemBody, ServerMessage, Session, SessionId, Status};
+use beckon_web::ws_types::{
+    Conversation, Exit, ItemBody, ServerMessage, Session, SessionId, Status,
+};
 use tokio::sync::mpsc;
 
 use super::{Hub, Live, State, live::Turn, log};
@@ -103,6 +105,12 @@ impl Hub {
     /// The session that is running this conversation, if one is.
     pub fn runner_of(&self, conversation: &str) -> Option<Session> {
         self.0.lock().runner_of(Some(conversation))
+    }
+
+    /// The past conversations that agents have listed since the server started.
+    pub fn listed_conversations(&self) -> Vec<Conversation> {
+        let state = self.0.lock();
+        state.conversations.values().flatten().cloned().collect()
     }
 
     /// Lists a session whose agent the caller runs.

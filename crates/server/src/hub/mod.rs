@@ -43,8 +43,8 @@ use std::{
 use anyhow::{Context, Result};
 use beckon_agents::{Ticket, runtime::Runtime};
 use beckon_web::ws_types::{
-    Actor, Answer, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId, SlashCommand,
-    Status,
+    Actor, Answer, Conversation, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId,
+    SlashCommand, Status,
 };
 pub use clients::{ClientId, Connection};
 use futures_util::future::BoxFuture;
@@ -109,6 +109,8 @@ struct State {
     /// Prompts that the server itself waits on.
     held: HashMap<RequestId, oneshot::Sender<(Answer, Actor)>>,
     tickets: HashMap<Ticket, (SessionId, oneshot::Sender<Result<(), String>>)>,
+    /// By agent, the past conversations of those that list them only while they run.
+    conversations: HashMap<String, Vec<Conversation>>,
     /// The deadline that a timer is set for.
     alarm: Option<Millis>,
     save_retry_is_due: bool,
@@ -145,6 +147,7 @@ impl Hub {
                 clients: Clients::default(),
                 held: HashMap::new(),
                 tickets: HashMap::new(),
+                conversations: HashMap::new(),
                 alarm: None,
                 save_retry_is_due: false,
                 before_send: None,

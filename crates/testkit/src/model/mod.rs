@@ -1,6 +1,7 @@
-//! One loopback server that stands in for all three vendors' APIs. [`script`] says what it replies.
+//! One loopback server that stands in for every vendor's API. [`script`] says what it replies.
 
 mod anthropic;
+mod completions;
 mod google;
 mod openai;
 pub mod script;
@@ -18,7 +19,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-/// One request, reduced to what all three APIs have.
+/// One request, reduced to what all the APIs have.
 #[derive(Clone, Debug, Default)]
 pub struct Heard {
     /// Every message of the user's, oldest first.
@@ -69,6 +70,7 @@ impl Model {
                 "/v1/messages/count_tokens",
                 post(async || Json(json!({"input_tokens": 10}))),
             )
+            .route("/v1/chat/completions", post(completions::reply))
             .route("/v1/responses", post(openai::reply))
             .route("/v1beta/models/{call}", post(google::reply))
             .route("/", get(async || "A page."))

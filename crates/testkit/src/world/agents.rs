@@ -43,6 +43,26 @@ impl World {
             "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false}, "ide": {"hasSeenNudge": true},
             "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": false}}});
         self.write("../home/.gemini/settings.json", &gemini.to_string());
+        let models =
+            json!({"scripted": {"limit": {"context": 100_000, "output": 4000}}, "other": {}});
+        let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{url}/v1"), "apiKey": KEY}, "models": models});
+        let opencode = json!({"model": "local/scripted", "enabled_providers": ["local"], "share": "disabled", "provider": {"local": provider}});
+        self.write(
+            "../home/.config/opencode/opencode.json",
+            &opencode.to_string(),
+        );
+    }
+
+    /// Adds an ACP agent to Beckon's settings, unless they have it.
+    pub fn define_agent(&self, name: &str, entry: &str) {
+        let settings = self.read("../data/config.toml");
+        let heading = format!("[agents.{name}]");
+        if !settings.contains(&heading) {
+            self.write(
+                "../data/config.toml",
+                &format!("{settings}\n{heading}\n{entry}\n"),
+            );
+        }
     }
 
     /// Gives all three agents an MCP server.

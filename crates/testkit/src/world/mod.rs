@@ -16,7 +16,10 @@ use tempfile::TempDir;
 
 use crate::{Session, eventually, model::Model};
 
+/// The agents whose terminals Beckon reads, all of which the first release had.
 pub const AGENTS: [&str; 3] = ["claude", "codex", "gemini"];
+/// The agents that Beckon drives by HTTP or ACP. The last is Gemini CLI in its ACP mode, from `config.toml`.
+pub const PROTOCOL_AGENTS: [&str; 3] = ["opencode", "copilot", "gemini-acp"];
 
 const KEY: &str = "dummy-key-for-the-scripted-model";
 
@@ -74,7 +77,7 @@ impl World {
         let at = |path: &str| root.join(path).display().to_string();
         let needed = AGENTS
             .into_iter()
-            .chain(["node", "tmux"])
+            .chain(["opencode", "copilot", "node", "tmux"])
             .map(|name| which::which(name).unwrap_or_else(|_| panic!("{name} is missing")));
         let folders = needed.map(|program| program.parent().unwrap().display().to_string());
         let path = [at("bin")]
@@ -100,6 +103,14 @@ impl World {
             ("GEMINI_API_KEY", KEY),
             ("GOOGLE_GEMINI_BASE_URL", &model.url),
             ("METADATA_SERVER_DETECTION", "none"),
+            ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+            ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+            ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+            ("COPILOT_OFFLINE", "true"),
+            ("COPILOT_AUTO_UPDATE", "false"),
+            ("COPILOT_PROVIDER_BASE_URL", &format!("{}/v1", model.url)),
+            ("COPILOT_PROVIDER_API_KEY", KEY),
+            ("COPILOT_MODEL", "scripted"),
         ];
         let env = env
             .into_iter()
@@ -290,7 +301,17 @@ impl World {
 
     /// What starts an agent in the project, in a mode in which it asks.
     pub fn request(&self, agent: &str) -> StartSession {
-        let mode = (agent == "claude").then(|| "manual".into());
+        let mode = match agent {
+            "claude" => Some("manual".into()),
+            "opencode" => Some("build".into()),
+            _ => None,
+        };
+        if agent == "gemini-acp" {
+            self.define_agent(
+                agent,
+                "command = ['gemini', '--acp']\nasking_modes = ['default', 'plan']",
+            );
+        }
         StartSession {
             agent: agent.into(),
             cwd: self.path("").display().to_string(),

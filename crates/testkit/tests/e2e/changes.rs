@@ -54,8 +54,7 @@ async fn comments_go_as_one_message(engine: Engine) {
     );
     page.type_text(field("Comment on src/retry.rs:5"), "Cap it at five seconds")
         .await;
-    page.click(css(".code-line").with_text("fn delay"))
-        .await;
+    page.click(css(".code-line").with_text("fn delay")).await;
     page.type_text(field("Comment on src/retry.rs:4"), "Keep this")
         .await;
 

@@ -54,7 +54,7 @@ async fn with_a_prompt_open(agent: &str) {
     );
 }
 
-async fn at_each_step_of_delivery(agent: &str) {
+pub async fn at_each_step_of_delivery(agent: &str) {
     let mut world = World::start().await;
     let session = world.session(agent).await;
     for step in [

@@ -22,6 +22,28 @@ macro_rules! for_each_agent {
     )*};
 }
 
+/// The same, for each agent that is driven by HTTP or ACP.
+macro_rules! for_each_protocol_agent {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test(flavor = "multi_thread")]
+            async fn opencode() {
+                super::$test("opencode").await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn copilot() {
+                super::$test("copilot").await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn gemini_acp() {
+                super::$test("gemini-acp").await;
+            }
+        }
+    )*};
+}
+
 /// Makes a test for each browser engine out of a function that takes one.
 macro_rules! for_each_engine {
     ($($test:ident),* $(,)?) => {$(
@@ -46,6 +68,7 @@ macro_rules! for_each_engine {
     )*};
 }
 
+mod acp;
 mod alias;
 mod app_states;
 mod attach;
@@ -60,6 +83,7 @@ mod codex;
 mod codex_setups;
 mod codex_truth;
 mod crashes;
+mod delegation;
 mod devices;
 mod gemini;
 mod gemini_setups;
@@ -70,9 +94,11 @@ mod mid_turn;
 mod models;
 mod network;
 mod once;
+mod opencode;
 mod overlay;
 mod phone;
 mod prompts;
+mod protocols;
 mod push;
 mod records;
 mod resume;

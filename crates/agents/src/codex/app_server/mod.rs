@@ -15,6 +15,7 @@ mod rpc;
 #[cfg(test)]
 mod tests;
 mod threads;
+pub mod worker;
 
 use std::time::Duration;
 

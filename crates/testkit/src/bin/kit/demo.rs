@@ -5,7 +5,7 @@
 use std::{path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
-use beckon_testkit::{AGENTS, Session, World};
+use beckon_testkit::{AGENTS, PROTOCOL_AGENTS, Session, World};
 use tokio::{
     io::copy_bidirectional,
     net::{TcpListener, TcpStream, UnixListener, UnixStream},
@@ -81,11 +81,14 @@ async fn forward(port: u16) -> Result<()> {
 }
 
 async fn serve(port: u16, bridge: Option<PathBuf>) -> Result<()> {
-    println!("Starting Claude Code, Codex and Gemini CLI on the scripted model…");
+    println!("Starting the agents on the scripted model…");
     let mut world = World::prepare().await;
     world.port = port;
     world.serve(&[]).await;
     stage(&world).await;
+    for agent in PROTOCOL_AGENTS {
+        world.session(agent).await;
+    }
     println!(
         "{}\n\nTry messages such as `run: date`, `write: a.txt`, `ask: choice` and `say: 20`.",
         world.cli(&["pair"]).await

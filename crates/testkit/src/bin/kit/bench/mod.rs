@@ -1,6 +1,7 @@
 //! The benchmark. `docs/benchmark.md` says how each figure is taken.
 
 mod changes;
+mod holder;
 mod latency;
 mod link;
 mod load;
@@ -19,7 +20,7 @@ use std::{fmt::Display, fs, path::PathBuf};
 pub struct Args {
     /// The folder in which npm installed the peers
     peers: PathBuf,
-    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal, rules, changes, search
+    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal, rules, changes, search, holder
     only: Vec<String>,
 }
 
@@ -58,6 +59,9 @@ pub async fn run(Args { peers, only }: Args) -> anyhow::Result<()> {
     }
     if wanted("search") {
         search::run().await;
+    }
+    if wanted("holder") {
+        holder::run().await;
     }
     Ok(())
 }

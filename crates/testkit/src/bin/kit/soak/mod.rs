@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use beckon_client::{Client, new_id};
-use beckon_testkit::{AGENTS, Session, WAIT_TIMEOUT, World};
+use beckon_testkit::{AGENTS, PROTOCOL_AGENTS, Session, WAIT_TIMEOUT, World};
 use beckon_web::{
     state::text::command,
     ws_types::{
@@ -222,10 +222,10 @@ fn judge(world: &World, trials: &[Trial], ledger: &[Decision]) -> Result<Tally> 
 pub async fn run(prompts: usize) -> Result<()> {
     let mut world = World::start().await;
     let mut sessions = Vec::new();
-    for agent in AGENTS {
+    for agent in AGENTS.into_iter().chain(PROTOCOL_AGENTS) {
         sessions.push(world.session(agent).await);
     }
-    let each = prompts.div_ceil(AGENTS.len());
+    let each = prompts.div_ceil(sessions.len());
     let no_kills = RwLock::new(());
     let client = world.client.clone();
     let agents = sessions

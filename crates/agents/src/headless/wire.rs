@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
-use beckon_agents::{Env, Event};
-use beckon_web::ws_types::{InteractivePrompt, PromptResponse, RequestId, SessionId};
+use beckon_web::ws_types::{
+    Answer, InteractivePrompt, PromptContent, PromptResponse, RequestId, SessionId,
+};
 use serde::{Deserialize, Serialize};
+
+use crate::{Env, Event, RequestKey};
 
 pub const PATH: &str = "run";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Start {
+    /// The agent's name. Without it, [`super::DEFAULT_AGENT`].
+    pub agent: Option<String>,
     pub cwd: String,
     pub task: String,
     pub timeout: Option<Duration>,
@@ -28,6 +33,12 @@ pub enum FromRunner {
     Event(Box<Event>),
     /// An answer that came by elicitation, to one of this run's own prompts.
     Answer(PromptResponse),
+    /// A request that the worker made in its output. [`ToRunner::Decided`] follows, unless it is withdrawn.
+    Ask {
+        key: RequestKey,
+        content: Box<PromptContent>,
+    },
+    Withdraw(RequestKey),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,6 +51,11 @@ pub enum ToRunner {
     Refused(String),
     Asked(Box<InteractivePrompt>),
     Closed(RequestId),
+    /// The answer to a [`FromRunner::Ask`], or why it is denied with none.
+    Decided {
+        key: RequestKey,
+        answer: Result<Answer, String>,
+    },
     /// Someone has ended the session.
     End,
     /// The last message, after the worker's exit. Each held request that was refused has a line.

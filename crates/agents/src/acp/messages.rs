@@ -1,0 +1,291 @@
+//! What an ACP agent sends, as types, from version 1 of the protocol. Only the fields that Beckon uses are named.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The error with which an agent says that its user must sign in.
+pub const SIGN_IN_NEEDED: i64 = -32000;
+
+/// One JSON-RPC frame.
+#[derive(Debug, Deserialize)]
+pub struct Frame {
+    pub id: Option<Value>,
+    pub method: Option<String>,
+    #[serde(default)]
+    pub params: Value,
+    #[serde(default)]
+    pub result: Value,
+    pub error: Option<Failure>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Failure {
+    pub code: i64,
+    pub message: String,
+    pub data: Value,
+}
+
+impl Failure {
+    pub fn describe(&self) -> String {
+        match self.data["details"].as_str().or(self.data.as_str()) {
+            Some(details) => format!("{}: {details}", self.message),
+            None => self.message.clone(),
+        }
+    }
+}
+
+/// The reply to `initialize`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Greeting {
+    pub protocol_version: u64,
+    agent_capabilities: Value,
+    pub auth_methods: Vec<SignIn>,
+}
+
+impl Greeting {
+    pub fn takes_images(&self) -> bool {
+        self.agent_capabilities["promptCapabilities"]["image"] == true
+    }
+
+    pub fn can_load(&self) -> bool {
+        self.agent_capabilities["loadSession"] == true
+    }
+
+    pub fn can_resume(&self) -> bool {
+        self.agent_capabilities["sessionCapabilities"]["resume"].is_object()
+    }
+
+    pub fn can_list(&self) -> bool {
+        self.agent_capabilities["sessionCapabilities"]["list"].is_object()
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct SignIn {
+    pub name: String,
+    pub description: Option<String>,
+}
+
+/// One entry of the reply to `session/list`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listed {
+    pub session_id: String,
+    pub cwd: String,
+    pub title: Option<String>,
+    pub updated_at: Option<String>,
+}
+
+/// What `session/update` says.
+#[derive(Debug, Deserialize)]
+#[serde(
+    tag = "sessionUpdate",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
+pub enum Update {
+    UserMessageChunk(Chunk),
+    AgentMessageChunk(Chunk),
+    AgentThoughtChunk(Chunk),
+    ToolCall(CallFields),
+    #[serde(rename = "tool_call_update")]
+    ToolCallChanged(CallFields),
+    Plan {
+        entries: Vec<PlanEntry>,
+    },
+    #[serde(rename = "available_commands_update")]
+    Commands {
+        available_commands: Vec<AvailableCommand>,
+    },
+    #[serde(rename = "current_mode_update")]
+    Mode {
+        current_mode_id: String,
+    },
+    #[serde(rename = "config_option_update")]
+    Options {
+        config_options: Vec<ConfigOption>,
+    },
+    #[serde(rename = "usage_update")]
+    Usage {
+        used: u64,
+        size: Option<u64>,
+        cost: Option<Cost>,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Chunk {
+    pub content: Block,
+    pub message_id: Option<String>,
+}
+
+/// A piece of content. Only text has `text`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Block {
+    pub text: String,
+}
+
+/// A tool call, or those of its fields that have changed.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallFields {
+    pub tool_call_id: String,
+    pub title: Option<String>,
+    pub kind: Option<CallKind>,
+    pub status: Option<CallStatus>,
+    pub content: Option<Vec<CallContent>>,
+    pub locations: Option<Vec<Location>>,
+    pub raw_input: Option<Value>,
+    pub raw_output: Option<Value>,
+    #[serde(default, rename = "_meta")]
+    pub meta: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallKind {
+    Read,
+    Edit,
+    Delete,
+    Move,
+    Search,
+    Execute,
+    Fetch,
+    SwitchMode,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallStatus {
+    Completed,
+    Failed,
+    #[serde(other)]
+    Running,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
+pub enum CallContent {
+    Content {
+        content: Block,
+    },
+    Diff {
+        path: String,
+        old_text: Option<String>,
+        new_text: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Location {
+    pub path: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct PlanEntry {
+    pub content: String,
+    pub status: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct AvailableCommand {
+    pub name: String,
+    pub description: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Cost {
+    pub amount: f64,
+    pub currency: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigOption {
+    pub id: String,
+    pub category: Option<String>,
+    pub current_value: Value,
+    #[serde(default)]
+    pub options: Vec<Choice>,
+}
+
+/// A value to choose, or with `options` a group of them.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Choice {
+    #[serde(alias = "id", alias = "modelId")]
+    pub value: String,
+    pub name: String,
+    pub options: Vec<Choice>,
+}
+
+/// The older way to list modes or models.
+#[derive(Debug, Deserialize)]
+pub struct Choices {
+    #[serde(alias = "currentModeId", alias = "currentModelId")]
+    pub current: String,
+    #[serde(alias = "availableModes", alias = "availableModels")]
+    pub available: Vec<Choice>,
+}
+
+/// The reply to a call that opens a session or changes its settings.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SessionState {
+    pub session_id: Option<String>,
+    pub modes: Option<Choices>,
+    pub models: Option<Choices>,
+    pub config_options: Option<Vec<ConfigOption>>,
+}
+
+/// `session/request_permission`
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PermissionRequest {
+    pub tool_call: CallFields,
+    pub options: Vec<PermissionOption>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PermissionOption {
+    pub option_id: String,
+    pub name: String,
+    pub kind: OptionKind,
+}
+
+/// In the order in which they are offered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OptionKind {
+    AllowOnce,
+    AllowAlways,
+    RejectOnce,
+    RejectAlways,
+    #[serde(other)]
+    Unknown,
+}
+
+/// `elicitation/create`, as a form.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FormRequest {
+    pub message: String,
+    pub requested_schema: Value,
+}

@@ -1,0 +1,105 @@
+//! An ACP agent as a headless worker. Its pipes are its caller's, so it needs no holder.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use beckon_web::ws_types::{Answer, Trouble};
+use serde_json::{Value, json};
+
+use super::{
+    Definition,
+    client::{Client, Setup},
+    journal::Record,
+};
+use crate::{
+    RequestKey,
+    headless::{Dialogue, Ending, Job, Outbox, Worker},
+};
+
+/// The worker that runs this agent.
+pub fn new(definition: &Definition, job: &Job) -> Result<Worker> {
+    job.refuse_proxy()?;
+    let mut command = job.command();
+    command.args(definition.arguments(&job.args));
+    command.envs(&definition.env);
+    let definition = definition.given(&job.args, &job.env);
+    let setup = Setup {
+        definition,
+        cwd: job.cwd.display().to_string(),
+        ..Setup::default()
+    };
+    let dialogue = AcpDialogue {
+        client: Client::new(setup),
+        messages: VecDeque::from([job.task.clone()]),
+        ending: Ending::default(),
+    };
+    Ok(Worker {
+        command,
+        dialogue: Box::new(dialogue),
+    })
+}
+
+struct AcpDialogue {
+    client: Client,
+    /// The task, and then the reasons for any denials.
+    messages: VecDeque<String>,
+    ending: Ending,
+}
+
+impl AcpDialogue {
+    fn record(&mut self, record: Record, outbox: &mut Outbox) {
+        for event in self.client.read(record) {
+            self.ending.note(&event);
+            outbox.events.push(event);
+        }
+    }
+
+    fn send(&mut self, frame: Value, outbox: &mut Outbox) {
+        outbox.write_frame(&frame);
+        self.record(Record::Client(frame.to_string()), outbox);
+        if frame["method"].is_null() {
+            self.record(Record::Read(frame["id"].clone()), outbox);
+        }
+    }
+
+    fn advance(&mut self, outbox: &mut Outbox) {
+        while let Some(frame) = self.client.due() {
+            self.send(frame, outbox);
+        }
+        if let Some(Trouble { cause, fix }) = self.client.failure() {
+            outbox.ending = Some(Ending::failure(format!("{cause}\n{fix}")));
+        } else if let Some(why) = &self.client.turn_failure {
+            outbox.ending = Some(Ending::failure(why));
+        } else if self.client.is_idle() {
+            match self.messages.pop_front() {
+                Some(text) => {
+                    let block = json!({"type": "text", "text": text});
+                    self.send(self.client.prompt(vec![block]), outbox);
+                }
+                None => outbox.ending = Some(self.ending.clone()),
+            }
+        }
+    }
+}
+
+impl Dialogue for AcpDialogue {
+    fn begin(&mut self, outbox: &mut Outbox) {
+        self.record(Record::Started { run: "run".into() }, outbox);
+        self.advance(outbox);
+    }
+
+    fn read(&mut self, line: &str, outbox: &mut Outbox) {
+        self.record(Record::Agent(line.into()), outbox);
+        self.advance(outbox);
+    }
+
+    fn answer(&mut self, key: &RequestKey, answer: &Answer, outbox: &mut Outbox) -> Result<()> {
+        let frame = self.client.requests.reply(key, answer)?;
+        self.send(frame, outbox);
+        Ok(())
+    }
+
+    fn follow_up(&mut self, text: String) {
+        self.messages.push_back(text);
+    }
+}
