@@ -104,7 +104,7 @@ pub fn start_form(
             trust: trust.get(),
             worktree: is_apart.get().then(|| branch.read().trim().into()),
             message: message.get(),
-            mode: Some(settings.mode.get()),
+            mode: Some(settings.mode.get()).filter(|mode| !mode.is_empty()),
             model: (!model.is_empty()).then_some(model),
             profile: settings.profile.get(),
             hold_network: settings.holds_network.get(),
@@ -163,10 +163,11 @@ fn agent_fields(agent: &AgentInfo, settings: Settings) -> AnyView {
             <datalist id="models">{models.collect_view()}</datalist>
         </label>
     };
-    let mut fields = vec![
-        segments("Mode", modes.collect(), settings.mode),
-        model.into_any(),
-    ];
+    let mode = match first {
+        Some(_) => segments("Mode", modes.collect(), settings.mode),
+        None => text("muted", "Its modes can be chosen once it runs."),
+    };
+    let mut fields = vec![mode, model.into_any()];
     if !agent.profiles.is_empty() {
         let mut profiles = vec![("No profile".to_owned(), None)];
         profiles.extend(

@@ -295,7 +295,7 @@ impl Serve {
 
 #[derive(Args, Default)]
 pub struct New {
-    /// claude, codex or gemini
+    /// claude, codex, gemini, opencode, copilot, qwen, or one in config.toml
     pub agent: String,
     /// The folder to work in [default: this one]
     #[arg(long, value_name = "DIR")]

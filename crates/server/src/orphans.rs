@@ -4,11 +4,12 @@
 //! tmux is told to make its socket again and each one gets a new record, so that the hub takes charge
 //! of it like any other session that outlived a server.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use beckon_agents::{
-    Launch, SESSION_VARIABLE,
+    Agent, Launch, SESSION_VARIABLE,
+    acp::{Definition, holder},
     runtime::Runtime,
     support::{Watch, files, proxy_env},
     tmux::DEFAULT_SIZE,
@@ -128,6 +129,25 @@ async fn adopt_one(home: &Path, db: &Db, id: &SessionId, process: &Process) -> R
     })
 }
 
+/// The agent that a command line runs, and its program.
+fn agent_of(argv: &[OsString]) -> Option<(Arc<dyn Agent>, &Path)> {
+    if let Some(program) = holder::program_of(argv) {
+        let name = program.file_stem()?.to_string_lossy();
+        let definition = Definition {
+            name: name.to_string(),
+            label: name.into(),
+            program: program.display().to_string(),
+            ..Definition::default()
+        };
+        return Some((Arc::new(definition), program));
+    }
+    // An interpreter and its flags may come before the program.
+    argv.iter().map(Path::new).find_map(|word| {
+        let agent = beckon_agents::find(word.file_stem()?.to_str()?).ok()?;
+        Some((agent, word))
+    })
+}
+
 /// As much of a launch as its process still tells.
 fn launch_from(
     process: &Process,
@@ -135,16 +155,7 @@ fn launch_from(
     runtime: &Runtime,
     beckon: &Path,
 ) -> Result<Launch> {
-    // An interpreter and its flags may come before the program.
-    let words = process.argv.iter().map(Path::new);
-    let agents = beckon_agents::built_in();
-    let (agent, program) = words
-        .flat_map(|word| agents.iter().map(move |agent| (agent, word)))
-        .find(|(agent, word)| {
-            word.file_stem()
-                .is_some_and(|stem| *stem == *agent.about().program)
-        })
-        .context("it is not known which agent it is")?;
+    let (agent, program) = agent_of(&process.argv).context("it is not known which agent it is")?;
     let dir = runtime.session_dir(id);
     let mut env = process.env.clone();
     let script = dir.join(proxy_env::SCRIPT);

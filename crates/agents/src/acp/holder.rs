@@ -5,6 +5,7 @@
 //! is in the journal.
 
 use std::{
+    ffi::OsString,
     fs::File,
     io::{self, BufRead, BufReader, Read, Write},
     os::unix::{
@@ -112,6 +113,22 @@ impl Holder {
         // An agent that has closed its input reads nothing more, and no record will say that it did.
         let _ = self.to_agent.send(Outgoing { line, replies_to });
         true
+    }
+}
+
+/// The command line on which `beckon` holds this program. The program's own arguments follow.
+pub fn command_line(beckon: &Path, dir: &Path, program: &Path) -> Vec<String> {
+    let words = [beckon, "hold".as_ref(), dir, "--".as_ref(), program];
+    words.map(|word| word.display().to_string()).into()
+}
+
+/// The program that a command line holds, if it is a holder's.
+pub fn program_of(argv: &[OsString]) -> Option<&Path> {
+    match argv {
+        [_, hold, _, dashes, program, ..] if hold == "hold" && dashes == "--" => {
+            Some(Path::new(program))
+        }
+        _ => None,
     }
 }
 

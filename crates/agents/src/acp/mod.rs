@@ -67,13 +67,7 @@ impl Agent for Definition {
             launch.gateway.is_none(),
             "{label} takes no gateway: name it in the agent's own settings or variables"
         );
-        let mut argv = vec![
-            launch.beckon.display().to_string(),
-            "hold".into(),
-            launch.dir.display().to_string(),
-            "--".into(),
-            launch.program.display().to_string(),
-        ];
+        let mut argv = holder::command_line(&launch.beckon, &launch.dir, &launch.program);
         argv.extend(self.arguments(&launch.args));
         let env = self.env.clone();
         Ok(Plan {

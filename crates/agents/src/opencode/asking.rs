@@ -25,11 +25,22 @@ const HARMLESS: [&str; 8] = [
     "todoread",
     "todowrite",
 ];
+/// What it says on a busy machine, when its settings have not loaded in time.
+const NOT_LOADED: &str = "HTTP 503";
+const RETRIES: usize = 3;
 const READ_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// The name and value of the variable that makes OpenCode ask in this folder.
 pub async fn variable(program: &Path, folder: &Path, env: &Env) -> Result<(String, String)> {
-    let agents = read_agents(program, folder, env).await;
+    let mut agents = read_agents(program, folder, env).await;
+    for _ in 0..RETRIES {
+        if agents
+            .as_ref()
+            .is_err_and(|it| it.to_string().contains(NOT_LOADED))
+        {
+            agents = read_agents(program, folder, env).await;
+        }
+    }
     let agents = agents.context("cannot read OpenCode's rules, which needs its version 2")?;
     let own = env.get(VARIABLE).filter(|it| !it.trim().is_empty());
     let settings = settings(own.map_or("{}", String::as_str), &agents)?;

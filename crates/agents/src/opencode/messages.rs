@@ -46,6 +46,7 @@ pub struct Details {
     pub text: String,
     pub reply: String,
     pub to: String,
+    pub metadata: Option<Metadata>,
     pub error: Option<Failure>,
 }
 
@@ -216,7 +217,7 @@ pub enum Part {
     Reasoning {
         text: String,
     },
-    Tool(Tool),
+    Tool(Box<Tool>),
     #[serde(other)]
     Other,
 }

@@ -110,3 +110,27 @@ pub fn follow_links(path: &Path) -> PathBuf {
     }
     reached
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_is_at_home_only_in_its_own_repository() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path().canonicalize().unwrap();
+        let script = "git init -q project && git init -q other && cd project &&
+            git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Start &&
+            git worktree add -q ../apart && ln -s ../other link";
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", script]).current_dir(&root);
+        assert!(shell.status().unwrap().success());
+        let session = Session {
+            project: root.join("project").display().to_string(),
+            ..Session::default()
+        };
+        let is_home = |folder| Place::of(&root.join(folder)).is_home_of(&session);
+        let folders = ["project", "apart", "other", "project/link", ""];
+        assert_eq!(folders.map(is_home), [true, true, false, false, false]);
+    }
+}

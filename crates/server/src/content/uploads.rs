@@ -20,7 +20,7 @@ use crate::{
 
 const KEPT_FOR: Millis = 30 * 24 * 3_600_000;
 
-/// The kinds that all three vendors take, by the bytes that they have at an offset.
+/// The kinds that every vendor takes, by the bytes that they have at an offset.
 const KINDS: [(&str, usize, &[u8]); 4] = [
     ("png", 0, b"\x89PNG"),
     ("jpg", 0, b"\xff\xd8\xff"),

@@ -80,3 +80,9 @@ fn an_answer_that_the_release_was_delivering_may_have_been_written() {
     let prompts = crate::prompts::OpenPrompts::<_, ()>::new(db, 0).unwrap();
     assert!(prompts.all()[0].in_doubt().is_some());
 }
+
+#[test]
+fn the_chats_of_the_release_can_be_searched() {
+    let hits = open(RELEASED_WAITING).search("never backed", 10).unwrap();
+    assert_eq!(hits.len(), 3, "one reply in each session");
+}

@@ -1,6 +1,10 @@
 //! ACP agents: what the real ones offer, and stand-ins that behave as no agent should.
 
-use beckon_testkit::{Session, Terminal, World, eventually};
+use beckon_testkit::{
+    Session, Terminal, World,
+    browser::{Browser, PHONE, button, css, field},
+    eventually,
+};
 use beckon_web::ws_types::{
     AnswerResult, ItemBody, ModeKind, Outcome, Status,
     calls::{Interrupt, ListConversations, ListSlashCommands, StartSession},
@@ -8,7 +12,7 @@ use beckon_web::ws_types::{
 };
 use rustix::process::Signal;
 
-use crate::{allow, command, deny, form, labels};
+use crate::{allow, command, deny, form, labels, option};
 
 /// An agent that opens a session, and runs this shell code on its first message.
 async fn stand_in(world: &World, name: &str, on_message: &str) -> Session {
@@ -16,7 +20,7 @@ async fn stand_in(world: &World, name: &str, on_message: &str) -> Session {
         r#"read -r _; echo '{{"id":1,"result":{{"protocolVersion":1}}}}'
         read -r _; echo '{{"id":2,"result":{{"sessionId":"{name}"}}}}'
         read -r _; {on_message}
-        exec cat >/dev/null"#
+        while read -r _; do :; done"#
     );
     world.write_script(&format!("../bin/{name}"), &script);
     world.define_agent(name, &format!("command = ['{name}']"));
@@ -58,10 +62,15 @@ async fn an_agent_that_misbehaves_says_so_and_harms_no_other() {
     assert_eq!(exit.code, Some(7));
     assert!(exit.output.contains("out of cheese"), "{exit:?}");
 
+    let mute = stand_in(&world, "mute", "exec >&-").await;
+    let says_why = |cause: &str| cause.contains("has closed its output");
+    mute.until("it says why", |it| {
+        it.trouble.as_ref().is_some_and(|it| says_why(&it.cause))
+    })
+    .await;
+
     let hangs = stand_in(&world, "hangs", "").await;
-    hangs
-        .until("it works", |it| it.status == Status::Working)
-        .await;
+    hangs.message("go").await;
     let session_id = hangs.id.clone();
     let refusal = world
         .client
@@ -177,4 +186,31 @@ async fn forms_models_and_a_conversation_from_the_agents_own_list() {
         loaded.messages().await,
         ["ask: choice multi", "run: touch a.txt"]
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_app_starts_one_and_shows_its_own_options() {
+    let world = World::start().await;
+    world.define_agent(
+        "mine",
+        "command = ['gemini', '--acp']\nlabel = 'My own agent'",
+    );
+    world.session("opencode").await;
+    let page = Browser::start().await.pair(&world, PHONE).await;
+    page.click(button("New session")).await;
+    page.click(css("label").with_text("OpenCode")).await;
+    page.shows("Ask first").await;
+    page.click(css("label").with_text("My own agent")).await;
+    page.type_text(field("First message"), "run: touch made.txt")
+        .await;
+    page.assert_accessible().await;
+    page.record("new-acp-session", PHONE).await;
+    page.click(button("Start")).await;
+    page.find(option("Reject")).await;
+    page.record("acp-prompt", PHONE).await;
+    page.click(option("Allow for this session")).await;
+    page.shows("Done:").await;
+    page.shows("Acts unasked").await;
+    page.record("acp-chat", PHONE).await;
+    assert!(world.has("made.txt"));
 }

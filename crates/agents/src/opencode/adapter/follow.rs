@@ -227,7 +227,7 @@ impl OpenCodeAdapter {
             }
         }
         let call = call.filter(|it| it.state.input.is_object());
-        let content = prompts::permission(&asked, call.as_ref(), Path::new(&self.folder));
+        let content = prompts::permission(&asked, call.as_deref(), Path::new(&self.folder));
         let request = Request::new(asked.id, RequestKey(key), asked.session, None);
         self.report.send(self.requests.ask(request, content));
         Ok(())
@@ -254,6 +254,12 @@ impl OpenCodeAdapter {
             "agent.updated" | "model.updated" | "command.updated" => self.read_catalog().await?,
             "session.created" => hide_password(&self.api, &self.launch, &data.session).await?,
             "session.inbox.enqueued" => self.follow_if_top(&data.session).await?,
+            "session.tool.progress" => {
+                if let Some(child) = data.metadata.and_then(|it| it.session) {
+                    let row = rows::tool_row(&data.message, &data.id);
+                    self.parents.insert(child, row);
+                }
+            }
             "session.text.ended" => {
                 let id = rows::text_row(&data.message, data.ordinal);
                 if let Some(row) = rows::reply(id, &data.text) {
@@ -263,7 +269,6 @@ impl OpenCodeAdapter {
             "session.inbox.delivered"
             | "session.reasoning.ended"
             | "session.tool.called"
-            | "session.tool.progress"
             | "session.tool.success"
             | "session.tool.failed"
             | "session.step.ended"
@@ -286,7 +291,11 @@ impl OpenCodeAdapter {
                 id: rows::text_row(&data.message, data.ordinal),
                 text: data.text,
             }),
-            "session.execution.started" => self.note_turn(true),
+            "session.execution.started" => {
+                // Any client of the server may have replaced the environment since the last turn.
+                hide_password(&self.api, &self.launch, &data.session).await?;
+                self.note_turn(true);
+            }
             "session.execution.succeeded"
             | "session.execution.failed"
             | "session.execution.interrupted" => self.end_turn().await?,
