@@ -173,15 +173,17 @@ pub async fn sleep(millis: i32) {
     let _ = wasm_bindgen_futures::JsFuture::from(timeout).await;
 }
 
+/// The browser's own. `navigator.language` can be one that dates refuse, such as "C".
+const OWN_LOCALE: &str = "default";
+
 /// A date and time as this device writes them.
 pub fn date(time: Millis) -> String {
     let style = object(&[
         ("dateStyle", "medium".into()),
         ("timeStyle", "short".into()),
     ]);
-    let language = window().navigator().language().unwrap_or_default();
     let date = js_sys::Date::new(&(time as f64).into());
-    date.to_locale_string(&language, &style).into()
+    date.to_locale_string(OWN_LOCALE, &style).into()
 }
 
 /// The time of day, with the date too unless that is today's.
@@ -190,9 +192,8 @@ pub fn time_or_date(time: Millis) -> String {
     if then.to_date_string() != js_sys::Date::new_0().to_date_string() {
         return date(time);
     }
-    let language = window().navigator().language().unwrap_or_default();
     let style = object(&[("timeStyle", "short".into())]);
-    then.to_locale_string(&language, &style).into()
+    then.to_locale_string(OWN_LOCALE, &style).into()
 }
 
 /// Whether the user has selected some text.

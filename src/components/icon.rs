@@ -19,6 +19,7 @@ pub mod icons {
     pub const ATTACH: &str = "m19 11-7.5 7.5a4.6 4.6 0 0 1-6.5-6.5l8-8a3.2 3.2 0 0 1 4.5 4.5l-8 8a1.5 1.5 0 0 1-2.2-2.2l7.2-7.3";
     pub const BACK: &str = "m15 5-7 7 7 7";
     pub const BELL: &str = "M6 16v-5a6 6 0 0 1 12 0v5l1.5 2h-15zM10 21h4";
+    pub const CAMERA: &str = "M3 8h4l2-3h6l2 3h4v11H3zM12 10a3 3 0 1 0 0 6 3 3 0 0 0 0-6";
     pub const CHANGES: &str = "M12 4v10M7 9h10M7 19h10";
     pub const CHECK: &str = "m5 12.5 4.5 4.5L19 7.5";
     pub const CLOCK: &str = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 7v5l3 2";

@@ -4,7 +4,7 @@
 //! tmux is told to make its socket again and each one gets a new record, so that the hub takes charge
 //! of it like any other session that outlived a server.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use beckon_agents::{

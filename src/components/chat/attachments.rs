@@ -124,8 +124,21 @@ impl Attachments {
         })
     }
 
-    /// A phone's own picker offers its camera too.
     pub fn button(self) -> AnyView {
+        self.picker(icons::ATTACH, "Attach a file", None)
+    }
+
+    pub fn camera_button(self) -> AnyView {
+        self.picker(icons::CAMERA, "Take a photo", Some("environment"))
+    }
+
+    /// With a `camera`, it takes a photo. Otherwise it offers any file.
+    fn picker(
+        self,
+        path: &'static str,
+        label: &'static str,
+        camera: Option<&'static str>,
+    ) -> AnyView {
         let input = NodeRef::<html::Input>::new();
         let chosen = move |event: web_sys::Event| {
             let input: web_sys::HtmlInputElement = event_target(&event);
@@ -133,8 +146,8 @@ impl Attachments {
             input.set_value("");
         };
         view! {
-            <input type="file" multiple hidden node_ref=input on:change=chosen />
-            {icon_button(icons::ATTACH, "Attach a file", move || _ = input.get_untracked().map(|input| input.click()))}
+            <input type="file" multiple hidden accept=camera.map(|_| "image/*") capture=camera node_ref=input on:change=chosen />
+            {icon_button(path, label, move || _ = input.get_untracked().map(|input| input.click()))}
         }
         .into_any()
     }

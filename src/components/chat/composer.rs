@@ -122,6 +122,8 @@ fn editor(chat: Chat) -> AnyView {
             nothing()
         }
     };
+    // While a turn runs, Stop needs its room. A phone's file picker has a camera too.
+    let has_camera = move || browser::is_touch() && !running.get();
     let has_choice = Memo::new(move |_| running.get() && !cannot_send());
     let why_not = Memo::new(move |_| why_not_now(&*chat.session.get()?));
     let choice = move || {
@@ -143,6 +145,7 @@ fn editor(chat: Chat) -> AnyView {
             {when(move || has_choice.get(), choice)}
             <div class="line">
                 {attachments.button()}
+                {when(has_camera, move || attachments.camera_button())}
                 {dictation(Callback::new(move |words| replace.run((String::new(), words + " "))))}
                 {mode_picker(chat)}
                 {model_button(chat)}

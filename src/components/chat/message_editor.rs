@@ -10,7 +10,7 @@ use crate::{
     browser::{self, Timer, api},
     components::{
         controls::{form, group, icon_button, live, text},
-        icon::{icon, icons},
+        icon::icons,
         modal::modal,
     },
     hooks::{Action, Chat},

@@ -43,8 +43,7 @@ impl World {
             "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false}, "ide": {"hasSeenNudge": true},
             "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": false}}});
         self.write("../home/.gemini/settings.json", &gemini.to_string());
-        let models =
-            json!({"scripted": {"limit": {"context": 100_000, "output": 4000}}, "other": {}});
+        let models = json!({"scripted": {"limit": {"context": 100_000, "output": 4000}, "modalities": {"input": ["text", "image"], "output": ["text"]}}, "other": {}});
         let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{url}/v1"), "apiKey": KEY}, "models": models});
         let opencode = json!({"model": "local/scripted", "enabled_providers": ["local"], "share": "disabled", "provider": {"local": provider}});
         self.write(

@@ -70,6 +70,7 @@ async fn comments_go_as_one_message(engine: Engine) {
         places.iter().all(|it| heard.message().contains(it)),
         "{heard:?}"
     );
+    session.reply("You said:").await;
     assert_eq!(session.messages().await.len(), 2);
 }
 

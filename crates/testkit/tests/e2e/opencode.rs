@@ -1,9 +1,9 @@
 //! OpenCode, with its terminal UI and Beckon on one server.
 
-use beckon_testkit::{Terminal, World};
+use beckon_testkit::{Session, Terminal, World};
 use beckon_web::ws_types::{
-    ActorKind, Answer, ItemBody, Outcome, Status,
-    calls::{ListConversations, StartSession},
+    Action, ActorKind, Answer, ItemBody, Outcome, Status,
+    calls::{ListConversations, ListSessions, StartSession},
     rollback::ApplyRollback,
     usage::SetModel,
 };
@@ -48,6 +48,19 @@ async fn the_terminal_and_beckon_are_both_live() {
     assert!(world.read("env.txt").contains("BECKON_SESSION="));
     assert!(!world.read("env.txt").contains("PASSWORD"));
 
+    for file in ["opencode.db", "opencode.db-wal"] {
+        let stored = std::fs::read(world.path("../home/.local/share/opencode").join(file));
+        let stored = String::from_utf8_lossy(&stored.unwrap()).into_owned();
+        assert!(
+            !stored.contains("ANTHROPIC_API_KEY"),
+            "the environment is not kept"
+        );
+    }
+
+    let dismissal = deny().with_text("ask me tomorrow");
+    session.exchange("ask: choice", dismissal).await;
+    world.model.hears_message("ask me tomorrow").await;
+
     let listed = world.call(&ListConversations::default()).await;
     assert!(
         listed
@@ -87,10 +100,21 @@ async fn asking_loosens_no_denial_and_covers_sub_agents() {
         .await;
     session.turn("run: touch unasked.txt").await;
     assert!(world.has("unasked.txt"));
+    let fetch = json!({"url": world.model.url});
+    let prompt = session
+        .exchange(&format!("tool: webfetch {fetch}"), allow())
+        .await;
+    assert!(matches!(
+        prompt.content.action,
+        Some(Action::Network { .. })
+    ));
+    world.model.hears_result("A page.").await;
+    let prompt = session.exchange("read: /etc/hostname", deny()).await;
+    assert_eq!(prompt.content.title, "Reach outside the project");
     session.set_mode("plan").await;
     session.turn("write: planned.txt").await;
     assert!(!world.has("planned.txt"));
-    assert_eq!(session.ledger().await.len(), 2);
+    assert_eq!(session.ledger().await.len(), 4);
     assert_eq!(
         world.read("../home/.config/opencode/opencode.json"),
         settings
@@ -151,12 +175,9 @@ async fn steering_models_and_going_back() {
 async fn as_an_alias_it_is_opencode_as_configured() {
     let world = World::start().await;
     assert!(world.cli(&["opencode", "--version"]).await.contains("2."));
-    let request = StartSession {
-        mode: None,
-        args: vec!["--prompt".into(), "run: touch free.txt".into()],
-        ..world.request("opencode")
-    };
-    let session = world.launch(&request).await;
+    let terminal = Terminal::run(&world, &["opencode", "--prompt", "run: touch free.txt"]);
+    terminal.shows("Done:").await;
+    let session = Session::new(&world, world.call(&ListSessions {}).await.remove(0));
     session.reply("Done").await;
     let state = session.idle().await;
     assert!(state.acts_unasked() && world.has("free.txt"));
@@ -167,7 +188,7 @@ async fn as_an_alias_it_is_opencode_as_configured() {
 
     let request = StartSession {
         args: vec!["--continue".into()],
-        ..request
+        ..world.request("opencode")
     };
     let continued = world.launch(&request).await;
     assert_eq!(

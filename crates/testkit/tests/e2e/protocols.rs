@@ -2,10 +2,11 @@
 
 use beckon_testkit::{Tab, World};
 use beckon_web::ws_types::{
-    ActorKind, AnswerResult, ItemBody, NoticeKind, Outcome, Status, ToolState, calls::Interrupt,
+    ActorKind, AnswerResult, ItemBody, NoticeKind, Outcome, SendMessage, Status, ToolState,
+    calls::Interrupt,
 };
 
-use crate::{allow, command, crashes::at_each_step_of_delivery, deny};
+use crate::{allow, command, crashes::at_each_step_of_delivery, deny, steering::pixel};
 
 for_each_protocol_agent!(
     commands_edits_and_rules,
@@ -60,8 +61,16 @@ async fn commands_edits_and_rules(agent: &str) {
     let session_id = session.id.clone();
     world.call(&Interrupt { session_id }).await;
     session.idle().await;
-    session.turn("hello").await;
-    session.reply("You said: hello").await;
+    let with_image = SendMessage {
+        session_id: session.id.clone(),
+        message_id: beckon_client::new_id(),
+        text: "look".into(),
+        attachments: vec![world.client.upload(pixel()).await.unwrap()],
+        ..SendMessage::default()
+    };
+    world.call(&with_image).await;
+    assert_eq!(world.model.hears_message("look").await.images, 1);
+    session.idle().await;
     assert!(!world.has("denied.txt") && !world.has("stopped.txt"));
 
     let ledger = session.ledger().await;

@@ -18,7 +18,7 @@ use crate::{
         prompts,
         requests::{self, Request, Verdict},
     },
-    support::may_be_command,
+    support::{may_be_command, prompts::follow_up},
 };
 
 /// After this, an answer is in doubt. Its call goes on, and says later what came of it.
@@ -50,13 +50,19 @@ impl OpenCodeAdapter {
         };
         let call = self.reply_call(request, body);
         let session = request.session.clone();
+        // Only a permission's rejection has a field for a reason.
+        let reason = follow_up(content, answer).filter(|_| request.form.is_some());
         let settles_others = content.effect_of(answer) != Some(Effect::Allow);
         Ok(Prepared::new(async move {
             self.requests.begin_reply(key);
             if settles_others {
                 self.requests.expect_others_to_follow(&session);
             }
-            self.commit(key, call).await
+            let committed = self.commit(key, call).await;
+            if let Some(reason) = reason.filter(|_| committed == Committed::Taken) {
+                self.backlog.push_back(News::Report(Box::new(reason)));
+            }
+            committed
         }))
     }
 
