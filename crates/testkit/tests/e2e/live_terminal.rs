@@ -144,6 +144,7 @@ async fn a_shell_runs_in_the_sessions_folder_with_secrets_masked(engine: Engine)
     let world = World::start().await;
     let session = world.session("codex").await;
     let page = page_in(engine, &world, &session, PHONE).await;
+    page.click(button("Changes")).await;
     page.click(button("Terminal")).await;
     page.find(css(".cells").with_text("OpenAI Codex")).await;
     page.record("terminal", PHONE).await;

@@ -122,10 +122,8 @@ async fn curl_and_git(agent: &str) {
         log.lock().is_empty(),
         "nothing reaches the host before approval"
     );
-    page_of(&world, &session, PHONE)
-        .await
-        .click(option("Allow"))
-        .await;
+    let page = page_of(&world, &session, PHONE).await;
+    page.click(option("Allow")).await;
     let heard = world.model.hears_result("echo:hello").await;
     assert!(
         !format!("{heard:?}").contains("Beckon"),

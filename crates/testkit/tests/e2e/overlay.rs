@@ -138,7 +138,11 @@ async fn nothing_typed_is_lost_or_dropped(engine: Engine) {
     assert_eq!(page.eval(is_covered).await, false);
     page.record("form", PHONE).await;
     page.reload().await;
-    page.click(option("Submit")).await;
+    page.find(option("Submit")).await;
+    // The sheet grows once it has been laid out, and then ignores taps for a moment again.
+    let tap =
+        "const submit = document.querySelector('.option.primary'); submit?.click(); return !submit";
+    page.until("Submit is taken", tap).await;
     let heard = world.model.hears_result("Redis: version 7").await;
     assert!(heard.results[0].contains("Audit") && !world.has("other.txt"));
     page.find(css(".decision").with_text("Redis: version 7"))

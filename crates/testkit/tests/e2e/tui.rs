@@ -100,10 +100,8 @@ async fn it_syncs_with_a_browser_and_survives_resizes_and_restarts() {
     terminal.press("Enter");
     session.send("run: touch tapped.txt").await;
     overlay(&terminal, "1 waiting").await;
-    page_of(&world, &session, PHONE)
-        .await
-        .click(option("Allow"))
-        .await;
+    let page = page_of(&world, &session, PHONE).await;
+    page.click(option("Allow")).await;
     terminal.lacks("Enter chooses").await;
     session.idle().await;
 
