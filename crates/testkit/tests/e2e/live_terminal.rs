@@ -168,7 +168,7 @@ async fn a_shell_runs_in_the_sessions_folder_with_secrets_masked(engine: Engine)
     world.gains("after.txt").await;
     page.record("shell", PHONE).await;
 
-    page.click(button("Close")).await;
+    page.click(button("Close the pane")).await;
     let clients = || session.tmux("display-message", &["-p", "#{session_attached}"]);
     until("nobody watches", || clients().trim() == "1").await;
     let status = format!("/proc/{}/cwd", world.read("pid").trim());

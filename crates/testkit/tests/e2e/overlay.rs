@@ -111,6 +111,8 @@ async fn nothing_typed_is_lost_or_dropped(engine: Engine) {
         .await;
     page.find(css(OVERLAY).with_text("touch other.txt")).await;
     page.reload().await;
+    // The overlay is made anew when the chat has loaded.
+    page.find(".chat").await;
     assert_eq!(page.value(reason()).await, "use the Makefile");
     page.click(option("Allow")).await;
     page.shows("cannot carry your text").await;
@@ -138,11 +140,8 @@ async fn nothing_typed_is_lost_or_dropped(engine: Engine) {
     assert_eq!(page.eval(is_covered).await, false);
     page.record("form", PHONE).await;
     page.reload().await;
-    page.find(option("Submit")).await;
-    // The sheet grows once it has been laid out, and then ignores taps for a moment again.
-    let tap =
-        "const submit = document.querySelector('.option.primary'); submit?.click(); return !submit";
-    page.until("Submit is taken", tap).await;
+    page.find(".chat").await;
+    page.click(option("Submit")).await;
     let heard = world.model.hears_result("Redis: version 7").await;
     assert!(heard.results[0].contains("Audit") && !world.has("other.txt"));
     page.find(css(".decision").with_text("Redis: version 7"))

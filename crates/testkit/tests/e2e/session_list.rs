@@ -120,7 +120,12 @@ async fn the_composer_offers_now_and_changes_the_model() {
 
     page.click(css(".model:has([role=meter])")).await;
     page.shows("tokens").await;
-    page.click(css("option").with_text("Haiku")).await;
+    let choose =
+        "const haiku = [...document.querySelectorAll('option')].find((it) => it.text === 'Haiku');
+        if (!haiku) return false;
+        haiku.selected = true;
+        return haiku.parentElement.dispatchEvent(new Event('change', { bubbles: true }))";
+    page.until("Haiku is chosen", choose).await;
     page.record("model", PHONE).await;
     page.click(button("Use for this session")).await;
     page.find(css(".model").with_text("Haiku")).await;

@@ -21,7 +21,12 @@ async fn answers_cancels_and_rolls_back(agent: &str) {
     let world = World::start().await;
     let session = world.session(agent).await;
     let terminal = Terminal::run(&world, &["chat", session.id.as_str()]);
-    terminal.shows("Manual mode").await;
+    let first_mode = if agent == "codex" {
+        "Default mode"
+    } else {
+        "Manual mode"
+    };
+    terminal.shows(first_mode).await;
     say(&terminal, "keep this").await;
     terminal.shows("You said: keep this").await;
 
