@@ -9,6 +9,9 @@
  */
 let prepared;
 
+/** After this a request goes unsigned, and the server says so if that will not do. */
+const STORAGE_TIMEOUT_MS = 10000;
+
 /** @type {Promise<unknown>} */
 let lastSigning = Promise.resolve();
 
@@ -25,6 +28,9 @@ function resultOf(request) {
   return new Promise((resolve, reject) => {
     request.onsuccess = () => resolve(request.result);
     request.onerror = () => reject(request.error);
+    // WebKit freezes a page that is left, and a transaction that it has open holds up those of every later page.
+    request.transaction?.commit();
+    setTimeout(reject, STORAGE_TIMEOUT_MS);
   });
 }
 
@@ -38,13 +44,18 @@ async function keysFor(root) {
   opening.onupgradeneeded = () => opening.result.createObjectStore("keys");
   /** @type {IDBDatabase} */
   const database = await resultOf(opening);
-  const store = () => database.transaction("keys", "readwrite", { durability: "strict" }).objectStore("keys");
-  if (!(await resultOf(store().get(root)))) {
-    const keys = await crypto.subtle.generateKey({ name: "ECDSA", namedCurve: "P-256" }, false, ["sign"]);
-    // If another tab was first, this fails and its keys stand.
-    await resultOf(store().add(keys, root)).catch(() => {});
+  /** @param {IDBTransactionMode} mode */
+  const store = (mode) => database.transaction("keys", mode, { durability: "strict" }).objectStore("keys");
+  try {
+    if (!(await resultOf(store("readonly").get(root)))) {
+      const keys = await crypto.subtle.generateKey({ name: "ECDSA", namedCurve: "P-256" }, false, ["sign"]);
+      // If another tab was first, this fails and its keys stand.
+      await resultOf(store("readwrite").add(keys, root)).catch(() => {});
+    }
+    return await resultOf(store("readonly").get(root));
+  } finally {
+    database.close();
   }
-  return resultOf(store().get(root));
 }
 
 /**

@@ -121,8 +121,11 @@ mod worktrees;
 use beckon_testkit::{
     Session, Terminal, World,
     browser::{Browser, Engine, Page, Screen, Target, button, css},
+    eventually,
 };
-use beckon_web::ws_types::{Answer, InteractivePrompt, QuestionAnswer, calls::StartSession};
+use beckon_web::ws_types::{
+    Answer, InteractivePrompt, QuestionAnswer, access::ListDevices, calls::StartSession,
+};
 
 fn allow() -> Answer {
     Answer::option("allow")
@@ -193,6 +196,18 @@ async fn page_of(world: &World, session: &Session, screen: Screen) -> Page {
 /// The same in any engine.
 async fn page_in(engine: Engine, world: &World, session: &Session, screen: Screen) -> Page {
     let page = Browser::start_with(engine).await.pair(world, screen).await;
+    // WebKit can lock its storage for good if a page is left while it saves the device's first key.
+    if matches!(engine, Engine::WebKit) {
+        let signs = async || {
+            world
+                .call(&ListDevices {})
+                .await
+                .last()?
+                .signs
+                .then_some(())
+        };
+        eventually("the device has its key", signs).await;
+    }
     page.open(&format!("s/{}", session.id)).await;
     // Until then a prompt has a sheet of its own, and a tap as that gives way is dropped.
     page.find(css(".chat")).await;
