@@ -301,6 +301,13 @@ impl Client {
     }
 
     fn request(&mut self, id: Value, method: &str, params: Value) -> Vec<Event> {
+        // A reply could not say which of the two it is for.
+        let mut clashing = self.requests.withdraw(Some(&id));
+        if !clashing.is_empty() {
+            let text = "The agent gave two requests one id, so both were refused.";
+            clashing.extend(self.chat.notice(NoticeKind::Error, text));
+            return clashing;
+        }
         let asked = match method {
             "session/request_permission" => self.ask_permission(id.clone(), params),
             "elicitation/create" => self.ask_form(id.clone(), params),

@@ -190,6 +190,7 @@ fn a_plan_and_questions_are_told_from_permissions() {
     let asked = json!([{"question": "Which?", "options": [{"label": "A"}, {"label": "B"}]}]);
     let meta = json!({"qwenInteractionKind": "user_question"});
     let call = json!({"toolCallId": "q", "rawInput": {"questions": asked}, "_meta": meta});
+    let mut talk = Talk::working();
     let (key, content) = talk.permission(call, USUAL);
     assert_eq!(content.prompt_type, PromptType::Question);
     assert_eq!(
@@ -222,7 +223,8 @@ fn a_forms_field_for_ones_own_answer_is_its_questions_text() {
 
 #[test]
 fn however_a_request_is_withdrawn_it_is_owed_one_reply_and_takes_no_answer() {
-    let withdrawals: [fn(&mut Talk); 3] = [
+    let withdrawals: [fn(&mut Talk); 4] = [
+        |talk| talk.hear(json!({"id": 0, "method": "session/request_permission"})),
         |talk| talk.send(talk.client.cancel()),
         |talk| talk.hear(json!({"method": "$/cancel_request", "params": {"requestId": 0}})),
         |talk| talk.hear(json!({"id": 3, "result": {"stopReason": "end_turn"}})),

@@ -24,7 +24,8 @@ CREATE TABLE search_rows (
     at         INTEGER NOT NULL,
     UNIQUE (session_id, item_id)
 ) STRICT;
-CREATE VIRTUAL TABLE search_text USING fts5 (text, content = '', contentless_delete = 1);
+-- The start of a word is looked up as it is typed, and a short one fits many words.
+CREATE VIRTUAL TABLE search_text USING fts5 (text, prefix = '2 3 4', content = '', contentless_delete = 1);
 CREATE TRIGGER search_rows_removed AFTER DELETE ON search_rows BEGIN
     DELETE FROM search_text WHERE rowid = old.id;
 END;

@@ -15,7 +15,7 @@ const LINES_IN_A_FILE: usize = 50;
 const TIME_OPENING: &str = "return new Promise((done) => {
     const began = performance.now();
     const look = () => document.querySelector('.code-line') ? done(performance.now() - began) : requestAnimationFrame(look);
-    document.querySelector('[aria-label=Changes]').click();
+    document.querySelector('.totals').click();
     look();
 })";
 
