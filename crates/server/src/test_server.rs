@@ -80,7 +80,8 @@ impl TestServer {
 
     /// Opens the same data folder again, as after a restart.
     pub fn restart(&mut self) {
-        let (config, url) = ((*self.app.config).clone(), (*self.app.public_url).clone());
+        let config = (*self.app.config).clone();
+        let url = (*self.app.public_url).clone();
         let launcher = Arc::new(self.agents.clone());
         self.app = App::open_with(&self.app.home, config, url, no_web_app(), launcher).unwrap();
         self.dispatcher = Dispatcher::new(self.app.clone());

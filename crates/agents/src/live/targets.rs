@@ -235,7 +235,9 @@ fn is_echo(typed: &str, before: &str, after: &str) -> bool {
 /// Whether a row is an earlier one with the typed text put in somewhere.
 fn is_insertion(was: &str, now: &str, typed: &str) -> bool {
     let squeezed = |line: &str| line.split_whitespace().collect::<String>();
-    let (was, now, typed) = (squeezed(was), squeezed(now), squeezed(typed));
+    let was = squeezed(was);
+    let now = squeezed(now);
+    let typed = squeezed(typed);
     let mut places = now.match_indices(&typed).map(|(at, _)| at);
     places.any(|at| was == [&now[..at], &now[at + typed.len()..]].concat())
 }

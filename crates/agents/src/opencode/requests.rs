@@ -25,8 +25,8 @@ enum State {
     Waiting,
     /// Beckon's reply is on its way. The request may have closed meanwhile, with this outcome.
     Replying(Option<Outcome>),
-    /// Whoever closes it is as good as known already.
-    ClosedBy(Decider),
+    /// An answer of Beckon's may close it, so its closing is not known to be the terminal's.
+    Contested,
     /// Beckon is rejecting it only to stop the turn.
     Stopping,
 }
@@ -101,7 +101,7 @@ impl Requests {
     pub fn expect_others_to_follow(&mut self, session: &str) {
         let is_affected = |it: &&mut Request| it.session == session && it.state == State::Waiting;
         for request in self.0.iter_mut().filter(is_affected) {
-            request.state = State::ClosedBy(Decider::Unknown);
+            request.state = State::Contested;
         }
     }
 
@@ -122,8 +122,7 @@ impl Requests {
             }
             (Verdict::Lost, None) => {
                 let why = "The connection to OpenCode broke before it had replied.".into();
-                let state = State::ClosedBy(Decider::Unknown);
-                (Delivery::InDoubt(why), Some(state))
+                (Delivery::InDoubt(why), Some(State::Contested))
             }
             (_, Some(outcome)) => (Delivery::Gone(Resolution::in_terminal(outcome)), None),
             // The event that is still to come corrects the ledger.
@@ -139,18 +138,20 @@ impl Requests {
 
     /// An event says that a request has closed.
     pub fn closed(&mut self, id: &str, outcome: Outcome) -> Option<Event> {
-        let place = self.0.iter().position(|it| it.id == id)?;
-        let resolution = match &mut self.0[place].state {
+        let request = self.0.iter_mut().find(|it| it.id == id)?;
+        let resolution = match &mut request.state {
             State::Replying(seen) => {
                 *seen = Some(outcome);
                 return None;
             }
             State::Stopping if outcome == Outcome::Denied => Resolution::WITHDRAWN,
             State::Waiting | State::Stopping => Resolution::in_terminal(outcome),
-            State::ClosedBy(by) => Resolution { outcome, by: *by },
+            State::Contested => Resolution {
+                outcome,
+                by: Decider::Unknown,
+            },
         };
-        let key = self.0.remove(place).key;
-        Some(Event::Resolved { key, resolution })
+        self.close(id, resolution)
     }
 
     /// The ids of those that the server no longer lists.
@@ -165,8 +166,8 @@ impl Requests {
             .collect()
     }
 
-    /// Closes a request of which no event has told.
-    pub fn vanished(&mut self, id: &str, resolution: Resolution) -> Option<Event> {
+    /// Forgets a request, and says how it ended.
+    pub fn close(&mut self, id: &str, resolution: Resolution) -> Option<Event> {
         let place = self.0.iter().position(|it| it.id == id)?;
         let key = self.0.remove(place).key;
         Some(Event::Resolved { key, resolution })

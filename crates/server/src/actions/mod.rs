@@ -103,7 +103,8 @@ impl Request {
                 request.add(Subject::Host { host, port }, Care::Usual);
             }
             Action::Mcp { server, tool } => {
-                let (server, tool) = (server.clone(), tool.clone());
+                let server = server.clone();
+                let tool = tool.clone();
                 request.add(Subject::Mcp { server, tool }, Care::Usual);
             }
             Action::Other => return None,

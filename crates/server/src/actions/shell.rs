@@ -167,7 +167,9 @@ fn is_literal(written: &str) -> bool {
         match (quote, c) {
             (Some(open), _) if c == open => quote = None,
             (Some('"'), '$' | '`') => return false,
-            (Some('"'), '\\') => _ = characters.next(),
+            (Some('"'), '\\') => {
+                characters.next();
+            }
             (Some(_), _) => {}
             (None, '\'' | '"') => quote = Some(c),
             (None, '~') if matches!(previous, Some('=' | ':')) => return false,

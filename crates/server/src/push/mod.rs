@@ -113,7 +113,8 @@ fn notify(notifier: &Notifier, announcement: &Announcement) {
         sent.inspect_err(|error| tracing::warn!("cannot send a notification: {error:#}"))
     };
     for subscription in subscriptions::all(&notifier.db).unwrap_or_default() {
-        let (notifier, mut notification) = (notifier.clone(), notification.clone());
+        let notifier = notifier.clone();
+        let mut notification = notification.clone();
         if subscription.only_views {
             notification.actions.clear();
         }

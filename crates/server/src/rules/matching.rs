@@ -110,7 +110,8 @@ fn fit_command(words: &[String], takes_more: bool, given: &[Word]) -> Fit {
     let Some((program, arguments)) = words.split_first() else {
         return Fit::Yes;
     };
-    let (given_program, given) = (&given[0].text, &given[1..]);
+    let given_program = &given[0].text;
+    let given = &given[1..];
     if !name_of(program).eq_ignore_ascii_case(name_of(given_program)) {
         return Fit::No;
     }

@@ -97,7 +97,8 @@ pub fn preview(db: &Db, book: &Rulebook, terms: Terms) -> Result<RulePreview> {
         },
     )?;
     let count = |outcome| covered.iter().filter(|it| it.outcome == outcome).count() as u64;
-    let (allowed, denied) = (count(Outcome::Allowed), count(Outcome::Denied));
+    let allowed = count(Outcome::Allowed);
+    let denied = count(Outcome::Denied);
     let (contrary, warning) = match terms.effect {
         RuleEffect::Allow => {
             let words = format!("It would have allowed what was denied {}.", times(denied));

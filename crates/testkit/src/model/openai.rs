@@ -9,7 +9,8 @@ use super::{
 };
 
 fn hear(body: &Value) -> Heard {
-    let (mut heard, mut in_results) = (Heard::of_model(&body["model"]), false);
+    let mut heard = Heard::of_model(&body["model"]);
+    let mut in_results = false;
     for item in list(&body["input"]) {
         let is_result = item["type"]
             .as_str()

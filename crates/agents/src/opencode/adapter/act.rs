@@ -70,9 +70,9 @@ impl OpenCodeAdapter {
         let sender = self.sender.clone();
         let for_news = key.clone();
         tokio::spawn(async move {
-            sender
-                .send(News::Verdict(for_news, verdict(call).await))
-                .is_ok()
+            let verdict = verdict(call).await;
+            // If the adapter has gone, the next one lists what still waits.
+            let _ = sender.send(News::Verdict(for_news, verdict));
         });
         let Ok(verdict) = timeout(VERDICT_TIMEOUT, self.verdict_of(key)).await else {
             return Committed::InDoubt("OpenCode's server has not replied yet.".into());

@@ -187,7 +187,7 @@ impl OpenCodeAdapter {
         let listed = self.ask_new_requests().await?;
         let listed: Vec<_> = listed.iter().map(String::as_str).collect();
         for id in self.requests.unlisted(&listed) {
-            self.report.send_all(self.requests.vanished(&id, vanished));
+            self.report.send_all(self.requests.close(&id, vanished));
         }
         Ok(())
     }

@@ -42,7 +42,8 @@ pub fn run() {
         )),
         ..PromptContent::default()
     };
-    let (mut whole, mut deciding) = (Vec::new(), Vec::new());
+    let mut whole = Vec::new();
+    let mut deciding = Vec::new();
     for _ in 0..ROUNDS {
         let began = Instant::now();
         let request = Request::read(&content, Place::of(folder.path())).unwrap();
