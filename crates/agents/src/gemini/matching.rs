@@ -6,7 +6,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::{
-    screen::{CallDialog, Kind, plain},
+    screen::{CallDialog, Kind, calls_after, plain},
     tool::{Edit, Question, Tool, ToolCall},
 };
 use crate::support::screen::shows;
@@ -39,10 +39,9 @@ pub fn find<'a>(
         let may_be_sub_agents = has_sub_agent && is_known_by_name_only(call);
         !call.has_ended() && may_ask(call) && fits(dialog, call, cwd) && !may_be_sub_agents
     };
-    let (place, total) = dialog.counter().unwrap_or((1, 1));
-    // Calls leave the count as they end, so a place is counted from the last.
-    let calls_after = total.saturating_sub(place);
-    let at_place = counted.iter().rev().nth(calls_after).copied();
+    let total = dialog.counter().map_or(1, |(_, total)| total);
+    let from_last = calls_after(dialog.counter());
+    let at_place = counted.iter().rev().nth(from_last).copied();
     if total == counted.len() {
         return at_place
             .filter(is_candidate)

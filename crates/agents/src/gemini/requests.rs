@@ -8,7 +8,10 @@ use std::collections::BTreeMap;
 use beckon_web::ws_types::{Answer, Outcome, PromptOption};
 use serde::{Deserialize, Serialize};
 
-use super::{screen::Counter, tool::ToolCall};
+use super::{
+    screen::{Counter, calls_after},
+    tool::ToolCall,
+};
 use crate::{Decider, Event, RequestKey, Resolution};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -91,7 +94,8 @@ impl Requests {
     /// Whether a dialog with this counter could still be the call's.
     pub fn may_ask(&self, call: &ToolCall, counter: Counter) -> bool {
         let open = self.open.as_ref().filter(|open| open.call == call.id);
-        !self.decided.contains_key(&call.id) && open.is_none_or(|open| open.counter == counter)
+        let is_in_place = |open: &Open| calls_after(open.counter) == calls_after(counter);
+        !self.decided.contains_key(&call.id) && open.is_none_or(is_in_place)
     }
 
     /// Notes a call's dialog, once [`Requests::close_other_than`] has dealt with the one before. Returns whether the

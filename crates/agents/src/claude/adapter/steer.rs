@@ -32,6 +32,8 @@ use crate::{
 const EFFECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// After this, Esc is taken to have gone to something else, such as a list of completions.
 const ESCAPE_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a turn is held while a message makes its way into Claude Code's queue.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a message that did not go through may take to return to the composer.
 const RETURN_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -40,6 +42,8 @@ const RETURN_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) struct Receipts {
     /// Beckon's hook saw one. A hook of the user's may yet block it.
     offered: bool,
+    /// One is in Claude Code's own queue, from which the running turn takes it.
+    queued: bool,
     accepted: bool,
     /// A hook blocked one, in these words.
     blocked: Option<String>,
@@ -67,6 +71,7 @@ impl Receipts {
             Body::Attachment(Attachment::QueuedCommand { prompt }) => {
                 self.accepted |= !markup::is_own_message(&prompt.text());
             }
+            Body::Queue(change) => self.queued |= change.operation.as_deref() == Some("enqueue"),
             _ => self.accepted |= markup::typed_text(&written.record).is_some(),
         }
     }
@@ -137,6 +142,14 @@ impl ClaudeAdapter {
         let has_gone = |screen: &Screen| has_left(screen, typed).then_some(());
         let left = composer.guard.wait_for(RETURN_TIMEOUT, has_gone).await;
         drop(composer);
+        if left.is_ok() && self.opening().message {
+            // The composer empties before the message is queued, and a turn that went on now would miss it.
+            let is_queued = |this: &Self, _: &Screen| {
+                let receipts = &this.receipts;
+                receipts.queued || receipts.accepted || receipts.blocked.is_some()
+            };
+            let _ = self.follow(QUEUE_TIMEOUT, is_queued).await;
+        }
         self.close_opening();
         // A slash command fires no hook, and may leave no record. Some end the agent.
         let is_command = may_be_command(text);

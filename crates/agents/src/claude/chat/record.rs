@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::support::Line;
 
 /// How the types of the CLI's own bookkeeping start.
-const BOOKKEEPING: [&str; 22] = [
+const BOOKKEEPING: [&str; 21] = [
     "agent-",
     "ai-title",
     "api-request",
@@ -25,7 +25,6 @@ const BOOKKEEPING: [&str; 22] = [
     "mode",
     "permission-mode",
     "progress",
-    "queue-operation",
     "relocated",
     "summary",
     "tag",
@@ -68,6 +67,8 @@ pub enum Body {
     /// A call was allowed, and has begun.
     CallStarted(CallStarted),
     PullRequest(PullRequest),
+    /// A message has entered or left Claude Code's own queue.
+    Queue(QueueOperation),
     Bookkeeping,
     /// A type that Beckon has not met.
     Unfamiliar,
@@ -92,6 +93,12 @@ pub struct User {
     pub permission_decision: Option<PermissionDecision>,
     #[serde(default, rename = "tool_result_meta")]
     pub tool_result_meta: Vec<ResultMeta>,
+}
+
+/// A change to the messages that wait for the running turn to take them.
+#[derive(Debug, Deserialize)]
+pub struct QueueOperation {
+    pub operation: Option<String>,
 }
 
 /// One block of the model's reply.
@@ -284,6 +291,7 @@ fn read_body(kind: &str, value: &Value) -> serde_json::Result<Body> {
         "system" => Body::System(Deserialize::deserialize(value)?),
         "attachment" => Body::Attachment(AttachmentRecord::deserialize(value)?.attachment),
         "call-started" => Body::CallStarted(Deserialize::deserialize(value)?),
+        "queue-operation" => Body::Queue(Deserialize::deserialize(value)?),
         "pr-link" => Body::PullRequest(Deserialize::deserialize(value)?),
         _ if BOOKKEEPING.iter().any(|start| kind.starts_with(start)) => Body::Bookkeeping,
         _ => Body::Unfamiliar,

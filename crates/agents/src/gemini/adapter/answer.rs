@@ -13,7 +13,7 @@ use crate::{
         keys::{DecidingKey, Keyboard},
         matching::{self, Match},
         requests::Sent,
-        screen::{CallDialog, Kind, View},
+        screen::{CallDialog, Kind, View, calls_after},
         tool::ToolCall,
     },
     support::{Dialogs, prompts::follow_up},
@@ -140,7 +140,8 @@ impl GeminiAdapter {
         let has_closed = |this: &Self, view: &View| {
             let is_gone = match view {
                 View::Call(now) => {
-                    now.counter() != dialog.counter() || !matching::fits(now, call, this.cwd())
+                    let has_moved_on = calls_after(now.counter()) != calls_after(dialog.counter());
+                    has_moved_on || !matching::fits(now, call, this.cwd())
                 }
                 View::Composer(composer) => composer.rules_out_dialog(),
                 View::Dialog(_) => true,

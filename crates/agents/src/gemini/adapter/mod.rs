@@ -26,7 +26,7 @@ use super::{
     matching::{self, Match},
     prompts,
     requests::Requests,
-    screen::{CallDialog, Composer, Counter, View},
+    screen::{CallDialog, Composer, Counter, View, calls_after},
     settings::Settings,
     status::{Phase, Status},
     store::Project,
@@ -196,7 +196,8 @@ impl GeminiAdapter {
     /// The chat file can have a call's end before the screen has dropped its dialog.
     fn is_left_over(&self, dialog: &CallDialog) -> bool {
         self.last_shown.as_ref().is_some_and(|(call, counter)| {
-            dialog.counter() == *counter && matching::fits(dialog, call, self.cwd())
+            let is_in_place = calls_after(dialog.counter()) == calls_after(*counter);
+            is_in_place && matching::fits(dialog, call, self.cwd())
         })
     }
 

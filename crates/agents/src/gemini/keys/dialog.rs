@@ -15,7 +15,7 @@ use crate::{
         bindings::Control,
         matching::is_on_question,
         prompts::{TAKES_NO_ANSWER, confirmation_digit},
-        screen::{CallDialog, Kind, View, plain},
+        screen::{CallDialog, Kind, View, calls_after, plain},
         tool::{Question, Tool, ToolCall},
     },
     support::prompts,
@@ -91,7 +91,7 @@ impl Keyboard {
             self.press(control).await?;
             let has_moved = |view: View| {
                 let now = view.call()?;
-                let is_same = now.counter() == dialog.counter()
+                let is_same = calls_after(now.counter()) == calls_after(dialog.counter())
                     && now.heading() == dialog.heading()
                     && now.subject() == dialog.subject();
                 (is_same && now.cursor() == Some(row)).then_some(())

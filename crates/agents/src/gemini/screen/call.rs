@@ -27,6 +27,11 @@ pub enum Kind {
 /// Which of how many parallel calls a dialog is for, from `2 of 3`.
 pub type Counter = Option<(usize, usize)>;
 
+/// How many calls come after a dialog's own. Unlike its counter, this stays the same when an earlier call ends.
+pub fn calls_after(counter: Counter) -> usize {
+    counter.map_or(0, |(place, total)| total.saturating_sub(place))
+}
+
 /// Whether a line is in the inner box, and so part of a command or a file.
 fn is_inner(line: &str) -> bool {
     line.trim_start().starts_with('│')

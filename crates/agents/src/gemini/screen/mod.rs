@@ -13,7 +13,7 @@ mod history;
 mod spoken;
 
 pub use self::{
-    call::{CallDialog, Counter, Kind},
+    call::{CallDialog, Counter, Kind, calls_after},
     composer::Composer,
     history::{Exchange, last_echo},
 };

@@ -119,3 +119,13 @@ fn a_screen_readers_dialogs_are_matched_too() {
     let batch = [call("it", "web_fetch", "WebFetch", json!({}))];
     assert_eq!(found(&fetch_dialog, &batch), "it");
 }
+
+#[test]
+fn a_dialog_stays_its_calls_when_an_earlier_call_leaves_the_count() {
+    let second = shell("second", "touch two.txt");
+    let mut requests = crate::gemini::requests::Requests::default();
+    requests.open("second", Some((2, 3)));
+    assert!(requests.may_ask(&second, Some((1, 2))));
+    assert!(!requests.may_ask(&second, Some((3, 3))));
+    assert!(!requests.may_ask(&second, None));
+}
