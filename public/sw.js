@@ -8,6 +8,9 @@ const SHELL = `${SHELLS}__BUILD_ID__`;
 const ASSETS = ["__ASSETS__"];
 /** A worker cannot read the page's storage, so the page hands it the token for a notification's buttons. */
 const LOGIN = `${ROOT} login`;
+/** An iPhone opens a closed app at its start, whatever address it is given. So a tap's link waits here for the page. */
+const TAPPED = `${ROOT} tapped`;
+const TAP_LASTS_MS = 60000;
 
 /**
  * @typedef {object} Push
@@ -20,6 +23,7 @@ const LOGIN = `${ROOT} login`;
  * @property {{action: string, title: string}[]} actions
  * @property {number} count
  * @property {string[]} [open]
+ * @property {string} [receipt]
  */
 
 worker.addEventListener("install", (event) => {
@@ -57,12 +61,30 @@ async function closeStale(open) {
   }
 }
 
+/** @param {ExtendableMessageEvent["source"]} page Is sent the link of a tap that has just opened the app. */
+async function passOnTap(page) {
+  const tap = await (await caches.match(ROOT, { cacheName: TAPPED }))?.json();
+  if (tap && (await caches.delete(TAPPED)) && Date.now() - tap.at < TAP_LASTS_MS) page?.postMessage(tap.url);
+}
+
+/**
+ * @param {string} name
+ * @param {object} request
+ */
+async function call(name, request) {
+  const token = await (await caches.match(ROOT, { cacheName: LOGIN }))?.text();
+  const body = JSON.stringify(request);
+  const signature = await signRequest(ROOT, token ?? "", name, body);
+  const headers = { Authorization: `Bearer ${token}`, "Beckon-Signature": signature };
+  return (await fetch(`api/${name}`, { method: "POST", headers, body })).json();
+}
+
 worker.addEventListener("message", (event) => {
   /** @type {{open: string[], token?: string}} */
   const { open, token } = event.data;
   const kept = caches.open(LOGIN).then((cache) => cache.put(ROOT, new Response(token ?? "")));
   // A page that was still loading when the worker became active was not claimed then.
-  event.waitUntil(Promise.all([kept, closeStale(open), worker.clients.claim()]));
+  event.waitUntil(Promise.all([kept, closeStale(open), passOnTap(event.source), worker.clients.claim()]));
 });
 
 // Browsers end the subscription of a worker that takes a push and shows nothing.
@@ -77,9 +99,12 @@ worker.addEventListener("push", (event) => {
     }
     if (push.open) await closeStale(push.open);
     const { title, body, tag, actions } = push;
+    // On an iPhone, the same tag does not replace a notification by itself.
+    for (const earlier of await worker.registration.getNotifications({ tag })) earlier.close();
     const options = { body, tag, actions, renotify: true, icon: "icon-192.png", data: push };
     await worker.registration.showNotification(title, options);
     await worker.navigator.setAppBadge?.(push.count).catch(() => {});
+    if (push.receipt) await call("push/arrived", { receipt: push.receipt });
   };
   event.waitUntil(show());
 });
@@ -91,13 +116,9 @@ worker.addEventListener("push", (event) => {
  */
 async function answer(push, option) {
   try {
-    const token = await (await caches.match(ROOT, { cacheName: LOGIN }))?.text();
     const { requestId, contentHash } = push;
-    const body = JSON.stringify({ requestId, responseId: crypto.randomUUID(), contentHash, selectedOption: option });
-    const signature = await signRequest(ROOT, token ?? "", "prompts/answer", body);
-    const headers = { Authorization: `Bearer ${token}`, "Beckon-Signature": signature };
-    const reply = await fetch("api/prompts/answer", { method: "POST", headers, body });
-    const { result, message } = await reply.json();
+    const response = { requestId, responseId: crypto.randomUUID(), contentHash, selectedOption: option };
+    const { result, message } = await call("prompts/answer", response);
     return result === "delivered" ? undefined : (message ?? "Open Beckon to see why.");
   } catch {
     return "Beckon cannot be reached.";
@@ -117,8 +138,13 @@ worker.addEventListener("notificationclick", (event) => {
     // The server names its public address, and this browser may know it by another.
     const url = ROOT + push.url.slice(push.url.lastIndexOf("/s/") + 1).replace(/^https?:.*/, "");
     const [page] = await worker.clients.matchAll({ type: "window" });
-    page?.postMessage(url);
-    await (page ? page.focus() : worker.clients.openWindow(url));
+    if (page) {
+      page.postMessage(url);
+      await page.focus();
+      return;
+    }
+    await (await caches.open(TAPPED)).put(ROOT, new Response(JSON.stringify({ url, at: Date.now() })));
+    await worker.clients.openWindow(url);
   };
   event.waitUntil(act());
 });

@@ -3,13 +3,19 @@
 use leptos::prelude::window;
 use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::JsFuture;
-use web_sys::{Notification, PushSubscription, ServiceWorkerContainer, ServiceWorkerRegistration};
+use web_sys::{
+    Notification, NotificationPermission, PushSubscription, ServiceWorkerContainer,
+    ServiceWorkerRegistration,
+};
 
-use super::{api, describe, object, property};
+use super::{api, describe, object, property, storage};
 use crate::ws_types::{
     Call,
-    access::{GetPushKey, SubscribePush, UnsubscribePush},
+    access::{GetPushKey, GetServer, SubscribePush, UnsubscribePush},
 };
+
+/// Stored while the user wants notifications on this device.
+const WANTED_KEY: &str = "wants-notifications";
 
 /// Absent on plain HTTP.
 pub fn workers() -> Option<ServiceWorkerContainer> {
@@ -67,6 +73,7 @@ pub async fn subscription() -> Option<PushSubscription> {
 pub async fn announce(subscription: &PushSubscription) -> Result<(), String> {
     let json = js_sys::JSON::stringify(subscription).map_err(|error| describe(&error))?;
     api::call_by_name(SubscribePush::NAME, SubscribePush::IMPACT, json.into()).await?;
+    storage::set(WANTED_KEY, "");
     Ok(())
 }
 
@@ -74,6 +81,36 @@ pub async fn subscribe() -> Result<(), String> {
     if resolved::<JsValue>(Notification::request_permission()).await? != "granted" {
         return Err("Notifications are blocked. Allow them in this site's settings.".into());
     }
+    subscribe_with_permission().await
+}
+
+/// Subscribes again if the browser or the server has dropped a subscription that the user wants. An iPhone does
+/// that without a word.
+pub async fn renew() {
+    if obstacle().is_some() || Notification::permission() != NotificationPermission::Granted {
+        return;
+    }
+    let is_known = async || {
+        let device = api::call(&GetServer {}).await.ok()?.device?;
+        Some(device.is_notified)
+    };
+    if let Some(subscription) = subscription().await {
+        match is_known().await {
+            Some(true) => {
+                storage::set(WANTED_KEY, "");
+                return;
+            }
+            // The push service may have ended it.
+            Some(false) => drop(resolved::<JsValue>(subscription.unsubscribe()).await),
+            None => return,
+        }
+    }
+    if storage::get(WANTED_KEY).is_some() {
+        let _ = subscribe_with_permission().await;
+    }
+}
+
+async fn subscribe_with_permission() -> Result<(), String> {
     let options = object(&[
         ("userVisibleOnly", true.into()),
         (
@@ -89,6 +126,7 @@ pub async fn subscribe() -> Result<(), String> {
 }
 
 pub async fn unsubscribe() -> Result<(), String> {
+    storage::remove(WANTED_KEY);
     if let Some(subscription) = subscription().await {
         resolved::<JsValue>(subscription.unsubscribe()).await?;
     }

@@ -171,7 +171,7 @@ pub fn loaded<T: Clone + Send + Sync + 'static>(
 /// A session's status, as a dot and a word.
 pub fn status(session: &Session) -> AnyView {
     let word = match session.trouble {
-        Some(_) if session.status != Status::Waiting => "Held up",
+        Some(_) if session.status != Status::Waiting && session.away_since.is_none() => "Held up",
         _ => session_status(session),
     };
     view! { <span class="status" data-status=word>{word}</span> }.into_any()

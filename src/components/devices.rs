@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use super::{
     controls::{
         armed_button, button, drop_down, failure, field, form, group, icon_button, if_full, live,
-        loaded, text,
+        loaded, text, with_code,
     },
     icon::icons,
 };
@@ -19,6 +19,7 @@ use crate::{
             CreatePairing, Device, GetServer, ListDevices, Pairing, RenameDevice, RevokeDevice,
             ServerInfo,
         },
+        phone::{DrawQr, QrDrawing},
     },
 };
 
@@ -184,11 +185,29 @@ fn invitation() -> AnyView {
             return group("pair-another", controls);
         };
         let address = url.split('#').next().unwrap_or_default();
-        let how = format!("Open {address} there, and type this within ten minutes:");
-        group(
-            "invite",
-            vec![text("muted", how), text("pairing-code", code)],
-        )
+        let how =
+            format!("Scan this, or open {address} there and type the code within ten minutes:");
+        let mut parts = vec![
+            text("muted", how),
+            untrack(|| qr_code(url.clone())),
+            text("pairing-code", code),
+        ];
+        if ["//127.", "//localhost", "//[::1]"]
+            .iter()
+            .any(|it| address.contains(it))
+        {
+            let words = "Only the server's own machine can open that address. For a phone, run `beckon phone` there.";
+            parts.push(group("callout", vec![with_code("", words)]));
+        }
+        group("invite", parts)
     });
     vec![invite, failure(action)].into_any()
+}
+
+fn qr_code(text: String) -> AnyView {
+    let drawing = use_call(move || Some(DrawQr { text: text.clone() }));
+    loaded(drawing, |QrDrawing { size, path }| {
+        view! { <svg class="qr" role="img" aria-label="QR code" viewBox=format!("0 0 {size} {size}")><path d=path /></svg> }
+            .into_any()
+    })
 }

@@ -12,13 +12,14 @@ use super::{
     session_list::session_list,
 };
 use crate::{
-    browser,
+    browser::{self, push},
     hooks::{Route, use_route},
 };
 
 pub fn sidebar() -> AnyView {
     let route = use_route();
     open_inbox_by_key(route);
+    browser::spawn(push::renew());
     let is_record_open = RwSignal::new(false);
     Effect::new(move || is_record_open.set(route.record.read().is_some()));
     let is_starting = route.is_starting;

@@ -11,6 +11,7 @@ mod history;
 mod home;
 mod icon;
 mod inbox;
+mod machines;
 mod modal;
 mod new_session;
 mod overlay;

@@ -3,10 +3,11 @@
 use leptos::prelude::*;
 
 use super::{
-    controls::{empty, field, group, loaded, nothing, segments, text},
+    controls::{empty, field, group, live, loaded, nothing, segments, text},
     icon::icons,
+    machines::{Machine, machine_picker},
     resume::refusal,
-    start_form::{FIRST_MESSAGE, LAST_FOLDER, asking_mode, start_form},
+    start_form::{FIRST_MESSAGE, asking_mode, last_folder_key, start_form},
 };
 use crate::{
     browser::{self, storage},
@@ -15,22 +16,30 @@ use crate::{
     ws_types::{
         AgentInfo, Conversation,
         calls::{ListAgents, ListConversations, StartSession},
+        machines::On,
     },
 };
 
 pub fn new_session(open: RwSignal<bool>) -> AnyView {
-    let (connection, route, action, kind) = (
-        use_connection(),
-        use_route(),
-        Action::default(),
-        RwSignal::new("new".to_owned()),
-    );
+    let machine = RwSignal::new(String::new());
+    let page = live(move || {
+        let machine = machine.get();
+        untrack(|| start_on(StoredValue::new(machine), open))
+    });
+    group("stack", vec![machine_picker(machine), page])
+}
+
+fn start_on(machine: Machine, open: RwSignal<bool>) -> AnyView {
+    let connection = use_connection();
+    let route = use_route();
+    let action = Action::default();
+    let kind = RwSignal::new("new".to_owned());
     let start = Callback::new(move |request: StartSession| {
         let folder = request.cwd.clone();
         let has_message = !request.message.is_empty();
-        action.run(request, move |session| {
+        action.run(On::new(machine.get_value(), request), move |session| {
             let id = session.session_id.clone();
-            storage::set(LAST_FOLDER, &folder);
+            storage::set(&last_folder_key(machine), &folder);
             if has_message {
                 storage::remove(FIRST_MESSAGE);
             }
@@ -51,18 +60,29 @@ pub fn new_session(open: RwSignal<bool>) -> AnyView {
     );
     let page = move |agents| {
         if kind.get() == "new" {
-            untrack(|| start_form(agents, action, start))
+            untrack(|| start_form(machine, agents, action, start))
         } else {
-            past(agents, action, start)
+            past(machine, agents, action, start)
         }
     };
     group(
         "stack",
-        vec![kinds, loaded(use_call(|| Some(ListAgents {})), page)],
+        vec![
+            kinds,
+            loaded(
+                use_call(move || Some(On::new(machine.get_value(), ListAgents {}))),
+                page,
+            ),
+        ],
     )
 }
 
-fn past(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -> AnyView {
+fn past(
+    machine: Machine,
+    agents: Vec<AgentInfo>,
+    action: Action,
+    start: Callback<StartSession>,
+) -> AnyView {
     let query = RwSignal::new(String::new());
     let chosen = StoredValue::new(StartSession::default());
     let choose = move |request: StartSession| {
@@ -100,10 +120,11 @@ fn past(agents: Vec<AgentInfo>, action: Action, start: Callback<StartSession>) -
             .into_any()
     };
     let found = use_call(move || {
-        Some(ListConversations {
+        let call = ListConversations {
             query: query.get(),
             limit: None,
-        })
+        };
+        Some(On::new(machine.get_value(), call))
     });
     let list = loaded(found, move |all| match all.is_empty() {
         true => empty(

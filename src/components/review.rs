@@ -20,6 +20,7 @@ use crate::{
         SessionId, Status,
         calls::{EndSession, ListAgents, StartSession},
         content::WorkingDiff,
+        machines::On,
     },
 };
 
@@ -60,36 +61,40 @@ pub fn start_review(chat: Chat, subject: Option<String>, open: RwSignal<bool>) -
         "Review this work by {}. Say what is wrong or missing, and change no files.",
         agent_label(&parent)
     ));
-    loaded(use_call(|| Some(ListAgents {})), move |agents| {
-        let other = agents
-            .iter()
-            .find(|agent| agent.installed && agent.name != parent.agent);
-        let (agent, parent, subject) = (
-            RwSignal::new(other.map_or(&parent.agent, |it| &it.name).clone()),
-            parent.clone(),
-            subject.clone(),
-        );
-        let fields = vec![
-            agent_choice(&agents, agent),
-            text_area("Instruction", "", instruction),
-            view! { <pre class="quoted" tabindex="0">{subject.clone()}</pre> }.into_any(),
-        ];
-        form(action, "Start review", fields, move || {
-            let request = StartSession {
-                mode: asking_mode(&agents, &agent.read()),
-                agent: agent.get(),
-                cwd: parent.cwd.clone(),
-                parent: Some(parent.session_id.clone()),
-                title: format!("Review of {}", crate::state::text::session_title(&parent)),
-                message: format!("{subject}\n\n{}", instruction.get()),
-                ..Default::default()
-            };
-            action.run(request, move |review| {
-                route.review.set(Some(review.session_id));
-                open.set(false);
-            });
-        })
-    })
+    let on_its_machine = On::new(&parent.machine, ListAgents {});
+    loaded(
+        use_call(move || Some(on_its_machine.clone())),
+        move |agents| {
+            let other = agents
+                .iter()
+                .find(|agent| agent.installed && agent.name != parent.agent);
+            let (agent, parent, subject) = (
+                RwSignal::new(other.map_or(&parent.agent, |it| &it.name).clone()),
+                parent.clone(),
+                subject.clone(),
+            );
+            let fields = vec![
+                agent_choice(&agents, agent),
+                text_area("Instruction", "", instruction),
+                view! { <pre class="quoted" tabindex="0">{subject.clone()}</pre> }.into_any(),
+            ];
+            form(action, "Start review", fields, move || {
+                let request = StartSession {
+                    mode: asking_mode(&agents, &agent.read()),
+                    agent: agent.get(),
+                    cwd: parent.cwd.clone(),
+                    parent: Some(parent.session_id.clone()),
+                    title: format!("Review of {}", crate::state::text::session_title(&parent)),
+                    message: format!("{subject}\n\n{}", instruction.get()),
+                    ..Default::default()
+                };
+                action.run(request, move |review| {
+                    route.review.set(Some(review.session_id));
+                    open.set(false);
+                });
+            })
+        },
+    )
 }
 
 /// One review: a whole chat, with its own overlay.

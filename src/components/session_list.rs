@@ -18,7 +18,7 @@ use crate::{
     hooks::{Route, use_call, use_clock, use_connection, use_route},
     state::{
         outline::{Section, last_active, outline},
-        text::{agent_label, ago, folder_name, reveal, session_title},
+        text::{agent_label, ago, folder_name, on_machine, reveal, session_title},
     },
     ws_types::{
         Millis, Session, SessionId,
@@ -38,6 +38,7 @@ fn fits(session: &Session, query: &str) -> bool {
         &session.last_message,
         &session.agent_label,
         &branch,
+        &session.machine,
     ];
     texts
         .iter()
@@ -149,13 +150,15 @@ fn heading(
     let (picture, name) = match &section {
         Section::NeedsYou => (icons::BELL, "Needs you"),
         Section::Pinned => (icons::PIN, "Pinned"),
-        Section::Project(path) => (icons::FOLDER, folder_name(path)),
+        Section::Project { machine, path } => {
+            (icons::FOLDER, &*on_machine(machine, folder_name(path)))
+        }
         Section::Ended => (icons::NEXT, "Ended"),
         Section::Archived => (icons::NEXT, "Archived"),
     };
     if !section.is_folded() {
         let path = match &section {
-            Section::Project(path) => Some(path.clone()),
+            Section::Project { path, .. } => Some(path.clone()),
             _ => None,
         };
         return view! { <h2 class="project" title=path>{icon(picture)}{text("truncate", name)}</h2> }.into_any();
@@ -222,6 +225,7 @@ fn summary(session: &Session, now: Millis) -> AnyView {
         None => &session.last_message,
     };
     let mut facts = vec![agent_label(session)];
+    facts.extend(Some(session.machine.as_str()).filter(|it| !it.is_empty()));
     facts.extend(session.branch.as_deref());
     let totals = session.changes;
     let changes = match totals.files {

@@ -1,16 +1,18 @@
-//! Notifications, devices and rules.
+//! Notifications, devices, machines and rules.
 
 use leptos::prelude::*;
 
 use super::{
-    controls::{button, failure, group, live, text},
+    controls::{button, failure, group, live, nothing, problem, text, when},
     devices::devices,
     icon::icons,
+    machines::machines,
     rules::rules,
 };
 use crate::{
     browser::{self, push},
-    hooks::Action,
+    hooks::{Action, use_call},
+    ws_types::{access::GetServer, phone::TestPush},
 };
 
 fn section(title: &'static str, content: Vec<AnyView>) -> AnyView {
@@ -30,6 +32,7 @@ pub fn settings() -> AnyView {
             vec![notifications(action), failure(action)],
         ),
         section("Devices", devices()),
+        section("Machines", machines()),
         section("Rules", rules()),
     ];
     group("stack", sections)
@@ -57,7 +60,7 @@ fn notifications(action: Action) -> AnyView {
             action.error.try_set(result.err());
         });
     };
-    live(move || {
+    let switch = live(move || {
         let (state, verb) = if on.get() {
             ("On for this device", "Turn off")
         } else {
@@ -68,5 +71,34 @@ fn notifications(action: Action) -> AnyView {
             text("truncate muted", "Prompts, reminders and finished turns"),
             button("button small", icons::BELL, verb, toggle),
         )
-    })
+    });
+    vec![switch, when(move || on.get(), test)].into_any()
+}
+
+/// A way to try them, and why the last one failed if it did.
+fn test() -> AnyView {
+    let action = Action::default();
+    let has_arrived = RwSignal::new(false);
+    let server = use_call(|| Some(GetServer {}));
+    let send = move || {
+        has_arrived.set(false);
+        action.run(TestPush::default(), move |()| has_arrived.set(true));
+    };
+    let result = live(move || {
+        let earlier = || server.get()?.ok()?.device?.push_problem;
+        if action.busy.get() {
+            text("muted", "Sent. Waiting for it to arrive…")
+        } else if has_arrived.get() {
+            text("muted", "The test notification has arrived.")
+        } else if let Some(why) = action.error.get().or_else(earlier) {
+            problem(format!("The last notification failed: {why}."))
+        } else {
+            nothing()
+        }
+    });
+    vec![
+        button("button", icons::BELL, "Send a test notification", send),
+        result,
+    ]
+    .into_any()
 }

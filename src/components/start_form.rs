@@ -8,10 +8,11 @@ use super::{
         text_area, when,
     },
     icon::icons,
+    machines::Machine,
 };
 use crate::{
     browser::storage,
-    hooks::{Action, use_call, use_connection, use_stored},
+    hooks::{Action, Reply, use_call, use_connection, use_stored},
     state::{
         outline::recent_projects,
         text::{agent_and_title, folder_name},
@@ -20,15 +21,19 @@ use crate::{
         AgentInfo, Status,
         calls::StartSession,
         content::{Folders, ListFolders},
+        machines::On,
     },
 };
 
-/// Where the folder that was last started in is stored.
-pub const LAST_FOLDER: &str = "folder";
 /// Where a first message is stored until its session has started.
 pub const FIRST_MESSAGE: &str = "first-message";
 
 const RECENT_PROJECTS: usize = 5;
+
+/// Where the folder that was last started in on a machine is stored.
+pub fn last_folder_key(machine: Machine) -> String {
+    ["folder", &machine.read_value()].concat()
+}
 
 /// A choice among the agents that are installed.
 pub fn agent_choice(agents: &[AgentInfo], chosen: RwSignal<String>) -> AnyView {
@@ -56,6 +61,7 @@ struct Settings {
 
 /// The form. `start` makes the call, under `action`.
 pub fn start_form(
+    machine: Machine,
     agents: Vec<AgentInfo>,
     action: Action,
     start: Callback<StartSession>,
@@ -65,9 +71,10 @@ pub fn start_form(
         .find(|agent| agent.installed)
         .or(agents.first());
     let agent = RwSignal::new(first.map(|it| it.name.clone()).unwrap_or_default());
-    let sessions = use_connection().peek(|view| view.sessions().to_vec());
+    let mut sessions = use_connection().peek(|view| view.sessions().to_vec());
+    sessions.retain(|it| it.machine == *machine.read_value());
     let recent = recent_projects(sessions, RECENT_PROJECTS);
-    let last = storage::get(LAST_FOLDER).or(recent.first().cloned());
+    let last = storage::get(&last_folder_key(machine)).or(recent.first().cloned());
     let cwd = RwSignal::new(last.unwrap_or_else(|| "~".into()));
     let settings = Settings::default();
     let trust = RwSignal::new(false);
@@ -83,11 +90,11 @@ pub fn start_form(
     );
     let worktree = move || match is_apart.get() {
         true => field("Branch", "Named after the first message", branch),
-        false => suggestion(cwd),
+        false => suggestion(machine, cwd),
     };
     let fields = vec![
         choice,
-        folder_fields(cwd, recent),
+        folder_fields(machine, cwd, recent),
         group(
             "stack tight",
             vec![checkbox("Work in a new worktree", is_apart), live(worktree)],
@@ -114,19 +121,23 @@ pub fn start_form(
     group("start-form", vec![form(action, "Start", fields, submit)])
 }
 
+fn use_folders(machine: Machine, cwd: RwSignal<String>) -> Reply<Folders> {
+    use_call(move || {
+        let path = cwd.read().trim().into();
+        Some(On::new(machine.get_value(), ListFolders { path }))
+    })
+}
+
 /// Suggests a worktree while another agent is in the folder.
-fn suggestion(cwd: RwSignal<String>) -> AnyView {
+fn suggestion(machine: Machine, cwd: RwSignal<String>) -> AnyView {
     let connection = use_connection();
-    let folder = use_call(move || {
-        Some(ListFolders {
-            path: cwd.read().trim().into(),
-        })
-    });
+    let folder = use_folders(machine, cwd);
     live(move || {
         let Some(Ok(folder)) = folder.get() else {
             return nothing();
         };
         let mut sessions = connection.sessions().unwrap_or_default();
+        sessions.retain(|it| it.machine == *machine.read_value());
         sessions.retain(|it| {
             it.status != Status::Ended && it.cwd == folder.path && it.branch.is_some()
         });
@@ -187,7 +198,7 @@ fn agent_fields(agent: &AgentInfo, settings: Settings) -> AnyView {
     fields.into_any()
 }
 
-fn folder_fields(cwd: RwSignal<String>, recent: Vec<String>) -> AnyView {
+fn folder_fields(machine: Machine, cwd: RwSignal<String>, recent: Vec<String>) -> AnyView {
     let is_browsing = RwSignal::new(false);
     let browse = button("button", icons::FOLDER, "Browse", move || {
         is_browsing.update(|open| *open = !*open)
@@ -199,13 +210,16 @@ fn folder_fields(cwd: RwSignal<String>, recent: Vec<String>) -> AnyView {
     let parts = vec![
         group("beside", vec![field("Folder", "~/project", cwd), browse]),
         group("chips", recent.into_iter().map(project).collect()),
-        when(move || is_browsing.get(), move || folder_picker(cwd)),
+        when(
+            move || is_browsing.get(),
+            move || folder_picker(machine, cwd),
+        ),
     ];
     group("stack tight", parts)
 }
 
-fn folder_picker(cwd: RwSignal<String>) -> AnyView {
-    let listing = use_call(move || Some(ListFolders { path: cwd.get() }));
+fn folder_picker(machine: Machine, cwd: RwSignal<String>) -> AnyView {
+    let listing = use_folders(machine, cwd);
     loaded(listing, move |folders: Folders| {
         let row = |icon, label: &str, path: String| {
             button("item single", icon, label, move || cwd.set(path.clone()))

@@ -162,14 +162,14 @@ impl View {
         &self.prompts
     }
 
-    /// The prompts that wait for this user, oldest first, and after them those whose answer is unconfirmed.
+    /// The prompts that wait for this user, oldest first, and after them those that take no answer now.
     pub fn inbox(&self) -> impl Iterator<Item = &Arc<InteractivePrompt>> {
         let shown = self
             .prompts
             .iter()
             .filter(|prompt| !self.is_answering(&prompt.request_id));
-        let waiting = shown.clone().filter(|prompt| prompt.unconfirmed.is_none());
-        waiting.chain(shown.filter(|prompt| prompt.unconfirmed.is_some()))
+        let waiting = shown.clone().filter(|prompt| prompt.takes_answers());
+        waiting.chain(shown.filter(|prompt| !prompt.takes_answers()))
     }
 
     /// What is known of a prompt that a link or a draft names.

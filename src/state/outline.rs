@@ -10,7 +10,10 @@ pub enum Section {
     NeedsYou,
     Pinned,
     /// The running sessions of the repository, or the folder, with this path.
-    Project(String),
+    Project {
+        machine: String,
+        path: String,
+    },
     Ended,
     Archived,
 }
@@ -18,7 +21,9 @@ pub enum Section {
 impl Section {
     fn of(session: &Session, is_open: bool) -> Self {
         let has_ended = session.status == Status::Ended;
-        if session.status == Status::Waiting || (session.trouble.is_some() && !has_ended) {
+        let is_stuck =
+            session.status == Status::Waiting || (session.trouble.is_some() && !has_ended);
+        if is_stuck && session.away_since.is_none() {
             Self::NeedsYou
         } else if session.archived_at.is_some() {
             Self::Archived
@@ -27,7 +32,10 @@ impl Section {
         } else if has_ended && !session.interrupted && !is_open {
             Self::Ended
         } else {
-            Self::Project(project_of(session).into())
+            Self::Project {
+                machine: session.machine.clone(),
+                path: project_of(session).into(),
+            }
         }
     }
 
@@ -35,7 +43,7 @@ impl Section {
         match self {
             Self::NeedsYou => 0,
             Self::Pinned => 1,
-            Self::Project(_) => 2,
+            Self::Project { .. } => 2,
             Self::Ended => 3,
             Self::Archived => 4,
         }
@@ -131,7 +139,10 @@ mod tests {
                 (Section::NeedsYou, ids(&["waiting"])),
                 (Section::Pinned, ids(&["pinned"])),
                 (
-                    Section::Project("/app".into()),
+                    Section::Project {
+                        machine: String::new(),
+                        path: "/app".into()
+                    },
                     ids(&["busy", "open", "idle"])
                 ),
                 (Section::Ended, ids(&["ended"])),

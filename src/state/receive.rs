@@ -102,6 +102,14 @@ impl View {
         Update::of(Change::Sessions)
     }
 
+    /// Adds the sessions that a slim greeting left out. The others may have changed since these were read.
+    pub fn put_missing_sessions(&mut self, mut sessions: Vec<Session>) -> Update {
+        sessions.retain(|it| self.session(&it.session_id).is_none());
+        let known = self.sessions.get_or_insert_default();
+        known.extend(sessions.into_iter().map(Arc::new));
+        Update::of(Change::Sessions)
+    }
+
     fn set_clock(&mut self, server: Millis, local: Millis) -> Update {
         self.skew = server.wrapping_sub(local).cast_signed();
         Update::of(Change::Link)

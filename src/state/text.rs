@@ -4,7 +4,9 @@ use super::{
     disclosure::{disclose, is_named_by_call},
     held::HeldRequests,
 };
-use crate::ws_types::{Action, Millis, NoticeKind, PromptContent, PromptType, Session, Status};
+use crate::ws_types::{
+    Action, InteractivePrompt, Millis, NoticeKind, PromptContent, PromptType, Session, Status,
+};
 
 /// Whether a character draws nothing, passes for a plain space, or changes how its neighbours are drawn.
 /// Such characters can make a command read differently from how it runs.
@@ -162,10 +164,30 @@ pub fn session_title(session: &Session) -> &str {
 /// Where a session works: its folder's name, and its branch or worktree.
 pub fn workplace(session: &Session) -> String {
     let folder = folder_name(&session.cwd);
-    match (&session.branch, session.in_worktree) {
+    let place = match (&session.branch, session.in_worktree) {
         (Some(branch), true) => format!("worktree {folder} · {branch}"),
         (Some(branch), false) => format!("{folder} · {branch}"),
         (None, _) => folder.to_owned(),
+    };
+    match session.machine.as_str() {
+        "" => place,
+        machine => format!("{place} · {machine}"),
+    }
+}
+
+/// A folder or a title with its machine before it, unless that is this server's.
+pub fn on_machine(machine: &str, text: &str) -> String {
+    match machine {
+        "" => text.into(),
+        _ => format!("{machine}: {text}"),
+    }
+}
+
+/// Why a prompt takes no answer, in a few words.
+pub fn why_unanswerable(prompt: &InteractivePrompt) -> &'static str {
+    match prompt.out_of_reach {
+        true => "Out of reach",
+        false => "Sent, not confirmed",
     }
 }
 
@@ -191,7 +213,9 @@ pub fn status_label(status: Status) -> &'static str {
 
 /// A session's status in a word, which tells an interrupted one from one that was ended.
 pub fn session_status(session: &Session) -> &'static str {
-    if session.interrupted {
+    if session.away_since.is_some() {
+        "Away"
+    } else if session.interrupted {
         "Interrupted"
     } else {
         status_label(session.status)

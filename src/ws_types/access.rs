@@ -113,6 +113,12 @@ pub struct Device {
     /// It has a key, without which its token changes nothing.
     #[serde(default)]
     pub signs: bool,
+    /// It has turned notifications on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_notified: bool,
+    /// Why its push service refused the last one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub push_problem: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

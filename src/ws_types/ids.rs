@@ -50,4 +50,6 @@ ids! {
     DeviceId,
     /// One rollback, or one undo.
     RollbackId,
+    /// One machine of a home. The home makes it, and ends each id of that machine's with it.
+    MachineId,
 }

@@ -39,6 +39,19 @@ pub struct InteractivePrompt {
     /// has been fetched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub omitted: Option<usize>,
+    /// The name of the machine that asks, unless that is this server's.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub machine: String,
+    /// That machine is away, so no answer can reach it. The note says more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub out_of_reach: bool,
+}
+
+impl InteractivePrompt {
+    /// Whether an answer could be taken now.
+    pub fn takes_answers(&self) -> bool {
+        self.unconfirmed.is_none() && !self.out_of_reach
+    }
 }
 
 /// An answer that the agent may yet act on.

@@ -63,7 +63,10 @@ pub enum Scope {
     Project {
         folder: String,
     },
+    /// Every project of this server.
     Everywhere,
+    /// Every project of a home and of all its machines.
+    AllMachines,
 }
 
 /// A saved rule.

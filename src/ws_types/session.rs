@@ -83,6 +83,12 @@ pub struct Session {
     /// It has ended, and neither a user nor the agent ended it: the machine restarted, say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub interrupted: bool,
+    /// The name of the machine that it runs on, unless that is this server's.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub machine: String,
+    /// That machine is away, and was last seen then. The rest is as it last said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub away_since: Option<Millis>,
 }
 
 /// What holds a session up, in words for its user.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, bail};
+use beckon_server::address::is_only_local;
 use beckon_web::ws_types::{
     DeviceId, Rights,
     access::{
@@ -41,10 +42,13 @@ pub async fn pair(home: &Path, format: Format, rights: Rights) -> Result<()> {
         .call(&CreatePairing { rights })
         .await?;
     if format.json {
-        output::json(&pairing)
-    } else {
-        show(&pairing)
+        return output::json(&pairing);
     }
+    show(&pairing)?;
+    if is_only_local(&pairing.url.parse()?) {
+        eprintln!("Only this machine can open that address. For a phone, run `beckon phone`.");
+    }
+    Ok(())
 }
 
 pub async fn token(home: &Path, name: String, rights: Rights) -> Result<()> {

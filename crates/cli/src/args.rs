@@ -123,6 +123,25 @@ pub enum Command {
     },
     /// Read a captured pane on stdin, and print the prompt that it shows as JSON, or null
     Detect { agent: String },
+    /// Set a phone up: open a way in, pair it, and test its notifications
+    Phone(Phone),
+    /// List, invite and remove the machines of which this server is the home
+    Machines {
+        #[command(flatten)]
+        format: Format,
+        #[command(subcommand)]
+        action: Option<MachineAction>,
+    },
+    /// Give a home control of this machine, with a link from `beckon machines invite`
+    Join {
+        /// The link, or - to read it from stdin
+        link: String,
+        /// What the home calls this machine [default: its host name]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Take this machine out of its home. Its agents keep running
+    Leave,
     /// Print a link and a QR code that log one browser in
     Pair {
         #[command(flatten)]
@@ -150,6 +169,9 @@ pub enum Command {
         /// With --json, print every rule, and not only the hosts that a project may reach
         #[arg(long)]
         all: bool,
+        /// The rules of one of this home's machines
+        #[arg(long, value_name = "NAME", global = true)]
+        machine: Option<String>,
         #[command(subcommand)]
         action: Option<RuleAction>,
     },
@@ -204,6 +226,7 @@ impl Command {
         match self {
             Devices { action, .. } => action.is_some(),
             Rules { action, .. } => action.is_some(),
+            Machines { action, .. } => action.is_some(),
             Sessions(_)
             | Prompts(_)
             | Log { .. }
@@ -247,6 +270,49 @@ pub struct LoginRights {
 fn rights_parser() -> impl TypedValueParser<Value = Rights> {
     PossibleValuesParser::new(Rights::ALL.map(Rights::name))
         .try_map(|name| Rights::named(&name.to_lowercase()).ok_or("there are no such rights"))
+}
+
+#[derive(Args)]
+pub struct Phone {
+    /// The way in [default: the best that this machine has]
+    #[arg(long, value_enum, value_name = "WAY", ignore_case = true)]
+    pub via: Option<Via>,
+    /// Open that way without asking
+    #[arg(long, requires = "via")]
+    pub yes: bool,
+    /// Close the way in again
+    #[arg(long, conflicts_with_all = ["via", "rights"])]
+    pub off: bool,
+    #[command(flatten)]
+    pub login: LoginRights,
+}
+
+/// The ways in, the best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Via {
+    /// HTTPS, for the devices of your tailnet alone
+    Tailscale,
+    /// HTTPS on the internet, through cloudflared
+    Tunnel,
+    /// Plain HTTP in the local network
+    Lan,
+}
+
+#[derive(Subcommand)]
+pub enum MachineAction {
+    /// Print a link with which one machine joins
+    Invite {
+        /// Let it work until it expires, for CI runners. Those leave the list by themselves
+        #[arg(long)]
+        reusable: bool,
+        /// Work for this long, such as 30m or 30d [default: 1h, or 7d if it is reusable]
+        #[arg(long = "for", value_name = "TIME")]
+        time: Option<String>,
+    },
+    /// End every invitation that still works
+    RevokeInvitations,
+    /// Cut a machine's link for good. Its agents keep running
+    Remove { name: String },
 }
 
 #[derive(Args)]
@@ -300,6 +366,9 @@ pub struct New {
     /// The folder to work in [default: this one]
     #[arg(long, value_name = "DIR")]
     pub cwd: Option<PathBuf>,
+    /// Start it on one of this home's machines, where the folder is ~ unless it is given
+    #[arg(long, value_name = "NAME")]
+    pub machine: Option<String>,
     /// Accept the agent's folder-trust dialogs
     #[arg(long)]
     pub trust: bool,
@@ -456,6 +525,9 @@ pub struct NewRule {
     /// Hold in every project. A relative path then starts at the top of each
     #[arg(long, group = "scope")]
     pub everywhere: bool,
+    /// Hold in every project of this home and of all its machines
+    #[arg(long, group = "scope", conflicts_with = "machine")]
+    pub all_machines: bool,
     /// Hold for this long, such as 30m, 2h or 7d [default: until it is removed]
     #[arg(long = "for", value_name = "TIME")]
     pub time: Option<String>,

@@ -13,6 +13,7 @@ use beckon_agents::{
     runtime::Runtime,
 };
 use beckon_client::Client;
+use beckon_server::addressing::machine_of;
 use beckon_web::{
     state::text::agent_and_title,
     ws_types::{Capability, Exit, Session, SessionId, Status, calls::ListSessions},
@@ -47,9 +48,11 @@ fn named<'a>(sessions: &'a [Session], word: &str) -> Result<&'a Session> {
 /// The running session of a folder, or of the nearest one above it that has any.
 fn of_folder<'a>(sessions: &'a [Session], folder: &Path) -> Result<&'a Session> {
     let working_in = |folder: &Path| {
-        let is_here =
-            |it: &&Session| is_running(it) && can_be_shown(it) && folder == Path::new(&it.cwd);
-        Vec::from_iter(sessions.iter().filter(is_here))
+        let is_here = |it: &&Session| it.machine.is_empty() && folder == Path::new(&it.cwd);
+        let shown = sessions
+            .iter()
+            .filter(|it| is_running(it) && can_be_shown(it));
+        Vec::from_iter(shown.filter(is_here))
     };
     let found = folder
         .ancestors()
@@ -60,7 +63,7 @@ fn of_folder<'a>(sessions: &'a [Session], folder: &Path) -> Result<&'a Session> 
     )?)
 }
 
-/// An agent with no terminal UI is shown in the terminal client.
+/// An agent with no terminal UI, or on another machine, is shown in the terminal client.
 fn can_be_shown(session: &Session) -> bool {
     session.can(Capability::Terminal) || session.can(Capability::Chat)
 }
@@ -108,7 +111,7 @@ pub async fn show(home: &Path, id: &SessionId, socket: Option<TerminalSocket>) -
         "there is no terminal to attach to"
     );
     let launch = Runtime::new(home).launch_of(id);
-    if launch.is_ok_and(|it| it.definition.is_some()) {
+    if machine_of(id.as_str()).is_some() || launch.is_ok_and(|it| it.definition.is_some()) {
         chat::open(home, Some(id.to_string()), true).await?;
         return Ok(ExitCode::SUCCESS);
     }

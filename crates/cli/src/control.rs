@@ -15,11 +15,14 @@ use beckon_server::{
     config::Listen,
     home, orphans,
     system::{own_env, processes},
+    way_in::tunnel,
 };
 use beckon_web::ws_types::{
     Status,
     access::GetServer,
     calls::{ListPrompts, ListSessions},
+    machines::{GetMembership, Membership},
+    phone::GetWayIn,
 };
 use clap::Parser;
 use rustix::process::{Pid, Signal, kill_process};
@@ -28,12 +31,15 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
     args::{Cli, Command, Format, Serve},
-    logging, output, server,
+    logging, machines, output, server,
     service::Service,
 };
 
 /// The exit code of `status` when no server answers, as in `systemctl status`.
 const NOT_RUNNING: u8 = 3;
+/// What to do when a tunnel has a new address.
+pub const PAIR_AGAIN: &str =
+    "the address has changed, so each phone must pair again: run `beckon phone`";
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -46,6 +52,8 @@ pub async fn stop(home: &Path) -> Result<()> {
         let _ = service.stop();
     }
     end_server(home).await?;
+    // Left open, it would lead to whatever takes the port next.
+    tunnel::end(home);
     output::line(match (was_running, service) {
         (false, _) => "The server is not running.",
         (true, None) => "Stopped the server. The agents keep running.",
@@ -138,6 +146,10 @@ pub struct ServerStatus {
     pub version: Option<String>,
     pub listen: Option<String>,
     pub public_url: Option<String>,
+    /// The address that phones were paired at, if it has changed since.
+    pub former_url: Option<String>,
+    /// The home that this machine has joined.
+    pub membership: Option<Membership>,
     /// The sessions that have not ended, with or without a server.
     pub sessions: usize,
     pub prompts: usize,
@@ -174,6 +186,13 @@ impl ServerStatus {
         sessions.retain(|session| session.status != Status::Ended);
         self.sessions = sessions.len();
         self.prompts = client.call(&ListPrompts {}).await?.len();
+        // An older server has neither call.
+        self.former_url = client
+            .call(&GetWayIn {})
+            .await
+            .ok()
+            .and_then(|it| it.former_url);
+        self.membership = client.call(&GetMembership {}).await.ok().flatten();
         Ok(())
     }
 
@@ -191,6 +210,14 @@ impl ServerStatus {
             ("Version", self.version.clone()),
             ("Listens on", self.listen.clone()),
             ("Address", self.public_url.clone()),
+            (
+                "Phones",
+                self.former_url.as_ref().map(|_| PAIR_AGAIN.into()),
+            ),
+            (
+                "Home",
+                self.membership.as_ref().map(machines::describe_membership),
+            ),
             ("Sessions", Some(self.sessions.to_string())),
             ("Prompts", self.running.then(|| self.prompts.to_string())),
             ("Service", self.service.as_ref().map(path)),

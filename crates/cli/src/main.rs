@@ -3,13 +3,16 @@
 mod access;
 mod alias;
 mod args;
+mod asking;
 mod attach;
 mod chat;
 mod control;
 mod doctor;
 mod logging;
+mod machines;
 mod mcp;
 mod output;
+mod phone;
 mod profiles;
 mod prompts;
 mod reading;
@@ -131,13 +134,18 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
         } => prompts::log(home, format, session, limit).await?,
         Command::Detect { agent } => prompts::detect(&agent)?,
         Command::Pair { format, login } => access::pair(home, format, login.rights).await?,
+        Command::Phone(args) => phone::run(home, args).await?,
+        Command::Machines { format, action } => machines::run(home, format, action).await?,
+        Command::Join { link, name } => machines::join(home, link, name).await?,
+        Command::Leave => machines::leave(home).await?,
         Command::Token { name, login } => access::token(home, name, login.rights).await?,
         Command::Devices { format, action } => access::devices(home, format, action).await?,
         Command::Rules {
             format,
             all,
+            machine,
             action,
-        } => rules::run(home, format, all, action).await?,
+        } => rules::run(home, format, all, machine, action).await?,
         Command::Run(args) => return worker::run(home, args).await,
         Command::Mcp(args) => mcp::serve(home, args).await?,
         Command::Chat { id, local } => chat::open(home, id, local).await?,

@@ -51,7 +51,7 @@ pub async fn serve(home: &Path, args: Mcp) -> Result<()> {
     .await?;
     tokio::select! {
         _ = service.waiting() => Ok(()),
-        stopped = server::stop_signal() => stopped,
+        stopped = server::stop_signal() => stopped.map(drop),
     }
 }
 

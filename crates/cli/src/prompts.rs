@@ -5,7 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use beckon_client::new_id;
 use beckon_web::{
-    state::{disclosure::disclose, text::subject},
+    state::{
+        disclosure::disclose,
+        text::{on_machine, subject},
+    },
     ws_types::{
         Answer, AnswerResult, InteractivePrompt, PromptOption, PromptResponse, ServerMessage,
         calls::{ListDecisions, ListPrompts},
@@ -61,7 +64,7 @@ fn describe(prompt: &InteractivePrompt) -> String {
             values.join(", ")
         ));
     }
-    if prompt.unconfirmed.is_none() {
+    if prompt.takes_answers() {
         lines.extend(content.options.iter().map(option));
     }
     lines.extend(prompt.note.clone());
@@ -72,7 +75,9 @@ fn describe(prompt: &InteractivePrompt) -> String {
         .collect();
     format!(
         "{}  {} (session {})\n{body}",
-        prompt.request_id, content.title, prompt.session_id
+        prompt.request_id,
+        on_machine(&prompt.machine, &content.title),
+        prompt.session_id
     )
 }
 
@@ -127,7 +132,7 @@ pub async fn log(home: &Path, format: Format, session: Option<String>, limit: us
         |it| {
             let request = format!(
                 "{}: {}",
-                it.prompt.content.title,
+                on_machine(&it.prompt.machine, &it.prompt.content.title),
                 subject(&it.prompt.content)
             );
             [

@@ -42,7 +42,7 @@ pub async fn run(home: &Path, args: Resume) -> Result<ExitCode> {
 /// Prints the id of each session that it resumes. One that fails does not stop the others.
 async fn resume_all(client: &Client, force: bool) -> Result<()> {
     let mut interrupted: Vec<Session> = client.call(&ListSessions {}).await?;
-    interrupted.retain(|session| session.interrupted);
+    interrupted.retain(|session| session.interrupted && session.away_since.is_none());
     if interrupted.is_empty() {
         eprintln!("No session was interrupted.");
     }

@@ -14,6 +14,7 @@ use beckon_web::{
     },
     ws_types::{
         Actor, describe_ending,
+        machines::On,
         network::{ListRules, RemoveRule},
         rules::{
             AddRule, ListAllRules, PreviewRule, Rule, RuleEffect, RuleKind, RulePreview, Scope,
@@ -21,21 +22,32 @@ use beckon_web::{
         },
     },
 };
-use jiff::{Span, SpanRelativeTo};
 
 use crate::{
     args::{Format, NewRule, RuleAction},
-    output, server, sessions,
+    asking::{confirms, parse_seconds},
+    machines, output, server, sessions,
 };
 
-pub async fn run(home: &Path, format: Format, all: bool, action: Option<RuleAction>) -> Result<()> {
+pub async fn run(
+    home: &Path,
+    format: Format,
+    all: bool,
+    machine: Option<String>,
+    action: Option<RuleAction>,
+) -> Result<()> {
     let client = server::started(home).await?;
+    let machine = &machines::named(&client, machine).await?;
     match action {
-        Some(RuleAction::Add(rule)) => add(&client, *rule).await,
-        Some(RuleAction::Remove { id }) => Ok(client.call(&RemoveRule { id }).await?),
-        None if format.json && !all => output::json(&client.call(&ListRules {}).await?),
+        Some(RuleAction::Add(rule)) => add(&client, machine, *rule).await,
+        Some(RuleAction::Remove { id }) => {
+            Ok(client.call(&On::new(machine, RemoveRule { id })).await?)
+        }
+        None if format.json && !all => {
+            output::json(&client.call(&On::new(machine, ListRules {})).await?)
+        }
         None => {
-            let rules = client.call(&ListAllRules {}).await?;
+            let rules = client.call(&On::new(machine, ListAllRules {})).await?;
             output::list(
                 format,
                 &rules,
@@ -62,14 +74,14 @@ fn describe_scope(scope: &Scope) -> String {
         Scope::Session { session_id } => format!("in the session {session_id}"),
         Scope::Project { folder } => format!("in {folder}"),
         Scope::Everywhere => "everywhere".into(),
+        Scope::AllMachines => "on all machines".into(),
     }
 }
 
-async fn add(client: &Client, args: NewRule) -> Result<()> {
+async fn add(client: &Client, machine: &str, args: NewRule) -> Result<()> {
     let seconds = args.time.as_deref().map(parse_seconds).transpose()?;
-    let preview = client
-        .call(&PreviewRule(terms(client, &args).await?))
-        .await?;
+    let terms = terms(client, machine, &args).await?;
+    let preview = client.call(&On::new(machine, PreviewRule(terms))).await?;
     if args.dry_run {
         return match args.format.json {
             true => output::json(&preview),
@@ -78,23 +90,19 @@ async fn add(client: &Client, args: NewRule) -> Result<()> {
     }
     eprintln!("{}", reveal(&describe(&preview)));
     if preview.warning.is_some() && io::stdin().is_terminal() {
-        eprint!("Save it all the same? [y/N] ");
-        let mut reply = String::new();
-        io::stdin().read_line(&mut reply)?;
-        ensure!(
-            reply.trim().to_lowercase().starts_with('y'),
-            "the rule was not saved"
-        );
+        ensure!(confirms("Save it all the same?")?, "the rule was not saved");
     }
     let terms = preview.terms;
-    let rule = client.call(&AddRule { terms, seconds }).await?;
+    let rule = client
+        .call(&On::new(machine, AddRule { terms, seconds }))
+        .await?;
     match args.format.json {
         true => output::json(&rule),
         false => output::line(rule.id.to_string()),
     }
 }
 
-async fn terms(client: &Client, args: &NewRule) -> Result<Terms> {
+async fn terms(client: &Client, machine: &str, args: &NewRule) -> Result<Terms> {
     let patterns = [
         (RuleKind::Command, &args.command),
         (RuleKind::Edit, &args.edit),
@@ -106,19 +114,35 @@ async fn terms(client: &Client, args: &NewRule) -> Result<Terms> {
         .into_iter()
         .find_map(|(kind, pattern)| Some((kind, pattern.clone()?)));
     let (kind, mut pattern) = given.context("the rule has no pattern")?;
-    let folder = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()))?;
+    let session = match &args.session {
+        Some(id) => Some(sessions::find(client, id).await?),
+        None => None,
+    };
+    let is_in_one_place = !args.everywhere && !args.all_machines;
+    let is_here = machine.is_empty() && session.as_ref().is_none_or(|it| it.machine.is_empty());
+    let folder = match &args.cwd {
+        Some(folder) if !is_here => folder.clone(),
+        folder => std::path::absolute(folder.as_deref().unwrap_or(".".as_ref()))?,
+    };
     let is_path = matches!(kind, RuleKind::Edit | RuleKind::Read);
-    if is_path && !args.everywhere && !pattern.is_empty() && !pattern.starts_with('~') {
+    if is_path && is_in_one_place && is_here && !pattern.is_empty() && !pattern.starts_with('~') {
         pattern = folder.join(pattern).display().to_string();
     }
-    let scope = match &args.session {
-        Some(id) => Scope::Session {
-            session_id: sessions::find(client, id).await?.session_id,
+    let scope = match session {
+        Some(session) => Scope::Session {
+            session_id: session.session_id,
         },
         None if args.everywhere => Scope::Everywhere,
-        None => Scope::Project {
-            folder: folder.display().to_string(),
-        },
+        None if args.all_machines => Scope::AllMachines,
+        None => {
+            ensure!(
+                is_here || args.cwd.is_some(),
+                "say where on {machine} it holds, with --cwd or --everywhere"
+            );
+            Scope::Project {
+                folder: folder.display().to_string(),
+            }
+        }
     };
     Ok(Terms {
         effect: if args.deny {
@@ -131,20 +155,6 @@ async fn terms(client: &Client, args: &NewRule) -> Result<Terms> {
         scope,
         reason: args.reason.clone().unwrap_or_default(),
     })
-}
-
-fn parse_seconds(text: &str) -> Result<u64> {
-    let wrong = || format!("{text:?} is not a length of time: write it as 30m, 2h or 7d");
-    let span: Span = text
-        .trim()
-        .to_lowercase()
-        .parse()
-        .ok()
-        .with_context(wrong)?;
-    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
-    duration
-        .and_then(|it| it.as_secs().try_into().ok())
-        .with_context(wrong)
 }
 
 fn describe(preview: &RulePreview) -> String {
@@ -169,25 +179,4 @@ fn describe(preview: &RulePreview) -> String {
     );
     lines.extend(preview.notes.iter().cloned());
     lines.join("\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_time_is_read_as_people_write_it() {
-        for (text, seconds) in [
-            ("2h", 7200),
-            (" 2H", 7200),
-            ("1h30m", 5400),
-            ("7d", 604_800),
-            ("90 seconds", 90),
-        ] {
-            assert_eq!(parse_seconds(text).unwrap(), seconds, "{text}");
-        }
-        for text in ["2", "-2h", "soon", "", "1 month"] {
-            assert!(parse_seconds(text).is_err(), "{text}");
-        }
-    }
 }

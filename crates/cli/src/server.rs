@@ -16,6 +16,7 @@ use beckon_server::{
     config::{Config, Tls},
     home, orphans,
     system::{self, own_env},
+    way_in::tunnel,
 };
 use beckon_web::ws_types::access::GetServer;
 use process_wrap::tokio::{CommandWrap, ProcessSession};
@@ -56,7 +57,11 @@ pub async fn serve(home: &Path, args: Serve) -> Result<()> {
         loss = home::lost(home) => Err(loss),
         stopped = stop_signal() => {
             tracing::info!("the server was told to stop");
-            stopped
+            // SIGTERM may be a restart, across which a tunnel keeps its address.
+            if stopped? != SignalKind::terminate() {
+                tunnel::end(home);
+            }
+            Ok(())
         }
     }
 }
@@ -75,15 +80,15 @@ pub fn configure(home: &Path, args: &Serve) -> Result<Config> {
     Ok(config)
 }
 
-/// Returns on Ctrl+C, SIGTERM or SIGHUP.
-pub async fn stop_signal() -> Result<()> {
+/// Returns on Ctrl+C, SIGTERM or SIGHUP, and says which.
+pub async fn stop_signal() -> Result<SignalKind> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
     tokio::select! {
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-        _ = hangup.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(SignalKind::interrupt()),
+        _ = terminate.recv() => Ok(SignalKind::terminate()),
+        _ = hangup.recv() => Ok(SignalKind::hangup()),
     }
 }
 

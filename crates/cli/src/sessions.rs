@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use beckon_client::{Client, new_id};
 use beckon_web::{
     state::{
-        text::{excerpt, session_status},
+        text::{excerpt, on_machine, session_status},
         usage::why_not_now,
     },
     ws_types::{
@@ -72,7 +72,7 @@ fn row(session: &Session) -> [String; 7] {
         session.session_id.to_string(),
         session.agent.clone(),
         session_status(session).to_lowercase(),
-        session.cwd.clone(),
+        on_machine(&session.machine, &session.cwd),
         session.mode.clone().unwrap_or("-".into()),
         network.into(),
         excerpt(failure.unwrap_or(&session.title), 60),
@@ -94,7 +94,12 @@ pub async fn send(home: &Path, id: &str, text: String, now: bool) -> Result<()> 
         now,
     };
     client.call(&message).await?;
-    if let Some(why) = why_not {
+    if session.away_since.is_some() {
+        eprintln!(
+            "beckon: {} is away. The message waits here until it is back.",
+            session.machine
+        );
+    } else if let Some(why) = why_not {
         eprintln!("beckon: {why} It is queued, and goes first.");
     }
     Ok(())

@@ -11,47 +11,55 @@ use beckon_agents::{
     Interface,
     attach::{TERMINAL_VARIABLE, TerminalSocket},
 };
-use beckon_server::config::Config;
-use beckon_web::ws_types::calls::StartSession;
+use beckon_server::{config::Config, system::own_env};
+use beckon_web::ws_types::{calls::StartSession, machines::On};
 
-use crate::{args::New, attach, output, server};
+use crate::{args::New, attach, machines, output, server};
 
 /// Unless it is detached, this returns or exits when the terminal stops showing the session.
 pub async fn new(home: &Path, args: New) -> Result<ExitCode> {
-    let interface = Config::agent_in(home, &args.agent)?.about().interface;
+    // Another machine has its own agents.
+    let interface = match args.machine {
+        Some(_) => None,
+        None => Some(Config::agent_in(home, &args.agent)?.about().interface),
+    };
     ensure!(
         args.detach || io::stdin().is_terminal(),
         "there is no terminal to attach to: use `beckon new {} --detach`",
         args.agent
     );
     let client = server::started(home).await?;
-    let mut env = beckon_server::system::own_env();
-    let mut socket = None;
-    if !args.detach && interface == Interface::Terminal && io::stdout().is_terminal() {
-        let path = socket.insert(TerminalSocket::open(home)?).path();
-        env.insert(TERMINAL_VARIABLE.into(), path.display().to_string());
-    }
-    let size = rustix::termios::tcgetwinsize(io::stdin())
-        .ok()
-        .filter(|size| !args.detach && size.ws_col > 0);
-    let cwd = std::path::absolute(args.cwd.unwrap_or(".".into()))?;
-    let request = StartSession {
+    let machine = machines::named(&client, args.machine).await?;
+    let mut request = StartSession {
         agent: args.agent,
-        cwd: cwd.display().to_string(),
         trust: args.trust,
         mode: args.mode,
         model: args.model,
         worktree: args.worktree,
         args: args.args,
-        env: Some(env),
         profile: args.profile,
         resume: args.resume,
         force: args.force,
         hold_network: args.hold_network,
-        size: size.map(|size| (size.ws_col, size.ws_row)),
         ..StartSession::default()
     };
-    let id = client.call(&request).await?.session_id;
+    let mut socket = None;
+    if machine.is_empty() {
+        let mut env = own_env();
+        if !args.detach && interface == Some(Interface::Terminal) && io::stdout().is_terminal() {
+            let path = socket.insert(TerminalSocket::open(home)?).path();
+            env.insert(TERMINAL_VARIABLE.into(), path.display().to_string());
+        }
+        let size = rustix::termios::tcgetwinsize(io::stdin()).ok();
+        let size = size.filter(|size| !args.detach && size.ws_col > 0);
+        let cwd = std::path::absolute(args.cwd.unwrap_or(".".into()))?;
+        request.cwd = cwd.display().to_string();
+        request.env = Some(env);
+        request.size = size.map(|size| (size.ws_col, size.ws_row));
+    } else {
+        request.cwd = args.cwd.unwrap_or("~".into()).display().to_string();
+    }
+    let id = client.call(&On::new(machine, request)).await?.session_id;
     if args.detach {
         output::line(id)?;
         return Ok(ExitCode::SUCCESS);

@@ -20,11 +20,16 @@ pub type Work = BoxFuture<'static, Result<String>>;
 /// Reads a call's JSON, and gives its work.
 type Handler<S> = Arc<dyn Fn(&S, Caller, &[u8]) -> Result<Work> + Send + Sync>;
 
+/// Reads a reply as the type of its call.
+pub type ReplyReader = fn(&str) -> serde_json::Result<serde_json::Value>;
+
 /// One call in the table.
 pub struct Route<S> {
     pub right: Right,
     pub impact: Impact,
     pub handler: Handler<S>,
+    /// Reads a reply that another server made, and leaves only what its type can hold.
+    pub read_reply: ReplyReader,
 }
 
 /// The calls that are served from a state `S`.
@@ -58,39 +63,29 @@ impl<S: Clone + 'static> Api<S> {
                 async move { Ok(serde_json::to_string(&work.await?)?) },
             ))
         });
-        let impact = C::IMPACT;
-        self.add(
-            C::NAME,
-            Route {
-                right,
-                impact,
-                handler,
-            },
-        );
+        let route = Route {
+            right,
+            impact: C::IMPACT,
+            handler,
+            read_reply: |json| serde_json::to_value(serde_json::from_str::<C::Reply>(json)?),
+        };
+        self.add(C::NAME, route);
         self
     }
 
     /// Takes in a service's calls, which see only the `part` of the state that is theirs.
     pub fn merge<T: 'static>(mut self, service: Api<T>, part: fn(&S) -> &T) -> Self {
-        for (
-            name,
-            Route {
-                right,
-                impact,
-                handler,
-            },
-        ) in service.routes
-        {
-            let handler: Handler<S> =
-                Arc::new(move |state, caller, body| handler(part(state), caller, body));
-            self.add(
-                name,
-                Route {
-                    right,
-                    impact,
-                    handler,
-                },
-            );
+        for (name, route) in service.routes {
+            let inner = route.handler;
+            let route = Route {
+                right: route.right,
+                impact: route.impact,
+                handler: Arc::new(move |state: &S, caller, body: &[u8]| {
+                    inner(part(state), caller, body)
+                }),
+                read_reply: route.read_reply,
+            };
+            self.add(name, route);
         }
         self
     }

@@ -14,6 +14,7 @@ use beckon_web::ws_types::{Rights, access::Pairing};
 use url::Url;
 
 use crate::{
+    address::Address,
     archive::Archive,
     branches,
     broker::Broker,
@@ -24,6 +25,7 @@ use crate::{
     hub::{Hub, Launcher, Settings},
     launches::{self, Launches},
     logins::{Access, Logins},
+    machines::Machines,
     opinions::Opinions,
     proxy::{OwnPorts, Proxy},
     push::{self, Notifier},
@@ -33,6 +35,8 @@ use crate::{
     store::Db,
     system::{awake, own_env, programs, shell::LoginShell},
     terminals::Terminals,
+    uplink::Uplink,
+    way_in::WayInService,
     web_app::WebApp,
 };
 
@@ -42,8 +46,7 @@ pub struct App {
     /// The data folder.
     pub home: PathBuf,
     pub config: Arc<Config>,
-    /// Where browsers find the app. Its path ends in a slash.
-    pub public_url: Arc<Url>,
+    pub address: Address,
     pub web: WebApp,
     pub db: Db,
     pub hub: Hub,
@@ -61,6 +64,10 @@ pub struct App {
     pub archive: Archive,
     pub terminals: Terminals,
     pub ports: OwnPorts,
+    pub notifier: Notifier,
+    pub way_in: WayInService,
+    pub machines: Machines,
+    pub uplink: Uplink,
 }
 
 impl App {
@@ -79,7 +86,7 @@ impl App {
         launcher: Arc<dyn Launcher>,
     ) -> Result<Self> {
         let config = Arc::new(config);
-        let public_url = Arc::new(public_url);
+        let address = Address::new(public_url);
         let db = Db::open(home)?;
         let settings = Settings {
             home: home.to_owned(),
@@ -93,7 +100,7 @@ impl App {
         let proxy = Proxy::new(
             hub.clone(),
             db.clone(),
-            public_url.clone(),
+            address.clone(),
             ports.clone(),
             Launches::new(home),
         );
@@ -108,10 +115,35 @@ impl App {
             program: programs::keep_beckon(home)?.into(),
         };
         let rollback = Rollback::start(home, &hub, &db);
+        let uplink = Uplink::new(hub.clone(), db.clone(), config.clone(), home);
+        let notifier = Notifier {
+            hub: hub.clone(),
+            db: db.clone(),
+            config: config.clone(),
+            address: address.clone(),
+            uplink: uplink.clone(),
+            receipts: Arc::default(),
+        };
         Ok(Self {
+            machines: Machines::open(
+                hub.clone(),
+                db.clone(),
+                config.clone(),
+                address.clone(),
+                home,
+            )?,
+            way_in: WayInService::new(
+                db.clone(),
+                config.clone(),
+                address.clone(),
+                notifier.clone(),
+                home,
+            ),
+            uplink,
+            notifier,
             access: Access {
                 logins: logins.clone(),
-                public_url: public_url.clone(),
+                address: address.clone(),
                 listen: config.listen.map(|listen| listen.0),
             },
             opinions: Opinions::new(sessions.clone()),
@@ -138,7 +170,7 @@ impl App {
             terminals: Terminals::new(hub.clone()),
             home: home.to_owned(),
             config,
-            public_url,
+            address,
             web,
             db,
             hub,
@@ -159,17 +191,9 @@ impl App {
         if let Some(days) = self.config.keep_archived_days {
             self.archive.keep_for(days.get());
         }
-        push::start(&self.notifier());
-    }
-
-    /// What sends notifications.
-    pub(crate) fn notifier(&self) -> Notifier {
-        Notifier {
-            hub: self.hub.clone(),
-            db: self.db.clone(),
-            config: self.config.clone(),
-            public_url: self.public_url.clone(),
-        }
+        push::start(&self.notifier);
+        self.way_in.start();
+        self.machines.start_fleet();
     }
 
     /// A new link that logs one browser in.

@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use beckon_link::nats;
 use serde::Deserialize;
 use url::Url;
 
@@ -34,6 +35,9 @@ pub struct Config {
     /// A login with no key may change nothing.
     pub require_signatures: bool,
     pub max_connections: NonZeroU16,
+    /// The most machines that may join this home. Their links do not count as connections.
+    pub max_machines: NonZeroU32,
+    pub fleet: nats::Settings,
     /// Hold the machine awake while a turn runs or a prompt waits.
     pub keep_awake: bool,
     /// How long the login shell gets to start. With zero, it is not run.
@@ -61,6 +65,8 @@ impl Default for Config {
             deny_at_deadline: false,
             require_signatures: false,
             max_connections: const { NonZeroU16::new(512).unwrap() },
+            max_machines: const { NonZeroU32::new(2_000).unwrap() },
+            fleet: nats::Settings::default(),
             keep_awake: true,
             login_shell_seconds: 8,
             keep_archived_days: None,
@@ -134,12 +140,20 @@ impl Config {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let config =
+        let mut config: Self =
             toml::from_str(&text).with_context(|| format!("cannot use {}", path.display()))?;
-        Ok(Self {
-            home: home.to_owned(),
-            ..config
-        })
+        config.home = home.to_owned();
+        let fleet = &mut config.fleet;
+        let files = [
+            &mut fleet.credentials,
+            &mut fleet.ca,
+            &mut fleet.cert,
+            &mut fleet.key,
+        ];
+        for file in files.into_iter().flatten() {
+            *file = home.join(&*file);
+        }
+        Ok(config)
     }
 
     /// How long the login shell gets to start.
@@ -267,6 +281,11 @@ mod tests {
             ("[notifications]\nwebhook = 'ntfy.example/x'", "http://"),
             ("\ncountdown_seconds = 0", "nonzero"),
             ("\nlog_level = 'loud'", "`debug`"),
+            ("[fleet]\nnats = ['a.test:4222']", "nats://HOST"),
+            (
+                "[fleet]\nnats = ['nats://me:secret@a.test']",
+                "no credentials",
+            ),
             ("\nlisten = '7373'", "host and port"),
             ("\npublic_url = 'https://a.example/?x'", "query"),
         ] {

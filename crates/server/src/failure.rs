@@ -5,7 +5,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use beckon_web::ws_types::ApiError;
+use beckon_web::ws_types::{AnswerResult, ApiError, PromptResponse, PromptResult};
 
 /// A refused request, sent as an [`ApiError`]. A call can return one to choose its status.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -28,8 +28,17 @@ impl Failure {
         Self::new(StatusCode::FORBIDDEN, message)
     }
 
+    /// The result of an answer that was refused so.
+    pub fn as_result_of(&self, response: &PromptResponse) -> PromptResult {
+        PromptResult {
+            request_id: response.request_id.clone(),
+            response_id: response.response_id.clone(),
+            result: AnswerResult::Invalid,
+            message: format!("Not sent: {self}."),
+        }
+    }
+
     /// Its HTTP status.
-    #[cfg(test)]
     pub fn status(&self) -> StatusCode {
         self.status
     }

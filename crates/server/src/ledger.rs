@@ -49,8 +49,10 @@ async fn get_decision(db: Db, _: Caller, request: GetDecision) -> Result<LedgerE
 }
 
 fn asker_of(db: &Db, id: &SessionId) -> String {
-    let record = db.session(id);
-    record.map(|it| asker(&it.session)).unwrap_or_default()
+    match db.session(id) {
+        Some(record) => asker(&record.session),
+        None => db.asker_of_copy(id).ok().flatten().unwrap_or_default(),
+    }
 }
 
 fn search(db: &Db, request: &SearchLedger) -> Result<LedgerPage> {

@@ -1,6 +1,8 @@
 //! Beckon's server: the prompt lifecycle, the store, HTTP and WebSocket.
 
 pub mod actions;
+pub mod address;
+pub mod addressing;
 mod api;
 mod app;
 mod archive;
@@ -20,12 +22,15 @@ mod hub;
 pub mod launches;
 mod ledger;
 mod logins;
+mod machines;
 mod markdown;
+mod mirror;
 mod opinions;
 pub mod orphans;
 mod prompts;
 mod proxy;
 mod push;
+mod qr;
 mod queue;
 mod repository;
 mod rollback;
@@ -38,13 +43,15 @@ pub mod system;
 mod terminals;
 #[cfg(test)]
 mod test_server;
+mod uplink;
+pub mod way_in;
 pub mod web_app;
 
 use std::{fs::File, path::Path};
 
 use anyhow::Result;
 
-use crate::{app::App, config::Config, http::Listeners, web_app::WebApp};
+use crate::{app::App, config::Config, dispatch::Dispatcher, http::Listeners, web_app::WebApp};
 
 /// A server that has claimed its data folder and is listening.
 pub struct Server {
@@ -78,6 +85,8 @@ impl Server {
         let app = App::open(home, config, public_url, web)?;
         app.ports.add(listeners.port());
         app.start().await;
+        let handler = Dispatcher::new(app.clone()).link_handler();
+        tokio::spawn(app.uplink.clone().run(handler));
         for session in &adopted {
             app.hub.add_notice(session, orphans::NOTICE);
         }

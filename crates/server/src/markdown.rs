@@ -8,7 +8,7 @@ use beckon_web::{
         place::FilePlace,
         text::{is_disruptive, spell},
     },
-    ws_types::{Block, Item, ItemBody},
+    ws_types::{Block, Item, ItemBody, PromptContent, PromptType},
 };
 use linkify::{LinkFinder, LinkKind};
 use pulldown_cmark::{
@@ -33,9 +33,12 @@ pub fn render_markdown(text: &str) -> Vec<Block> {
     render(text, Places::Marked)
 }
 
-/// The same for text outside a chat, where there is no file to open.
-pub fn render_without_places(text: &str) -> Vec<Block> {
-    render(text, Places::Plain)
+/// A plan's markdown, in which there is no file to open. Other prompts have none.
+pub fn render_plan(content: &PromptContent) -> Vec<Block> {
+    match content.prompt_type {
+        PromptType::Plan => render(&content.description, Places::Plain),
+        _ => Vec::new(),
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

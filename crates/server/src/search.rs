@@ -9,11 +9,7 @@ use beckon_web::{
 };
 use tokio::task::spawn_blocking;
 
-use crate::{
-    api::Api,
-    logins::{Caller, Right},
-    store::{Db, search::text_of},
-};
+use crate::store::{Db, search::text_of};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 500;
@@ -21,17 +17,18 @@ const MAX_QUERY_BYTES: usize = 500;
 const CHARS_BEFORE: usize = 30;
 const EXCERPT_CHARS: usize = 160;
 
-/// The call that searches.
-pub fn routes() -> Api<Db> {
-    Api::new().call(Right::View, search)
+/// How many hits a search gives at most.
+pub fn limit_of(call: &SearchChats) -> usize {
+    call.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT)
 }
 
-async fn search(db: Db, _: Caller, call: SearchChats) -> Result<Vec<Hit>> {
+/// What this server's own chats have, newest first.
+pub async fn search(db: Db, call: SearchChats) -> Result<Vec<Hit>> {
     ensure!(
         call.query.len() <= MAX_QUERY_BYTES,
         "a search has at most {MAX_QUERY_BYTES} bytes"
     );
-    let limit = call.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT);
+    let limit = limit_of(&call);
     spawn_blocking(move || hits(&db, &call.query, limit)).await?
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use beckon_agents::support::prompts::permission;
 use beckon_web::{
-    state::{Update, View},
+    state::{Change, Update, View},
     ws_types::{
         Action, Call, ClientMessage, InteractivePrompt, Item, PromptContent, Rights, ServerMessage,
         SessionId,
@@ -81,7 +81,7 @@ impl TestServer {
     /// Opens the same data folder again, as after a restart.
     pub fn restart(&mut self) {
         let config = (*self.app.config).clone();
-        let url = (*self.app.public_url).clone();
+        let url = self.app.address.url();
         let launcher = Arc::new(self.agents.clone());
         self.app = App::open_with(&self.app.home, config, url, no_web_app(), launcher).unwrap();
         self.dispatcher = Dispatcher::new(self.app.clone());
@@ -133,15 +133,18 @@ pub struct TestClient {
 }
 
 impl TestClient {
-    /// Takes every frame that is queued, and sends what the reducer says.
-    pub async fn catch_up(&mut self) {
+    /// Takes every frame that is queued, sends what the reducer says, and gives what changed.
+    pub async fn catch_up(&mut self) -> Vec<Change> {
+        let mut changes = Vec::new();
         while let Some(frame) = tokio::task::unconstrained(self.connection.next()).now_or_never() {
             let frame = frame.expect("the client was dropped");
             let message: ServerMessage = serde_json::from_str(&frame).unwrap();
             self.received.push(frame.to_string());
             let update = self.view.receive(message, 0);
             self.send(update.send).await;
+            changes.extend(update.changes);
         }
+        changes
     }
 
     /// Does something to the view, and takes the frames that come of it.

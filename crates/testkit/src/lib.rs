@@ -3,7 +3,9 @@
 //! Every helper waits for what it needs, and panics with the panes and the server's log if that never comes.
 
 pub mod browser;
+mod host;
 pub mod model;
+pub mod nats;
 pub mod release;
 mod runner;
 mod session;
@@ -14,6 +16,7 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub use host::{Cable, Host};
 pub use runner::Runner;
 pub use session::Session;
 pub use shell::Shell;

@@ -70,7 +70,7 @@ impl Inbox {
     /// The answer with this effect, if it can be given from the row. That would lose a draft.
     fn answer(self, prompt: &InteractivePrompt, effect: Effect) -> Option<Answer> {
         let is_plain = prompt.content.prompt_type == PromptType::Permission
-            && prompt.unconfirmed.is_none()
+            && prompt.takes_answers()
             && !has_draft(&prompt.request_id);
         let is_seen = effect == Effect::Deny || self.whole_line(prompt).is_some();
         let option = prompt

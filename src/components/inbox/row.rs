@@ -9,18 +9,19 @@ use crate::{
         overlay::badge,
     },
     hooks::{has_draft, use_route},
-    state::text::{asker, subject},
+    state::text::{asker, subject, why_unanswerable},
     ws_types::{Action, Effect, InteractivePrompt},
 };
 
 /// Differs whenever a prompt's row must be made anew.
 pub fn key(prompt: &InteractivePrompt) -> String {
-    let (is_sent, is_cut) = (prompt.unconfirmed.is_some(), prompt.omitted.is_some());
-    format!(
-        "{} {is_sent} {is_cut} {}",
-        prompt.request_id,
-        prompt.note.is_some()
-    )
+    let marks = [
+        prompt.unconfirmed.is_some(),
+        prompt.out_of_reach,
+        prompt.omitted.is_some(),
+        prompt.note.is_some(),
+    ];
+    format!("{} {marks:?}", prompt.request_id)
 }
 
 pub(super) fn row(inbox: Inbox, key: &str) -> AnyView {
@@ -86,8 +87,8 @@ fn summary(inbox: Inbox, prompt: &InteractivePrompt) -> Vec<AnyView> {
         badge(content.prompt_type),
         text("truncate strong", &content.title),
     ];
-    if prompt.unconfirmed.is_some() {
-        heading.push(text("badge yellow", "Sent, not confirmed"));
+    if !prompt.takes_answers() {
+        heading.push(text("badge yellow", why_unanswerable(prompt)));
     } else if prompt.note.is_some() {
         heading.push(text("badge red", "Not taken"));
     } else if has_draft(&prompt.request_id) {

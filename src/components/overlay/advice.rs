@@ -17,6 +17,7 @@ use crate::{
     ws_types::{
         InteractivePrompt,
         calls::AskSecondOpinion,
+        machines::On,
         rules::{AddRule, SuggestRule, Suggestion},
     },
 };
@@ -30,18 +31,20 @@ pub fn advice(prompt: Arc<InteractivePrompt>) -> AnyView {
         let request_id = request_id.clone();
         has_action.then_some(SuggestRule { request_id })
     });
+    let machine = prompt.machine.clone();
     let offer = live(move || match suggested.get() {
-        Some(Ok(Some(suggestion))) => untrack(|| offer(suggestion)),
+        Some(Ok(Some(suggestion))) => untrack(|| offer(machine.clone(), suggestion)),
         _ => nothing(),
     });
     vec![offer, second_opinion(&prompt)].into_any()
 }
 
-fn offer(suggestion: Suggestion) -> AnyView {
+fn offer(machine: String, suggestion: Suggestion) -> AnyView {
     let chosen = RwSignal::new(None::<AddRule>);
     let arming = use_arming(move || chosen.track());
     live(move || {
         if let Some(rule) = chosen.get() {
+            let rule = On::new(&machine, rule);
             return group(
                 "offer",
                 vec![untrack(|| confirm(rule, move |_| chosen.set(None)))],

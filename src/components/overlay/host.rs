@@ -28,8 +28,7 @@ fn choose(prompts: Prompts, route: Route) -> Option<Arc<InteractivePrompt>> {
     };
     let pinned = route.pinned.read();
     let find = |id: &RequestId| candidates().find(|it| it.request_id == *id);
-    let has_work =
-        |it: &&Arc<InteractivePrompt>| it.unconfirmed.is_none() && has_draft(&it.request_id);
+    let has_work = |it: &&Arc<InteractivePrompt>| it.takes_answers() && has_draft(&it.request_id);
     pinned
         .iter()
         .find_map(find)

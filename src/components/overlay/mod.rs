@@ -24,7 +24,7 @@ use crate::{
     hooks::{Connection, use_arming, use_draft, use_retry},
     state::{
         View,
-        text::{size, subject},
+        text::{size, subject, why_unanswerable},
     },
     ws_types::{Answer, InteractivePrompt, Rights, terminal::TerminalKind},
 };
@@ -67,10 +67,10 @@ pub fn InteractivePromptOverlay(
         on_minimise,
     };
     let head = head.draw(&prompt);
-    let rest = if is_screen {
+    let rest = if !prompt.takes_answers() {
+        unanswerable(&prompt)
+    } else if is_screen {
         screen(&prompt)
-    } else if prompt.unconfirmed.is_some() {
-        unconfirmed(&prompt)
     } else {
         ask(&prompt, room, on_respond)
     };
@@ -103,12 +103,12 @@ fn screen(prompt: &InteractivePrompt) -> AnyView {
     }
 }
 
-/// An answer is on its way to the agent, so no other is offered.
-fn unconfirmed(prompt: &InteractivePrompt) -> AnyView {
+/// An answer is on its way to the agent, or its machine is away, so none is offered.
+fn unanswerable(prompt: &InteractivePrompt) -> AnyView {
     let note = text("", prompt.note.clone().unwrap_or_default());
     let words = group(
         "stack tight",
-        vec![text("strong", "Sent, not confirmed"), note],
+        vec![text("strong", why_unanswerable(prompt)), note],
     );
     let body = vec![
         group("callout", vec![icon(icons::CLOCK), words]),

@@ -15,16 +15,20 @@ use crate::{
     },
     ws_types::{
         Actor, describe_ending,
+        machines::On,
         rules::{AddRule, PastRequest, PreviewRule, RulePreview},
     },
 };
 
 /// Shows a rule's preview, and saves it on a tap. `leave` is told whether it was saved.
-pub fn confirm(rule: AddRule, leave: impl Fn(bool) + Copy + Send + Sync + 'static) -> AnyView {
+pub fn confirm(rule: On<AddRule>, leave: impl Fn(bool) + Copy + Send + Sync + 'static) -> AnyView {
     let connection = use_connection();
     let action = Action::default();
     let rule = StoredValue::new(rule);
-    let preview = use_call(move || Some(PreviewRule(rule.get_value().terms)));
+    let preview = use_call(move || {
+        let On { machine, call } = rule.get_value();
+        Some(On::new(machine, PreviewRule(call.terms)))
+    });
     let arming = use_arming(move || preview.track());
     // The rule may answer the prompt that offered it, and so take this away before the reply comes.
     let save = move || {
@@ -47,7 +51,7 @@ pub fn confirm(rule: AddRule, leave: impl Fn(bool) + Copy + Send + Sync + 'stati
         let back = button("button", "", "Back", move || leave(false));
         in_view("line", vec![back, when(can_save, save)].into_any())
     };
-    let seconds = rule.read_value().seconds;
+    let seconds = rule.read_value().call.seconds;
     let shown = loaded(preview, move |preview| describe(&preview, seconds));
     group("stack tight", vec![shown, failure(action), live(buttons)])
 }

@@ -14,6 +14,7 @@ use crate::{
         rules::{AddRule, RuleEffect, RuleKind, Scope, Terms},
     },
 };
+use crate::{components::machines::Machine, ws_types::machines::On};
 
 const HOUR: u64 = 3600;
 
@@ -47,8 +48,10 @@ const KINDS: [(RuleKind, &str, &str, &str); 5] = [
 ];
 
 /// The projects with a session, then the running sessions, then everywhere.
-fn scopes() -> Vec<(String, Scope)> {
-    let sessions = use_connection().sessions().unwrap_or_default();
+fn scopes(machine: &str) -> Vec<(String, Scope)> {
+    let mut sessions = use_connection().sessions().unwrap_or_default();
+    let has_machines = sessions.iter().any(|it| !it.machine.is_empty());
+    sessions.retain(|it| it.machine == machine);
     let mut scopes = Vec::new();
     for session in sessions.iter().rev() {
         let folder = session.cwd.clone();
@@ -68,11 +71,14 @@ fn scopes() -> Vec<(String, Scope)> {
         ));
     }
     scopes.push(("Everywhere".into(), Scope::Everywhere));
+    if has_machines && machine.is_empty() {
+        scopes.push(("On all machines".into(), Scope::AllMachines));
+    }
     scopes
 }
 
-pub fn rule_form(is_open: RwSignal<bool>) -> AnyView {
-    let scopes = scopes();
+pub fn rule_form(machine: Machine, is_open: RwSignal<bool>) -> AnyView {
+    let scopes = scopes(&machine.read_value());
     let effect = RwSignal::new("allow".to_owned());
     let kind = RwSignal::new(KINDS[0]);
     let pattern = RwSignal::new(String::new());
@@ -121,7 +127,10 @@ pub fn rule_form(is_open: RwSignal<bool>) -> AnyView {
             },
         };
         let seconds = seconds.get();
-        reviewed.set(Some(AddRule { terms, seconds }));
+        reviewed.set(Some(On::new(
+            machine.get_value(),
+            AddRule { terms, seconds },
+        )));
     };
     let leave = move |is_saved: bool| match is_saved {
         true => is_open.set(false),

@@ -7,8 +7,11 @@ use leptos::prelude::*;
 
 pub use self::confirm::confirm;
 use super::{
-    controls::{armed_button, button, failure, group, if_full, loaded, text, when, with_code},
+    controls::{
+        armed_button, button, failure, group, if_full, live, loaded, text, when, with_code,
+    },
     icon::icons,
+    machines::{Machine, machine_picker},
 };
 use crate::{
     browser,
@@ -18,6 +21,7 @@ use crate::{
         text::{ago, folder_name, session_title},
     },
     ws_types::{
+        machines::On,
         network::RemoveRule,
         rules::{ListAllRules, Rule, Scope},
     },
@@ -26,13 +30,22 @@ use crate::{
 const NONE_YET: &str = "With no rule, every request is asked. A rule holds for every agent.";
 
 pub fn rules() -> Vec<AnyView> {
+    let machine = RwSignal::new(String::new());
+    let list = live(move || {
+        let machine = machine.get();
+        untrack(|| group("stack tight", rules_of(StoredValue::new(machine))))
+    });
+    vec![machine_picker(machine), list]
+}
+
+fn rules_of(machine: Machine) -> Vec<AnyView> {
     let action = Action::default();
     let is_adding = RwSignal::new(false);
     let changed = Trigger::new();
     let all = use_call(move || {
         changed.track();
         is_adding.track();
-        Some(ListAllRules {})
+        Some(On::new(machine.get_value(), ListAllRules {}))
     });
     // The next rule moves to where a removed one was.
     let arming = use_arming(move || all.track());
@@ -41,7 +54,7 @@ pub fn rules() -> Vec<AnyView> {
         false => group(
             "",
             all.iter()
-                .map(|it| row(it, action, arming, changed))
+                .map(|it| row(machine, it, action, arming, changed))
                 .collect(),
         ),
     });
@@ -54,11 +67,14 @@ pub fn rules() -> Vec<AnyView> {
         list,
         failure(action),
         if_full(move || when(move || !is_adding.get(), offer)),
-        when(move || is_adding.get(), move || form::rule_form(is_adding)),
+        when(
+            move || is_adding.get(),
+            move || form::rule_form(machine, is_adding),
+        ),
     ]
 }
 
-fn row(rule: &Rule, action: Action, arming: Arming, changed: Trigger) -> AnyView {
+fn row(machine: Machine, rule: &Rule, action: Action, arming: Arming, changed: Trigger) -> AnyView {
     let mut about = describe_scope(&rule.terms.scope);
     if let Some(at) = rule.expires_at {
         about += &format!(", until {}", browser::date(at));
@@ -80,7 +96,11 @@ fn row(rule: &Rule, action: Action, arming: Arming, changed: Trigger) -> AnyView
     }
     words.push(text("muted", uses));
     let id = rule.id;
-    let remove = move || action.run(RemoveRule { id }, move |()| changed.notify());
+    let remove = move || {
+        action.run(On::new(machine.get_value(), RemoveRule { id }), move |()| {
+            changed.notify()
+        })
+    };
     let remove = if_full(move || armed_button("button small", "Remove".into(), arming, remove));
     group("entry rule", vec![group("item", words), remove])
 }
@@ -93,5 +113,6 @@ fn describe_scope(scope: &Scope) -> String {
         },
         Scope::Project { folder } => format!("In {} ({folder})", folder_name(folder)),
         Scope::Everywhere => "Everywhere".into(),
+        Scope::AllMachines => "On all machines".into(),
     }
 }

@@ -4,14 +4,21 @@ use std::path::Path;
 
 use beckon_agents::runtime::Runtime;
 use beckon_client::Client;
-use beckon_server::{home, orphans};
-use beckon_web::ws_types::{Session, Status, access::GetServer, calls::ListSessions};
+use beckon_server::{address::is_only_local, home, orphans};
+use beckon_web::ws_types::{
+    Session, Status,
+    access::GetServer,
+    calls::ListSessions,
+    machines::{GetMembership, ListMachines},
+    phone::GetWayIn,
+};
 use tokio::time::timeout;
 
 use super::{
     CHECK_TIMEOUT,
     Finding::{self, Fine, Problem, Warning},
 };
+use crate::{control::PAIR_AGAIN, machines::describe_membership};
 
 /// The server's address, what holds each session up, and any agent that no session shows.
 pub(super) async fn check(home: &Path) -> Vec<Finding> {
@@ -31,6 +38,7 @@ pub(super) async fn check(home: &Path) -> Vec<Finding> {
         return findings;
     };
     findings.push(address(&server.public_url).await);
+    findings.extend(links(&client).await);
     let own_version = env!("CARGO_PKG_VERSION");
     if server.version != own_version || server.listen.is_none() {
         findings.push(Warning(
@@ -39,11 +47,39 @@ pub(super) async fn check(home: &Path) -> Vec<Finding> {
         ));
     }
     let mut running = sessions(home).await;
-    running.retain(|session| session.status != Status::Ended);
+    running.retain(|session| session.status != Status::Ended && session.machine.is_empty());
     for session in &running {
         findings.extend(session_findings(home, session));
     }
     findings.extend(unseen_agents(home, &running));
+    findings
+}
+
+/// The way in, the home and the machines. An older server has none of them.
+async fn links(client: &Client) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let way_in = client.call(&GetWayIn {}).await.unwrap_or_default();
+    findings.extend(
+        way_in
+            .problem
+            .map(|it| Problem(format!("the way in is closed: {it}"))),
+    );
+    findings.extend(way_in.former_url.map(|_| Warning(PAIR_AGAIN.into())));
+    if let Ok(Some(joined)) = client.call(&GetMembership {}).await {
+        let line = format!("home {}", describe_membership(&joined));
+        findings.push(if joined.online {
+            Fine(line)
+        } else {
+            Problem(line)
+        });
+    }
+    let mut machines = client.call(&ListMachines {}).await.unwrap_or_default();
+    machines.retain(|it| !it.online && !it.is_temporary);
+    findings.extend(
+        machines
+            .iter()
+            .map(|it| Warning(format!("the machine {} is away", it.name))),
+    );
     findings
 }
 
@@ -96,15 +132,13 @@ async fn address(url: &str) -> Finding {
         let request = client.request(Default::default(), "health");
         anyhow::Ok(timeout(CHECK_TIMEOUT, client.send(request)).await??)
     };
-    let is_local = ["://127.", "://localhost", "://[::1]"]
-        .iter()
-        .any(|host| url.contains(host));
+    let is_local = url.parse().is_ok_and(|url| is_only_local(&url));
     match reach.await {
         Err(error) => Problem(format!(
             "{url} does not reach Beckon ({error:#}): check the proxy in front, or public_url"
         )),
-        Ok(_) if is_local => Fine(format!(
-            "{url} is reachable from this machine only: for a phone, set public_url"
+        Ok(_) if is_local => Warning(format!(
+            "only this machine can open {url}: for a phone, run `beckon phone`"
         )),
         Ok(_) if url.starts_with("http:") => Warning(format!(
             "{url} is plain HTTP, so it is not private and has no notifications: use HTTPS"

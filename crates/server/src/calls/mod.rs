@@ -74,7 +74,7 @@ pub fn routes() -> Api<Sessions> {
 }
 
 async fn list_sessions(sessions: Sessions, _: Caller, _: ListSessions) -> Result<Vec<Session>> {
-    Ok(sessions.hub.sessions())
+    Ok(sessions.hub.merged_sessions())
 }
 
 async fn end_session(sessions: Sessions, _: Caller, request: EndSession) -> Result<()> {
@@ -162,7 +162,7 @@ async fn list_prompts(
     _: Caller,
     _: ListPrompts,
 ) -> Result<Vec<InteractivePrompt>> {
-    Ok(sessions.hub.prompts())
+    Ok(sessions.hub.merged_prompts())
 }
 
 async fn answer_prompt(

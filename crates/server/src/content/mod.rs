@@ -19,7 +19,7 @@ use beckon_web::ws_types::{
 };
 use tokio::task::spawn_blocking;
 
-pub use self::uploads::{Chunks, upload};
+pub use self::uploads::{Chunks, store_upload, upload};
 use crate::{
     actions::Place,
     api::Api,

@@ -5,8 +5,9 @@
 
 use std::{fs, io::Write, path::Path};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use axum::body::Bytes;
+use base64::{Engine, engine::general_purpose::STANDARD};
 use beckon_agents::support::files::{entries, modified};
 use beckon_web::ws_types::Millis;
 use futures_util::{TryStreamExt, stream::BoxStream};
@@ -40,10 +41,7 @@ pub type Chunks = BoxStream<'static, Result<Bytes, Failure>>;
 
 /// Stores an image, or any file that has a name, in the data folder. Gives its id.
 pub async fn upload(home: &Path, name: Option<String>, mut chunks: Chunks) -> Result<String> {
-    let folder = home.join(UPLOADS);
-    fs::create_dir_all(&folder).context(CANNOT_STORE)?;
-    remove_old(&folder);
-    let mut file = NamedTempFile::new_in(&folder).context(CANNOT_STORE)?;
+    let mut file = new_file(home)?;
     let mut head = Vec::new();
     while let Some(chunk) = chunks.try_next().await? {
         head.extend(chunk.iter().take(HEAD_BYTES - head.len()));
@@ -55,13 +53,40 @@ pub async fn upload(home: &Path, name: Option<String>, mut chunks: Chunks) -> Re
         (None, Some(name)) => format!("{FILE_PREFIX}{}-{}", unique.simple(), plain_name(&name)),
         (None, None) => bail!("it is not a PNG, JPEG, GIF or WebP image"),
     };
-    file.persist(folder.join(&id)).context(CANNOT_STORE)?;
+    file.persist(home.join(UPLOADS).join(&id))
+        .context(CANNOT_STORE)?;
     Ok(id)
+}
+
+/// Stores an upload of the home's under the same id. Its content is in base64.
+pub fn store_upload(home: &Path, id: &str, content: &str) -> Result<()> {
+    ensure!(
+        !id.starts_with('.') && !id.is_empty() && id.chars().all(is_plain),
+        "{id:?} is not the id of an attachment"
+    );
+    let mut file = new_file(home)?;
+    file.write_all(&STANDARD.decode(content)?)
+        .context(CANNOT_STORE)?;
+    file.persist(home.join(UPLOADS).join(id))
+        .context(CANNOT_STORE)?;
+    Ok(())
+}
+
+/// A file among the uploads that has no name yet.
+fn new_file(home: &Path) -> Result<NamedTempFile> {
+    let folder = home.join(UPLOADS);
+    fs::create_dir_all(&folder).context(CANNOT_STORE)?;
+    remove_old(&folder);
+    NamedTempFile::new_in(&folder).context(CANNOT_STORE)
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '.' | '-' | '_')
 }
 
 /// A name with nothing in it that a path, a shell or a composer would act on.
 fn plain_name(name: &str) -> String {
-    let plain = |c: char| match c.is_alphanumeric() || c == '.' || c == '-' {
+    let plain = |c: char| match is_plain(c) {
         true => c,
         false => '_',
     };

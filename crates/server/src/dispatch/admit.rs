@@ -36,6 +36,19 @@ impl Dispatcher {
         caller: &Caller,
         claim: &'a Claim,
     ) -> Result<Admitted<'a>, Failure> {
+        let admitted = self.admit_at_any_time(caller, claim)?;
+        if let Some(signature) = &admitted.signature {
+            signing::check_time(signature, now()).map_err(Failure::forbidden)?;
+        }
+        Ok(admitted)
+    }
+
+    /// The same, whenever it was signed.
+    pub(super) fn admit_at_any_time<'a>(
+        &self,
+        caller: &Caller,
+        claim: &'a Claim,
+    ) -> Result<Admitted<'a>, Failure> {
         // A device cannot sign with a key that the server does not have yet.
         let needs_signature = claim.impact != Impact::Reads && claim.name != AddKey::NAME;
         let caller = match needs_signature {
@@ -46,10 +59,7 @@ impl Dispatcher {
         let signature = match (&caller.public_key, claim.signature) {
             _ if !needs_signature || caller.device.is_none() => None,
             (Some(key), Some(signature)) => {
-                let signature =
-                    signing::verify(key, claim.name, signature).map_err(Failure::forbidden)?;
-                signing::check_time(&signature, now()).map_err(Failure::forbidden)?;
-                Some(signature)
+                Some(signing::verify(key, claim.name, signature).map_err(Failure::forbidden)?)
             }
             (Some(_), None) => return Err(Failure::forbidden(UNSIGNED)),
             (None, _) if self.app.config.require_signatures => {

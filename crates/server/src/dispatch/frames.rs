@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Result, anyhow, bail};
 use beckon_web::ws_types::{
-    AnswerResult, ClientMessage, PromptResult, ServerMessage,
+    ClientMessage, ServerMessage,
     signature::{FRAME, split_frame},
 };
 
@@ -17,6 +17,7 @@ use crate::{
     failure::Failure,
     hub::{Announcement, ClientId, Hub},
     logins::Caller,
+    machines::Forwarded,
     now,
 };
 
@@ -47,8 +48,22 @@ impl Dispatcher {
             }
         };
         let caller = admitted.caller.clone();
+        let machines = self.app.machines.clone();
+        let body = body.into_owned();
         let work = async move {
-            carry_out(&hub, caller, client, message).await?;
+            let frame = Forwarded {
+                caller: &caller,
+                name: FRAME,
+                body: body.as_bytes(),
+            };
+            match machines.forward_frame(&frame, client, &message) {
+                Ok(true) => {}
+                Ok(false) => carry_out(&hub, caller, client, message).await?,
+                Err(error) => {
+                    let failure = error.into();
+                    hub.tell(client, &refusal(message, &failure).ok_or(failure)?);
+                }
+            }
             Ok(String::new())
         };
         self.once(&admitted, Box::pin(work)).await?;
@@ -74,12 +89,7 @@ impl Dispatcher {
 fn refusal(message: ClientMessage, failure: &Failure) -> Option<ServerMessage> {
     match message {
         ClientMessage::PromptResponse(response) => {
-            Some(ServerMessage::PromptResult(PromptResult {
-                request_id: response.request_id,
-                response_id: response.response_id,
-                result: AnswerResult::Invalid,
-                message: format!("Not sent: {failure}."),
-            }))
+            Some(ServerMessage::PromptResult(failure.as_result_of(&response)))
         }
         ClientMessage::SendMessage(message) => Some(ServerMessage::MessageResult {
             message_id: message.message_id,
@@ -89,7 +99,7 @@ fn refusal(message: ClientMessage, failure: &Failure) -> Option<ServerMessage> {
     }
 }
 
-async fn carry_out(
+pub(super) async fn carry_out(
     hub: &Hub,
     caller: Caller,
     client: ClientId,

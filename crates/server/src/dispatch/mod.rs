@@ -6,6 +6,7 @@
 
 mod admit;
 mod frames;
+mod linked;
 #[cfg(test)]
 mod tests;
 
@@ -25,7 +26,8 @@ use crate::{
     hub::ClientId,
     ledger,
     logins::{self, Caller, Right},
-    opinions, push, rollback, rules, search, signing, terminals,
+    machines::{self, Forwarded},
+    opinions, push, rollback, rules, signing, terminals, uplink, way_in,
 };
 
 /// Anything that a client with a login can ask.
@@ -62,10 +64,12 @@ fn api() -> Api<Arc<App>> {
         .merge(changes::routes(), |app| &app.changes)
         .merge(git::routes(), |app| &app.git)
         .merge(archive::routes(), |app| &app.archive)
-        .merge(search::routes(), |app| &app.db)
+        .merge(machines::routes(), |app| &app.machines)
+        .merge(uplink::routes(), |app| &app.uplink)
+        .merge(way_in::routes(), |app| &app.way_in)
         .merge(ledger::routes(), |app| &app.db)
         .merge(terminals::routes(), |app| &app.terminals)
-        .merge(push::routes(), |app| &app.db)
+        .merge(push::routes(), |app| &app.notifier)
         .merge(rollback::routes(), |app| &app.rollback)
         .merge(rules::routes(), |app| &app.rules)
         .merge(opinions::routes(), |app| &app.opinions)
@@ -124,7 +128,12 @@ impl Dispatcher {
             signature,
         };
         let admitted = self.admit(caller, &claim)?.with_body(body)?;
-        let work = (route.handler)(&self.app, admitted.caller.clone(), body)?;
+        let caller = &admitted.caller;
+        let call = Forwarded { caller, name, body };
+        let work = match self.app.machines.forward_call(&call, route.read_reply)? {
+            Some(forwarded) => forwarded,
+            None => (route.handler)(&self.app, caller.clone(), body)?,
+        };
         // Its own task, so that a client that hangs up cannot stop the work halfway.
         let reply = async move {
             match tokio::spawn(work).await {

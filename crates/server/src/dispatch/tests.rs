@@ -14,6 +14,11 @@ use crate::{
 
 /// Any other call needs full rights.
 const FOR_VIEWERS: &[&str] = &[
+    "home/describe",
+    "machines/list",
+    "machines/sessions",
+    "push/arrived",
+    "push/test",
     "agents/list",
     "chats/search",
     "code/highlight",
@@ -35,6 +40,9 @@ const FOR_VIEWERS: &[&str] = &[
     "server/describe",
     "sessions/list",
 ];
+
+/// No login may make these.
+const ONLY_LOCAL: [&str; 3] = ["home/join", "home/leave", "way-in/set"];
 
 fn login(server: &TestServer, rights: Rights) -> Caller {
     let logins = &server.app.logins;
@@ -71,7 +79,7 @@ async fn each_call_is_refused_exactly_to_those_without_its_right() {
             let reply = server.dispatcher.dispatch(&caller, request).await;
             assert_eq!(
                 is_forbidden(&reply),
-                rights < needed,
+                rights < needed || ONLY_LOCAL.contains(&name),
                 "{name} as {rights:?}"
             );
         }

@@ -26,7 +26,7 @@ pub async fn serve(
         )
     })?;
     Ok(if name == PAGE {
-        page(asset, app.public_url.path())
+        page(asset, app.address.configured().path())
     } else {
         file(asset, &headers)
     })

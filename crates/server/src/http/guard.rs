@@ -37,7 +37,7 @@ pub async fn admit(
     next: Next,
 ) -> Response {
     let mut response = match check_peer(&app, &peer, request.headers()) {
-        Ok(()) => route_below(app.public_url.path(), request, next).await,
+        Ok(()) => route_below(app.address.configured().path(), request, next).await,
         Err(failure) => failure.into_response(),
     };
     for (name, value) in RESPONSE_HEADERS {
@@ -53,7 +53,7 @@ fn check_peer(app: &App, peer: &Peer, headers: &HeaderMap) -> Result<(), Failure
     match peer {
         Peer::Local => Ok(()),
         Peer::Network { reached_at, .. } => Site {
-            public_url: &app.public_url,
+            public_url: &app.address.url(),
             allowed_hosts: &app.config.allowed_hosts,
             reached_at: *reached_at,
         }

@@ -28,6 +28,7 @@ use url::Url;
 
 use super::places::{Places, Ticket};
 use crate::{
+    address::lan_address,
     app::App,
     config::{Config, DEFAULT_LISTEN, Tls},
 };
@@ -94,12 +95,7 @@ impl Listeners {
     pub fn reachable_url(&self) -> Result<Url> {
         let mut address = self.bound;
         if address.ip().is_unspecified() {
-            let interfaces =
-                if_addrs::get_if_addrs().context("cannot list the network interfaces")?;
-            let lan = interfaces
-                .iter()
-                .find(|it| it.is_oper_up() && it.ip().is_ipv4() && !it.is_loopback());
-            address.set_ip(lan.map_or(Ipv4Addr::LOCALHOST.into(), |lan| lan.ip()));
+            address.set_ip(lan_address().unwrap_or(Ipv4Addr::LOCALHOST.into()));
         }
         Ok(self.url_of(address).parse()?)
     }
@@ -114,19 +110,24 @@ impl Listeners {
     /// Serves until the future is dropped.
     pub async fn serve(&self, app: App) {
         let places = Places::new(app.config.max_connections.get().into());
+        let mut lan = app.way_in.lan_listener();
         let router = super::router(app);
+        let serve_network = |(stream, _)| {
+            // Here, so that places go to connections in the order in which they came.
+            let ticket = places.admit();
+            let evicted = ticket.evicted.clone();
+            let serve = serve_network(stream, self.tls.clone(), ticket, router.clone());
+            tokio::spawn(evicted.run_until_cancelled_owned(serve));
+        };
         loop {
+            let second = lan.borrow_and_update().clone();
             let accepted = tokio::select! {
                 local = self.local.accept() => local.map(|(stream, _)| {
                     tokio::spawn(serve_http(stream, Peer::Local, router.clone()));
                 }),
-                network = self.network.accept() => network.map(|(stream, _)| {
-                    // Here, so that places go to connections in the order in which they came.
-                    let ticket = places.admit();
-                    let evicted = ticket.evicted.clone();
-                    let serve = serve_network(stream, self.tls.clone(), ticket, router.clone());
-                    tokio::spawn(evicted.run_until_cancelled_owned(serve));
-                }),
+                network = self.network.accept() => network.map(serve_network),
+                Some(network) = async { Some(second?.accept().await) } => network.map(serve_network),
+                _ = lan.changed() => Ok(()),
             };
             if let Err(error) = accepted {
                 // Out of file descriptors, most likely: trying again at once would spin.

@@ -1,11 +1,12 @@
 //! The HTTP edge: listeners, checks and routes.
 //!
 //! Every request from the network passes the `Host` and `Origin` check. All but the app's files,
-//! `health` and `pair` then pass the login check, and are handed to the dispatcher.
+//! `health`, `pair` and `link` then pass the login check, and are handed to the dispatcher.
 
 mod assets;
 mod body;
 mod guard;
+mod link;
 mod listen;
 mod origin;
 mod places;
@@ -28,6 +29,7 @@ use beckon_web::ws_types::{
     Call, MAX_ATTACHMENT_BYTES, SUBPROTOCOL,
     access::{Login, Pair},
     content::UPLOAD_PATH,
+    phone::INSTANCE_HEADER,
     signature,
 };
 use tokio::time::timeout;
@@ -80,6 +82,10 @@ fn router(app: App) -> Router {
         .route_layer(login_check)
         .route(&format!("/api/{}", Pair::NAME), post(pair))
         .route("/health", get(health))
+        .route(
+            &format!("/{}", beckon_link::websocket::PATH),
+            get(link::open),
+        )
         .fallback(assets::serve)
         .with_state(app.clone());
     // An outer router, because the public path has to come off before a route is chosen.
@@ -147,10 +153,10 @@ async fn pair(State(app): State<App>, body: Body) -> Result<Json<Login>, Failure
 async fn health(
     State(app): State<App>,
     Extension(peer): Extension<Peer>,
-) -> Result<&'static str, Failure> {
+) -> Result<Response, Failure> {
     match peer {
         Peer::Network { ticket, .. } if ticket.is_surplus() => Err(guard::too_many(&app.config)),
-        _ => Ok("ok\n"),
+        _ => Ok(([(INSTANCE_HEADER, &*app.way_in.instance)], "ok\n").into_response()),
     }
 }
 

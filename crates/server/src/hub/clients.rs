@@ -25,14 +25,17 @@ use crate::{
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
 
 /// Names one connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ClientId(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientId(pub u64);
 
 struct Client {
     frames: Frames,
     sender: mpsc::UnboundedSender<Utf8Bytes>,
     backlog: Arc<AtomicUsize>,
     subscriptions: HashSet<SessionId>,
+    /// It gets the rows that it asks for, and nothing that is broadcast.
+    only_reads_rows: bool,
+    dropped: CancellationToken,
     _connected: DropGuard,
 }
 
@@ -110,7 +113,56 @@ impl Clients {
 
     /// Sends to every client.
     pub fn broadcast(&mut self, message: &ServerMessage) {
-        self.send_where(|_| true, |frames| encode(message, frames));
+        self.send_where(
+            |client| !client.only_reads_rows,
+            |frames| encode(message, frames),
+        );
+    }
+
+    /// Sends to every client of one kind.
+    pub fn broadcast_to(&mut self, kind: Frames, message: &ServerMessage) {
+        let wants = |client: &Client| !client.only_reads_rows && client.frames == kind;
+        self.send_where(wants, |frames| encode(message, frames));
+    }
+
+    /// The kinds of client that are connected.
+    pub fn kinds(&self) -> Vec<Frames> {
+        let mut kinds = vec![Frames::Slim, Frames::Whole];
+        kinds.retain(|kind| self.all.values().any(|client| client.frames == *kind));
+        kinds
+    }
+
+    /// The sessions that any client reads.
+    pub fn subscriptions(&self) -> impl Iterator<Item = &SessionId> {
+        self.all.values().flat_map(|client| &client.subscriptions)
+    }
+
+    /// A token that is cancelled once a client has gone.
+    pub fn departure_of(&self, id: ClientId) -> Option<CancellationToken> {
+        Some(self.all.get(&id)?.dropped.clone())
+    }
+
+    /// A client that has yet to be added, and its connection.
+    fn make(&mut self, hub: &Hub, frames: Frames) -> (Client, Connection) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        self.made += 1;
+        let connection = Connection {
+            id: ClientId(self.made),
+            dropped: CancellationToken::new(),
+            receiver,
+            backlog: Arc::default(),
+            hub: hub.clone(),
+        };
+        let client = Client {
+            frames,
+            sender,
+            backlog: connection.backlog.clone(),
+            subscriptions: HashSet::new(),
+            only_reads_rows: false,
+            dropped: connection.dropped.clone(),
+            _connected: connection.dropped.clone().drop_guard(),
+        };
+        (client, connection)
     }
 
     /// Sends to a session's subscribers. A message is made only for the kinds that are among them.
@@ -151,25 +203,10 @@ impl Hub {
     /// A new client, with `HELLO`, the sessions and the open prompts already queued.
     pub fn connect(&self, frames: Frames, rights: Rights) -> Connection {
         let mut state = self.0.lock();
-        let (sender, receiver) = mpsc::unbounded_channel();
-        state.clients.made += 1;
-        let connection = Connection {
-            id: ClientId(state.clients.made),
-            dropped: CancellationToken::new(),
-            receiver,
-            backlog: Arc::default(),
-            hub: self.clone(),
-        };
-        let client = Client {
-            frames,
-            sender,
-            backlog: connection.backlog.clone(),
-            subscriptions: HashSet::new(),
-            _connected: connection.dropped.clone().drop_guard(),
-        };
+        let (client, connection) = state.clients.make(self, frames);
         // However large the greeting is, the client has not had the chance to fall behind.
         let greet = |message| client.push(&encode(&message, frames));
-        let prompts = state.prompts();
+        let prompts = state.merged_prompts();
         greet(ServerMessage::Hello {
             protocol: PROTOCOL,
             now: now(),
@@ -178,11 +215,20 @@ impl Hub {
             rights,
         });
         greet(ServerMessage::Sessions {
-            sessions: state.list(),
+            sessions: state.merged_list(frames),
         });
         for prompt in prompts {
             greet(ServerMessage::InteractivePrompt(Box::new(prompt)));
         }
+        state.clients.all.insert(connection.id, client);
+        connection
+    }
+
+    /// A new client that gets only the rows that it asks for.
+    pub fn connect_for_rows(&self, frames: Frames) -> Connection {
+        let mut state = self.0.lock();
+        let (mut client, connection) = state.clients.make(self, frames);
+        client.only_reads_rows = true;
         state.clients.all.insert(connection.id, client);
         connection
     }

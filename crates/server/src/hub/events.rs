@@ -6,7 +6,8 @@ use anyhow::Result;
 use beckon_agents::{Event, Events, HistoryPage, Steering, UsageUpdate};
 use beckon_web::ws_types::{Block, Capability, SessionId, usage::Usage};
 
-use super::{Hub, State, paging::read_history, prompts::render_plan};
+use super::{Hub, State, paging::read_history};
+use crate::markdown::render_plan;
 use crate::{actions::Request, now, prompts::Input, session_span, store::Db};
 
 /// What was read or parsed for an event.

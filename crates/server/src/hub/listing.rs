@@ -1,7 +1,7 @@
 //! How a session stands in the list: its title, marks and totals, and its removal.
 
 use anyhow::{Result, ensure};
-use beckon_web::ws_types::{ServerMessage, Session, SessionId, Status, changes::Totals};
+use beckon_web::ws_types::{Session, SessionId, Status, changes::Totals};
 
 use super::{Announcement, Hub};
 use crate::{branches::Checkout, now};
@@ -81,10 +81,7 @@ impl Hub {
         );
         state.db.delete_session(id)?;
         state.sessions.remove(id);
-        let sessions = state.list();
-        state
-            .clients
-            .broadcast(&ServerMessage::Sessions { sessions });
+        state.send_list();
         Ok(())
     }
 }

@@ -16,6 +16,7 @@ mod launch;
 mod launcher;
 mod listing;
 mod live;
+mod mirrors;
 mod notices;
 mod paging;
 mod prompts;
@@ -44,7 +45,7 @@ use anyhow::{Context, Result};
 use beckon_agents::{Ticket, runtime::Runtime};
 use beckon_web::ws_types::{
     Actor, Answer, Conversation, InteractivePrompt, ItemId, Millis, RequestId, Session, SessionId,
-    SlashCommand, Status,
+    SlashCommand, Status, machines::MachineId,
 };
 pub use clients::{ClientId, Connection};
 use futures_util::future::BoxFuture;
@@ -53,10 +54,13 @@ pub use launcher::Launcher;
 use parking_lot::Mutex;
 pub use rows::{GONE_BACK_ROW, gone_back_row};
 pub use steering::Pause;
+pub use stream::Stream;
 use tokio::sync::{broadcast, oneshot};
 
 use self::{clients::Clients, live::Live, prompts::ReplyTo};
 use crate::{
+    markdown::render_plan,
+    mirror::Mirror,
     now,
     prompts::OpenPrompts,
     rules::Rulebook,
@@ -105,6 +109,8 @@ struct State {
     open_prompts: OpenPrompts<Db, ReplyTo>,
     rulebook: Rulebook,
     sessions: BTreeMap<SessionId, Live>,
+    /// The machines of which this server is the home.
+    mirrors: BTreeMap<MachineId, Mirror>,
     clients: Clients,
     /// Prompts that the server itself waits on.
     held: HashMap<RequestId, oneshot::Sender<(Answer, Actor)>>,
@@ -129,7 +135,7 @@ impl Hub {
     pub fn open_with(settings: Settings, db: Db, launcher: Arc<dyn Launcher>) -> Result<Self> {
         let mut open_prompts = OpenPrompts::new(db.clone(), now())?;
         open_prompts.complete(|prompt| {
-            prompt.blocks = prompts::render_plan(&prompt.content);
+            prompt.blocks = render_plan(&prompt.content);
             // One that the first release left open has none.
             prompt.content_hash = content_hash(&prompt.content);
         });
@@ -144,6 +150,7 @@ impl Hub {
                 open_prompts,
                 rulebook,
                 sessions: BTreeMap::new(),
+                mirrors: BTreeMap::new(),
                 clients: Clients::default(),
                 held: HashMap::new(),
                 tickets: HashMap::new(),

@@ -8,8 +8,8 @@ use beckon_web::{
     state::text::relative,
     ws_types::{
         Actor, Block, Decision, Effect, InteractivePrompt, ItemBody, Millis, Outcome,
-        PromptContent, PromptDismissed, PromptResponse, PromptResult, PromptType, RequestId,
-        ServerMessage, SessionId,
+        PromptContent, PromptDismissed, PromptResponse, PromptResult, RequestId, ServerMessage,
+        SessionId,
     },
 };
 use tokio::sync::oneshot;
@@ -17,7 +17,6 @@ use tokio::sync::oneshot;
 use super::{Announcement, ClientId, Hub, State, held::is_held, log};
 use crate::{
     actions::{Request, Risk},
-    markdown::render_without_places,
     now,
     prompts::{Output, Record, Submission},
     signing::Proof,
@@ -112,7 +111,7 @@ impl State {
         }
     }
 
-    /// An agent waits on a request. `blocks` is what [`render_plan`] made of it.
+    /// An agent waits on a request. `blocks` is what [`render_plan`](crate::markdown::render_plan) made of it.
     pub(super) fn ask(
         &mut self,
         session: &SessionId,
@@ -249,14 +248,5 @@ impl State {
             state.open_prompts.tick(now());
             state.dispatch();
         });
-    }
-}
-
-/// A plan's markdown, rendered. Other prompts have none.
-pub(super) fn render_plan(content: &PromptContent) -> Vec<Block> {
-    if content.prompt_type == PromptType::Plan {
-        render_without_places(&content.description)
-    } else {
-        Vec::new()
     }
 }

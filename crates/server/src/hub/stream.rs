@@ -88,6 +88,29 @@ impl Stream {
         self.sent = self.text.len();
     }
 
+    /// Adds text, and gives the step for a stream that has only one subscriber.
+    pub fn grow(
+        &mut self,
+        text: &str,
+        session: &SessionId,
+        revision: u64,
+        frames: Frames,
+    ) -> ServerMessage {
+        self.push(text);
+        let before = std::mem::take(&mut self.blocks);
+        let step = match frames {
+            Frames::Whole => self.whole_step(session, &before),
+            Frames::Slim => self.slim_step(session, revision),
+        };
+        self.sent = self.text.len();
+        step
+    }
+
+    /// How long its text is, in bytes.
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
     fn whole_step(&mut self, session: &SessionId, before: &[Block]) -> ServerMessage {
         self.blocks = render_markdown(&self.text);
         let pairs = before.iter().zip(&self.blocks);

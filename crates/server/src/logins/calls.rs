@@ -1,7 +1,5 @@
 //! The calls for pairing and devices.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 use beckon_web::ws_types::{
     Rights,
@@ -9,11 +7,11 @@ use beckon_web::ws_types::{
         AddKey, CreatePairing, CreateToken, Device, GetServer, ListDevices, LogOut, Login, Pairing,
         RenameDevice, RevokeDevice, ServerInfo,
     },
+    phone::{DrawQr, GetPairedDevice, QrDrawing},
 };
-use url::Url;
 
 use super::{Caller, Holder, Logins, Right};
-use crate::{api::Api, now};
+use crate::{address::Address, api::Api, now, qr};
 
 const NO_DEVICE: &str = "the command line has no login";
 
@@ -21,7 +19,7 @@ const NO_DEVICE: &str = "the command line has no login";
 #[derive(Clone)]
 pub struct Access {
     pub logins: Logins,
-    pub public_url: Arc<Url>,
+    pub address: Address,
     pub listen: Option<std::net::SocketAddr>,
 }
 
@@ -30,7 +28,7 @@ impl Access {
     pub fn pairing(&self, rights: Rights) -> Pairing {
         let (code, expires_at) = self.logins.issue_code(rights);
         Pairing {
-            url: format!("{}#pair={code}", self.public_url),
+            url: format!("{}#pair={code}", self.address.url()),
             code,
             expires_at,
         }
@@ -41,6 +39,8 @@ impl Access {
 pub fn routes() -> Api<Access> {
     Api::new()
         .call(Right::Full, create_pairing)
+        .call(Right::Full, paired_device)
+        .call(Right::Full, draw_qr)
         .call(Right::Full, create_token)
         .call(Right::Full, list_devices)
         .call(Right::Full, rename_device)
@@ -52,6 +52,19 @@ pub fn routes() -> Api<Access> {
 
 async fn create_pairing(access: Access, _: Caller, request: CreatePairing) -> Result<Pairing> {
     Ok(access.pairing(request.rights))
+}
+
+async fn paired_device(
+    access: Access,
+    _: Caller,
+    request: GetPairedDevice,
+) -> Result<Option<Device>> {
+    let id = access.logins.paired_with(&request.code);
+    id.map(|id| access.logins.device(&id)).transpose()
+}
+
+async fn draw_qr(_: Access, _: Caller, request: DrawQr) -> Result<QrDrawing> {
+    qr::draw(&request.text)
 }
 
 async fn create_token(access: Access, _: Caller, request: CreateToken) -> Result<Login> {
@@ -93,7 +106,7 @@ async fn describe_server(access: Access, caller: Caller, _: GetServer) -> Result
         .transpose()?;
     Ok(ServerInfo {
         version: env!("CARGO_PKG_VERSION").to_owned(),
-        public_url: access.public_url.to_string(),
+        public_url: access.address.url().into(),
         listen: access.listen.map(|address| address.to_string()),
         now: now(),
         device: device.map(|device| Device {

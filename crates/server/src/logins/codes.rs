@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use beckon_web::ws_types::{Millis, Rights};
+use beckon_web::ws_types::{DeviceId, Millis, Rights};
 use sha2::{Digest, Sha256};
 
 /// Crockford's base 32, which leaves out the letters that look like digits.
@@ -20,7 +20,7 @@ pub enum Refusal {
     TooManyGuesses,
 }
 
-/// The codes that can still be used. They live only in memory, as hashes.
+/// The newest codes. They live only in memory, as hashes.
 #[derive(Default)]
 pub struct Codes {
     /// Oldest first.
@@ -32,6 +32,8 @@ struct Code {
     hash: [u8; 32],
     expires_at: Millis,
     rights: Rights,
+    /// Who has used it.
+    user: Option<DeviceId>,
 }
 
 impl Codes {
@@ -50,6 +52,7 @@ impl Codes {
             hash: digest(&code),
             expires_at: now + LIFETIME,
             rights,
+            user: None,
         });
         (code, now + LIFETIME)
     }
@@ -64,7 +67,8 @@ impl Codes {
             return Err(Refusal::TooManyGuesses);
         }
         let typed = digest(typed);
-        let is_typed = |code: &&Code| code.hash == typed && now < code.expires_at;
+        let is_typed =
+            |code: &&Code| code.hash == typed && code.user.is_none() && now < code.expires_at;
         if let Some(code) = self.live.iter().find(is_typed) {
             return Ok(code.rights);
         }
@@ -72,9 +76,22 @@ impl Codes {
         Err(Refusal::Wrong)
     }
 
-    pub fn spend(&mut self, typed: &str) {
+    /// Notes that a device has used a code, which then works no more.
+    pub fn spend(&mut self, typed: &str, device: DeviceId) {
         let typed = digest(typed);
-        self.live.retain(|code| code.hash != typed);
+        if let Some(code) = self.live.iter_mut().find(|code| code.hash == typed) {
+            code.user = Some(device);
+        }
+    }
+
+    /// The device that has used a code.
+    pub fn user_of(&self, typed: &str) -> Option<DeviceId> {
+        let typed = digest(typed);
+        self.live
+            .iter()
+            .find(|code| code.hash == typed)?
+            .user
+            .clone()
     }
 }
 
@@ -101,7 +118,9 @@ mod tests {
         let mut codes = Codes::default();
         let (first, expiry) = codes.issue(Rights::View, 0);
         let (second, _) = codes.issue(Rights::View, 0);
-        codes.spend(&first);
+        codes.spend(&first, "phone".into());
+        assert_eq!(codes.user_of(&first), Some("phone".into()));
+        assert_eq!(codes.user_of(&second), None);
         assert_eq!(codes.check(&first, 1), Err(Refusal::Wrong));
         assert_eq!(codes.check(&second, expiry - 1), Ok(Rights::View));
         assert_eq!(codes.check(&second, expiry), Err(Refusal::Wrong));

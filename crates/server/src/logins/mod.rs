@@ -28,6 +28,9 @@ use crate::{failure::Failure, now, store::Db};
 
 const MAX_NAME_CHARS: usize = 100;
 
+/// Selects the rows that [`device_in`] reads.
+const DEVICES: &str = "SELECT * FROM devices LEFT JOIN push_subscriptions ON device_id = id";
+
 /// How stale "last seen" may be, so that most requests write nothing.
 const LAST_SEEN_STEP: Millis = 60_000;
 
@@ -76,8 +79,13 @@ impl Logins {
             Some(device_id) => self.renew(device_id, rights)?,
             None => self.create(&request.name, rights, Holder::Paired)?,
         };
-        codes.spend(code);
+        codes.spend(code, login.device_id.clone());
         Ok(login)
+    }
+
+    /// The device that has used a pairing code, if one has lately.
+    pub fn paired_with(&self, code: &str) -> Option<DeviceId> {
+        self.codes.lock().user_of(code)
     }
 
     /// Gives a device a new token in place of its old one. It may then bring a new key.
@@ -131,7 +139,7 @@ impl Logins {
     /// One device.
     pub fn device(&self, id: &DeviceId) -> Result<Device> {
         self.db.read(|db| {
-            let mut query = db.prepare_cached("SELECT * FROM devices WHERE id = ?")?;
+            let mut query = db.prepare_cached(&format!("{DEVICES} WHERE id = ?"))?;
             Ok(query.query_row([id.as_str()], device_in)?)
         })
     }
@@ -178,7 +186,7 @@ impl Logins {
 
     fn holder_of(&self, token_hash: [u8; 32]) -> Result<Option<Caller>> {
         let found = self.db.read(|db| {
-            let mut query = db.prepare_cached("SELECT * FROM devices WHERE token_hash = ?")?;
+            let mut query = db.prepare_cached(&format!("{DEVICES} WHERE token_hash = ?"))?;
             let read = |row: &rusqlite::Row| Ok((device_in(row)?, row.get("public_key")?));
             Ok(query.query_row([token_hash], read).optional()?)
         })?;
@@ -209,7 +217,7 @@ impl Logins {
     /// Oldest first.
     pub fn list(&self) -> Result<Vec<Device>> {
         self.db.read(|db| {
-            let mut query = db.prepare("SELECT * FROM devices ORDER BY rowid")?;
+            let mut query = db.prepare(&format!("{DEVICES} ORDER BY devices.rowid"))?;
             Ok(query.query_map([], device_in)?.collect::<Result<_, _>>()?)
         })
     }
@@ -254,6 +262,8 @@ fn device_in(row: &rusqlite::Row) -> rusqlite::Result<Device> {
         current: false,
         rights: Rights::named(&row.get::<_, String>("rights")?).unwrap_or(Rights::View),
         signs: row.get::<_, Option<String>>("public_key")?.is_some(),
+        is_notified: row.get::<_, Option<String>>("endpoint")?.is_some(),
+        push_problem: row.get("problem")?,
     })
 }
 

@@ -18,9 +18,8 @@ use beckon_agents::Env;
 use beckon_web::ws_types::{SessionId, Status};
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, sync::OnceCell};
-use url::Url;
 
-use crate::{hub::Hub, launches::Launches, store::Db};
+use crate::{address::Address, hub::Hub, launches::Launches, store::Db};
 
 pub use upstream::proxy_settings;
 
@@ -52,7 +51,7 @@ struct Run {
 pub struct Proxy {
     hub: Hub,
     db: Db,
-    public_url: Arc<Url>,
+    address: Address,
     ports: OwnPorts,
     launches: Launches,
     runs: Arc<Mutex<HashMap<SessionId, Run>>>,
@@ -62,18 +61,12 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// A proxy that never forwards to `public_url` or to `ports`.
-    pub fn new(
-        hub: Hub,
-        db: Db,
-        public_url: Arc<Url>,
-        ports: OwnPorts,
-        launches: Launches,
-    ) -> Self {
+    /// A proxy that never forwards to `address` or to `ports`.
+    pub fn new(hub: Hub, db: Db, address: Address, ports: OwnPorts, launches: Launches) -> Self {
         Self {
             hub,
             db,
-            public_url,
+            address,
             ports,
             launches,
             runs: Arc::default(),

@@ -134,7 +134,7 @@ async fn addresses(proxy: &Proxy, target: &Target) -> Result<Vec<SocketAddr>, Re
 }
 
 fn refuse_public_address(proxy: &Proxy, target: &Target) -> Result<(), Refusal> {
-    let public = &proxy.public_url;
+    let public = proxy.address.url();
     let is_same_host = public.host_str() == Some(&target.host);
     if is_same_host && public.port_or_known_default() == Some(target.port) {
         return Err((StatusCode::FORBIDDEN, NOT_TO_ITSELF.into()));

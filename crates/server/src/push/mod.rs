@@ -1,5 +1,6 @@
 //! Notifications: Web Push to each device, and an optional webhook.
 
+mod calls;
 mod notification;
 mod retry;
 mod subscriptions;
@@ -9,24 +10,26 @@ mod webpush;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
-use beckon_web::ws_types::access::{GetPushKey, SubscribePush, UnsubscribePush};
-use tokio::{sync::broadcast::error::RecvError, task::AbortHandle};
+use anyhow::Result;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{broadcast::error::RecvError, oneshot},
+    task::AbortHandle,
+};
 use url::Url;
 
+pub use self::calls::routes;
 use self::notification::Notification;
 use crate::{
-    api::Api,
+    address::Address,
     config::Config,
     hub::{Announcement, Hub},
-    logins::{Caller, Right},
     store::Db,
+    uplink::Uplink,
 };
 
 /// How long a visible tab has to say that it has shown something.
 const GRACE: Duration = Duration::from_millis(1500);
-
-const NO_DEVICE: &str = "only a paired device can subscribe";
 
 /// What sending a notification takes.
 #[derive(Clone)]
@@ -34,29 +37,20 @@ pub struct Notifier {
     pub hub: Hub,
     pub db: Db,
     pub config: Arc<Config>,
-    pub public_url: Arc<Url>,
+    pub address: Address,
+    pub uplink: Uplink,
+    /// Who waits for each test notification to arrive.
+    pub receipts: Arc<Mutex<HashMap<String, oneshot::Sender<()>>>>,
 }
 
-/// The calls by which a device subscribes.
-pub fn routes() -> Api<Db> {
-    Api::new()
-        .call(Right::View, public_key)
-        .call(Right::View, subscribe)
-        .call(Right::View, unsubscribe)
+impl Notifier {
+    /// Tells every device something that is not about a session.
+    pub fn tell_all(&self, title: &str, body: &str) {
+        send_to_all(self, Notification::plain(self, title, body));
+    }
 }
 
-async fn public_key(db: Db, _: Caller, _: GetPushKey) -> Result<String> {
-    Ok(vapid::Key::load(&db)?.public())
-}
-
-async fn subscribe(db: Db, caller: Caller, request: SubscribePush) -> Result<()> {
-    subscriptions::add(&db, &caller.device.context(NO_DEVICE)?, &request)
-}
-
-async fn unsubscribe(db: Db, caller: Caller, _: UnsubscribePush) -> Result<()> {
-    subscriptions::remove_device(&db, &caller.device.context(NO_DEVICE)?)
-}
-
+/// Sends notifications in the background.
 pub fn start(notifier: &Notifier) {
     let (notifier, mut announcements) = (notifier.clone(), notifier.hub.announcements());
     tokio::spawn(async move {
@@ -106,9 +100,15 @@ pub fn start(notifier: &Notifier) {
 }
 
 fn notify(notifier: &Notifier, announcement: &Announcement) {
-    let Some(notification) = Notification::of(notifier, announcement) else {
-        return;
-    };
+    // The home sends its own.
+    if !notifier.uplink.is_up()
+        && let Some(notification) = Notification::of(notifier, announcement)
+    {
+        send_to_all(notifier, notification);
+    }
+}
+
+fn send_to_all(notifier: &Notifier, notification: Notification) {
     let report = |sent: Result<()>| {
         sent.inspect_err(|error| tracing::warn!("cannot send a notification: {error:#}"))
     };

@@ -17,7 +17,7 @@ const BODY_CHARS: usize = 160;
 /// A longer request may be cut on a lock screen, so it cannot be allowed from there.
 const FITS_CHARS: usize = 40;
 /// A push holds about 4 kB, so only this many open prompts are named in it.
-const MAX_LISTED: usize = 50;
+const MAX_LISTED: usize = 40;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +38,9 @@ pub struct Notification {
     /// Which, so that the notifications of others can be closed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub open: Option<Vec<RequestId>>,
+    /// For a test: what the device sends back once it has shown it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
 }
 
 /// `action` is the option's value.
@@ -48,6 +51,24 @@ pub struct Action {
 }
 
 impl Notification {
+    /// One that is not about a session.
+    pub fn plain(notifier: &Notifier, title: &str, body: &str) -> Self {
+        let open = notifier.hub.merged_prompt_ids();
+        Self {
+            title: title.into(),
+            body: body.into(),
+            url: notifier.address.url().into(),
+            tag: "beckon".into(),
+            request_id: None,
+            content_hash: None,
+            actions: Vec::new(),
+            count: open.len(),
+            open: (open.len() <= MAX_LISTED).then_some(open),
+            receipt: None,
+        }
+    }
+
+    /// The one that an announcement calls for, if any.
     pub fn of(notifier: &Notifier, announcement: &Announcement) -> Option<Self> {
         let (session, prompt, verb) = match announcement {
             Announcement::Opened(prompt) => (&prompt.session_id, Some(prompt), "asks"),
@@ -55,28 +76,26 @@ impl Notification {
             Announcement::TurnFinished(session) => (session, None, "has finished"),
             _ => return None,
         };
-        let session = notifier.hub.session(session).ok()?;
-        let open: Vec<_> = notifier
-            .hub
-            .prompts()
-            .into_iter()
-            .map(|prompt| prompt.request_id)
-            .collect();
+        let session = notifier.hub.merged_session(session)?;
+        let mut place = excerpt(folder_name(&session.cwd), 60);
+        if !session.machine.is_empty() {
+            place += &format!(" on {}", session.machine);
+        }
         let request_id = prompt.map(|prompt| prompt.request_id.clone());
         let fragment = request_id
             .as_ref()
             .map(|id| format!("#prompt={id}"))
             .unwrap_or_default();
         Some(Self {
-            title: format!(
-                "{} {verb} in {}",
-                session.agent_label,
-                excerpt(folder_name(&session.cwd), 60)
-            ),
+            title: format!("{} {verb} in {place}", session.agent_label),
             body: prompt.map_or(session.last_message, |prompt| {
                 subject_in(&prompt.content, &session.cwd, BODY_CHARS)
             }),
-            url: format!("{}s/{}{fragment}", notifier.public_url, session.session_id),
+            url: format!(
+                "{}s/{}{fragment}",
+                notifier.address.url(),
+                session.session_id
+            ),
             tag: request_id
                 .as_ref()
                 .map_or(session.session_id.0, |id| id.0.clone()),
@@ -85,14 +104,13 @@ impl Notification {
                 .unwrap_or_default(),
             request_id,
             content_hash: prompt.map(|prompt| prompt.content_hash.clone()),
-            count: open.len(),
-            open: (open.len() <= MAX_LISTED).then_some(open),
+            ..Self::plain(notifier, "", "")
         })
     }
 
     /// Whether it is still worth sending. One for a prompt that has closed is not.
     pub fn is_current(&self, notifier: &Notifier) -> bool {
-        let is_open = |id: &RequestId| notifier.hub.prompts().iter().any(|it| it.request_id == *id);
+        let is_open = |id: &RequestId| notifier.hub.merged_prompt_ids().contains(id);
         self.request_id.as_ref().is_none_or(is_open)
     }
 }
@@ -148,7 +166,7 @@ mod tests {
             });
             server.agent().await.ask("key", content);
             let opened = Announcement::Opened(server.app.hub.prompts().remove(0).into());
-            let push = Notification::of(&server.app.notifier(), &opened).unwrap();
+            let push = Notification::of(&server.app.notifier, &opened).unwrap();
             assert_eq!(
                 push.body,
                 format!(r#"ops.run: {{"command":"ls","host":"{host}"}}"#)

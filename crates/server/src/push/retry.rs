@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use reqwest::{RequestBuilder, Response, StatusCode, header};
 
 /// The waits between attempts, unless the service names its own.
@@ -38,6 +38,12 @@ pub async fn send(
             return Ok(None);
         }
     }
+}
+
+/// Sends once, for someone who is waiting to hear.
+pub async fn send_once(request: RequestBuilder) -> Result<Response> {
+    let sent = request.send().await.map_err(reqwest::Error::without_url);
+    sent.context("cannot reach the push service")
 }
 
 fn is_passing(status: StatusCode) -> bool {

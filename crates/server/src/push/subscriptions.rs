@@ -10,6 +10,7 @@ use web_push_native::p256::PublicKey;
 use crate::store::Db;
 
 pub struct Subscription {
+    pub device: DeviceId,
     pub endpoint: String,
     pub p256dh: Vec<u8>,
     pub auth: [u8; 16],
@@ -39,26 +40,31 @@ pub fn add(
         "the push keys are not valid"
     );
     let row = params![device.as_str(), endpoint, p256dh, auth];
-    db.write(|db| {
-        Ok(db
-            .execute(
-                "INSERT OR REPLACE INTO push_subscriptions VALUES (?, ?, ?, ?)",
-                row,
-            )
-            .map(drop)?)
-    })
+    // Announcing the same subscription again does not mend it.
+    let sql = "INSERT OR REPLACE INTO push_subscriptions
+               VALUES (?1, ?2, ?3, ?4, (SELECT problem FROM push_subscriptions WHERE endpoint = ?2))";
+    db.write(|db| Ok(db.execute(sql, row).map(drop)?))
+}
+
+/// Notes why the last push to an endpoint failed, or that it did not.
+pub fn set_problem(db: &Db, endpoint: &str, problem: Option<String>) -> Result<()> {
+    let sql =
+        "UPDATE push_subscriptions SET problem = ?1 WHERE endpoint = ?2 AND problem IS NOT ?1";
+    db.write(|db| Ok(db.execute(sql, params![problem, endpoint]).map(drop)?))
 }
 
 pub fn all(db: &Db) -> Result<Vec<Subscription>> {
+    let sql = "SELECT endpoint, p256dh, auth, rights = 'view', id
+               FROM push_subscriptions JOIN devices ON id = device_id";
     db.read(|db| {
-        let mut query =
-            db.prepare_cached("SELECT endpoint, p256dh, auth, rights = 'view' FROM push_subscriptions JOIN devices ON id = device_id")?;
+        let mut query = db.prepare_cached(sql)?;
         let read = |row: &rusqlite::Row| {
             Ok(Subscription {
                 endpoint: row.get(0)?,
                 p256dh: row.get(1)?,
                 auth: row.get(2)?,
- only_views: row.get(3)?,
+                only_views: row.get(3)?,
+                device: DeviceId(row.get(4)?),
             })
         };
         Ok(query.query_map([], read)?.collect::<Result<_, _>>()?)

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use beckon_web::ws_types::{
     Millis, Session,
-    rules::{Rule, RuleEffect, Terms},
+    rules::{Rule, RuleEffect, Scope, Terms},
 };
 use parking_lot::RwLock;
+use tokio::sync::watch;
 
 use super::decide::{Entry, Verdict, decide};
 use crate::{actions::Request, now, store::Db};
@@ -20,6 +21,8 @@ pub struct Rulebook {
     db: Db,
     /// Oldest first.
     entries: Arc<RwLock<Vec<Entry>>>,
+    /// Told of each change to the rules that hold on all machines.
+    shared_changes: watch::Sender<()>,
 }
 
 impl Rulebook {
@@ -34,7 +37,11 @@ impl Rulebook {
             }
         }
         let entries = Arc::new(RwLock::new(entries));
-        Ok(Self { db, entries })
+        Ok(Self {
+            db,
+            entries,
+            shared_changes: watch::Sender::new(()),
+        })
     }
 
     /// What the rules say of a request now.
@@ -63,6 +70,25 @@ impl Rulebook {
         current.map(|it| it.rule.clone()).collect()
     }
 
+    /// Those that hold on all machines.
+    pub fn shared(&self) -> Vec<Rule> {
+        let mut rules = self.list();
+        rules.retain(|rule| rule.terms.scope == Scope::AllMachines);
+        rules
+    }
+
+    /// Tells of each change to those.
+    pub fn changes_to_shared(&self) -> watch::Receiver<()> {
+        self.shared_changes.subscribe()
+    }
+
+    /// Removes those of them that are not among `kept`.
+    pub fn retain_shared(&self, kept: &[Rule]) -> Result<()> {
+        let mut gone = self.shared();
+        gone.retain(|rule| kept.iter().all(|it| it.terms != rule.terms));
+        gone.iter().try_for_each(|rule| self.remove(rule.id))
+    }
+
     /// Saves a rule. If the same one exists, that takes the new time and reason.
     pub fn add(&self, terms: Terms, expires_at: Option<Millis>) -> Result<Rule> {
         let mut entries = self.entries.write();
@@ -80,6 +106,9 @@ impl Rulebook {
             Some(same) => *same = entry,
             None => entries.push(entry),
         }
+        if rule.terms.scope == Scope::AllMachines {
+            self.shared_changes.send_replace(());
+        }
         Ok(rule)
     }
 
@@ -87,7 +116,13 @@ impl Rulebook {
     pub fn remove(&self, id: i64) -> Result<()> {
         let mut entries = self.entries.write();
         ensure!(self.db.remove_rule(id)?, "unknown rule {id}");
-        entries.retain(|it| it.rule.id != id);
+        let mut removed = entries.extract_if(.., |it| it.rule.id == id);
+        if removed
+            .next()
+            .is_some_and(|it| it.rule.terms.scope == Scope::AllMachines)
+        {
+            self.shared_changes.send_replace(());
+        }
         Ok(())
     }
 

@@ -91,6 +91,9 @@ async fn add(rules: Rules, _: Caller, request: AddRule) -> Result<Rule> {
             .is_none_or(|it| (1..=MAX_SECONDS).contains(&it)),
         "a rule holds for at least a second and at most a hundred years, or until it is removed"
     );
+    if request.terms.scope == Scope::AllMachines {
+        require_no_home(&rules.db)?;
+    }
     let expires_at = request.seconds.map(|seconds| now() + seconds * 1000);
     let save = move || {
         rules
@@ -101,5 +104,18 @@ async fn add(rules: Rules, _: Caller, request: AddRule) -> Result<Rule> {
 }
 
 async fn remove(rules: Rules, _: Caller, request: RemoveRule) -> Result<()> {
-    rules.hub.rulebook().remove(request.id)
+    let rulebook = rules.hub.rulebook();
+    if rulebook.shared().iter().any(|it| it.id == request.id) {
+        require_no_home(&rules.db)?;
+    }
+    rulebook.remove(request.id)
+}
+
+/// On a machine, the rules of all machines are its home's.
+fn require_no_home(db: &Db) -> Result<()> {
+    ensure!(
+        db.membership()?.is_none(),
+        "the rules of all machines are changed at the home"
+    );
+    Ok(())
 }

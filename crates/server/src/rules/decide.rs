@@ -53,7 +53,7 @@ impl Entry {
             Scope::Project { folder } => {
                 Path::new(folder) == place.project || Path::new(folder) == place.folder
             }
-            Scope::Everywhere => true,
+            Scope::Everywhere | Scope::AllMachines => true,
         }
     }
 }

@@ -16,6 +16,7 @@ mod terms;
 mod tests;
 
 pub(crate) use self::calls::{Rules, routes};
+pub use self::terms::complete;
 pub use self::{
     book::Rulebook,
     decide::{Entry, Verdict, decide, reason_of},

@@ -30,9 +30,13 @@ pub fn complete(hub: &Hub, mut terms: Terms) -> Result<Terms> {
             *folder = place.project.display().to_string();
             Some(place)
         }
-        Scope::Everywhere => None,
+        Scope::Everywhere | Scope::AllMachines => None,
     };
     if let Pattern::Edit(path) | Pattern::Read(path) = &mut pattern {
+        ensure!(
+            terms.scope != Scope::AllMachines || !(path.is_absolute() || path.starts_with("~")),
+            "on all machines, a path starts at the top of each project: for any other, add a rule on each machine"
+        );
         *path = settle(path.clone(), place.as_ref());
     }
     terms.pattern = pattern.text();

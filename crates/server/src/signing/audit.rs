@@ -9,6 +9,7 @@ use tokio::task::spawn_blocking;
 
 use super::{Proof, check_body, verify};
 use crate::{
+    addressing::own_part,
     api::Api,
     logins::{Caller, Right},
     prompts::{Attempt, Phase, Record, check},
@@ -68,9 +69,12 @@ fn verify_record(db: &Db, record: &Record) -> Result<bool> {
     };
     let response = signed_response(db, proof)?;
     let content = &record.prompt.content;
+    // An answer that came through a home has the home's id for the prompt.
+    let signed_id = response.request_id.as_str();
+    let is_its_prompt =
+        [signed_id, own_part(signed_id)].contains(&record.prompt.request_id.as_str());
     ensure!(
-        response.request_id == record.prompt.request_id
-            && response.response_id == attempt.response_id,
+        is_its_prompt && response.response_id == attempt.response_id,
         "the signature is for another answer"
     );
     ensure!(

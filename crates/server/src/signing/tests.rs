@@ -111,13 +111,17 @@ async fn a_copied_token_changes_nothing_even_on_a_socket_that_was_open_before_th
         let verb = name.rsplit('/').next().unwrap();
         let reading = [
             "list", "get", "view", "preview", "search", "read", "diff", "complete", "commands",
+            "describe",
         ];
         let others = [
-            "server/describe",
             "push/key",
             "code/highlight",
             "ledger/verify",
             "rules/suggest",
+            "machines/sessions",
+            "pairings/device",
+            "push/arrived",
+            "qr/draw",
             AddKey::NAME,
         ];
         let is_free = reading.iter().any(|it| verb.starts_with(it)) || others.contains(&name);

@@ -68,7 +68,8 @@ fn cut_prompt(prompt: &mut InteractivePrompt, limit: usize) {
     prompt.omitted = Some(bytes);
 }
 
-fn cut_session(session: &mut Session) {
+/// Cuts a session's long texts.
+pub fn cut_session(session: &mut Session) {
     truncate(&mut session.title, LINE_BYTES);
     if let Some(exit) = &mut session.exit {
         let start = exit.output.len().saturating_sub(EXIT_BYTES);

@@ -6,6 +6,9 @@
 mod changes;
 mod format;
 mod items;
+pub mod machines;
+pub mod membership;
+mod passed_on;
 mod prompts;
 mod rules;
 pub mod search;
@@ -18,6 +21,7 @@ use std::{path::Path, sync::Arc};
 use anyhow::{Context, Result, ensure};
 pub use changes::StoredChange;
 use parking_lot::Mutex;
+pub use passed_on::WaitingMessage;
 pub use prompts::content_hash;
 use rusqlite::{Connection, Params, Row, Transaction};
 use serde::de::DeserializeOwned;
@@ -33,6 +37,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/6_rules.sql"),
     include_str!("migrations/7_rights_and_keys.sql"),
     include_str!("migrations/8_changes_and_search.sql"),
+    include_str!("migrations/9_machines.sql"),
 ];
 /// The first format whose chats can be searched.
 const SEARCHABLE_FORMAT: u32 = 8;

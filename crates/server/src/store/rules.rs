@@ -35,6 +35,7 @@ impl Db {
             Scope::Session { session_id } => ("session", session_id.as_str()),
             Scope::Project { folder } => ("project", folder.as_str()),
             Scope::Everywhere => ("everywhere", ""),
+            Scope::AllMachines => ("all-machines", ""),
         };
         let sql = "INSERT INTO rules (effect, kind, pattern, scope, place, reason, expires_at)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
@@ -91,6 +92,7 @@ fn read(row: &Row) -> Result<Rule> {
             session_id: place.into(),
         },
         "everywhere" => Scope::Everywhere,
+        "all-machines" => Scope::AllMachines,
         _ => Scope::Project { folder: place },
     };
     Ok(Rule {

@@ -58,8 +58,10 @@ pub struct Model {
 }
 
 impl Model {
-    pub async fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    /// Serves on this listener.
+    pub fn start(listener: std::net::TcpListener) -> Self {
+        listener.set_nonblocking(true).unwrap();
+        let listener = TcpListener::from_std(listener).unwrap();
         let model = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             heard: Arc::default(),

@@ -1,10 +1,12 @@
 //! A user's machine in a temporary folder: a fresh home, a project, the scripted model and a Beckon server.
 
 mod agents;
+mod machines;
 
 use std::{
     collections::BTreeMap,
     fs::{self, File},
+    net::TcpListener,
     path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
 };
@@ -14,7 +16,7 @@ use beckon_web::ws_types::{Call, access::GetServer, calls::StartSession};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Session, eventually, model::Model};
+use crate::{Host, Session, eventually, model::Model};
 
 /// The agents whose terminals Beckon reads, all of which the first release had.
 pub const AGENTS: [&str; 3] = ["claude", "codex", "gemini"];
@@ -47,6 +49,10 @@ pub struct World {
     /// Zero until the server has first started.
     pub port: u16,
     pub client: Client,
+    /// The IP address that the server listens on.
+    pub ip: String,
+    /// Where all of it runs, unless that is the test's own network namespace.
+    host: Option<Host>,
     server: Option<Child>,
     _folder: TempDir,
 }
@@ -60,6 +66,11 @@ impl World {
 
     /// A world whose server has not started. It must be in a network namespace that has only loopback.
     pub async fn prepare() -> Self {
+        Self::prepare_on(None)
+    }
+
+    /// The same, on a host of its own if one is given.
+    pub fn prepare_on(host: Option<&Host>) -> Self {
         let devices = fs::read_to_string("/proc/self/net/route").unwrap_or_default();
         assert!(
             devices
@@ -73,7 +84,11 @@ impl World {
             .prefix("bk")
             .tempdir_in("/tmp")
             .unwrap();
-        let (root, model) = (folder.path().canonicalize().unwrap(), Model::start().await);
+        let root = folder.path().canonicalize().unwrap();
+        let model = Model::start(match host {
+            Some(host) => host.listen(),
+            None => TcpListener::bind("127.0.0.1:0").unwrap(),
+        });
         let at = |path: &str| root.join(path).display().to_string();
         let needed = AGENTS
             .into_iter()
@@ -124,6 +139,8 @@ impl World {
             binary,
             root,
             port: 0,
+            ip: "127.0.0.1".into(),
+            host: host.cloned(),
             server: None,
             _folder: folder,
         };
@@ -188,7 +205,10 @@ impl World {
     }
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut command = match &self.host {
+            Some(host) => host.command(program),
+            None => Command::new(program),
+        };
         command
             .env_clear()
             .envs(&self.env)
@@ -246,7 +266,7 @@ impl World {
             .unwrap();
         let said = self.read("../server.log").len();
         command
-            .args(["serve", "--listen", &format!("127.0.0.1:{}", self.port)])
+            .args(["serve", "--listen", &format!("{}:{}", self.ip, self.port)])
             .args(args);
         self.server = Some(
             command
@@ -257,7 +277,7 @@ impl World {
         );
         let announced = async || {
             self.read("../server.log")[said..]
-                .split_once("127.0.0.1:")?
+                .split_once(&format!("{}:", self.ip))?
                 .1
                 .split_once('\n')?
                 .0

@@ -85,11 +85,13 @@ mod codex_truth;
 mod crashes;
 mod delegation;
 mod devices;
+mod fleet;
 mod gemini;
 mod gemini_setups;
 mod headless;
 mod inbox;
 mod live_terminal;
+mod machines;
 mod mid_turn;
 mod models;
 mod network;
@@ -116,6 +118,7 @@ mod steering;
 mod supervisor;
 mod tui;
 mod upgrade;
+mod way_in;
 mod worktrees;
 
 use beckon_testkit::{
@@ -257,17 +260,12 @@ fn free_port() -> u16 {
         .port()
 }
 
-/// Writes `cert.pem` and `key.pem` for 127.0.0.1 above the project.
+/// Writes `cert.pem` and `key.pem` for the world's IP address above the project.
 fn make_certificate(world: &World) {
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout ../key.pem -out ../cert.pem";
-    let mut openssl = world.command("openssl");
-    assert!(
-        openssl
-            .args(request.split(' '))
-            .args(["-addext", "subjectAltName=IP:127.0.0.1"])
-            .output()
-            .unwrap()
-            .status
-            .success()
+    let script = format!(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+         -keyout ../key.pem -out ../cert.pem -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:{}",
+        world.ip
     );
+    sh(world, &script);
 }

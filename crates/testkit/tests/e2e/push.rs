@@ -18,7 +18,8 @@ use beckon_testkit::{
 };
 use beckon_web::ws_types::{
     ClientMessage,
-    access::{GetPushKey, PushKeys, SubscribePush},
+    access::{GetPushKey, ListDevices, PushKeys, SubscribePush},
+    phone::TestPush,
 };
 use p256::{PublicKey, SecretKey, elliptic_curve::sec1::ToEncodedPoint};
 use parking_lot::Mutex;
@@ -30,11 +31,11 @@ use crate::{OVERLAY, allow, deny, page_of, serve};
 const AUTH: [u8; 16] = [7; 16];
 
 #[derive(Clone, Default)]
-struct Service {
+pub struct Service {
     key: Arc<Mutex<String>>,
     /// What to answer next, in place of 201.
-    refusals: Arc<Mutex<VecDeque<StatusCode>>>,
-    pushes: Arc<Mutex<Vec<Value>>>,
+    pub refusals: Arc<Mutex<VecDeque<StatusCode>>>,
+    pub pushes: Arc<Mutex<Vec<Value>>>,
 }
 
 fn device_key() -> (SecretKey, Vec<u8>) {
@@ -135,11 +136,17 @@ async fn receive(
 }
 
 impl Service {
-    async fn subscribed_to(world: &World) -> Self {
-        let (service, device) = (
-            Self::default(),
-            Client::remote(&world.url(), &world.cli(&["token", "Phone"]).await).unwrap(),
-        );
+    /// Subscribes a new device, named Phone.
+    pub async fn subscribed_to(world: &World) -> Self {
+        let token = world.cli(&["token", "Phone"]).await;
+        Self::default()
+            .subscribe(&Client::remote(&world.url(), &token).unwrap())
+            .await
+    }
+
+    /// Subscribes a device.
+    pub async fn subscribe(self, device: &Client) -> Self {
+        let service = self;
         *service.key.lock() = device.call(&GetPushKey {}).await.unwrap();
         let endpoint = format!(
             "http://127.0.0.1:{}/push",
@@ -164,7 +171,7 @@ impl Service {
     }
 
     /// Waits until there have been this many, and gives their titles and bodies.
-    async fn seen(&self, count: usize) -> Vec<String> {
+    pub async fn seen(&self, count: usize) -> Vec<String> {
         until(&format!("there are {count} pushes"), || {
             self.pushes.lock().len() >= count
         })
@@ -364,6 +371,35 @@ async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
     })
     .await;
     assert_eq!(keep_showing("not JSON").await[0][0], "An agent needs you.");
+
+    let device_id = Some(world.call(&ListDevices {}).await.remove(0).device_id);
+    let show_test = async {
+        let is_test = |push: &&Value| push["receipt"].is_string();
+        let push = eventually("the test is sent", async || {
+            service.pushes.lock().iter().find(is_test).cloned()
+        });
+        deliver(push.await.to_string()).await;
+    };
+    let test = TestPush { device_id };
+    tokio::join!(world.call(&test), show_test);
+
+    // As on an iPhone: the closed app opens at its start, whatever address it is given.
+    page.eval_in_worker("clients.matchAll = async () => []; clients.openWindow = async () => {}")
+        .await;
+    let link = json!({"url": format!("{origin}/s/tapped")});
+    let tap = format!(
+        "registration.showNotification('x', {{ tag: 'x', data: {link} }}).then(() => registration.getNotifications({{ tag: 'x' }}))
+         .then(([notification]) => dispatchEvent(new NotificationEvent('notificationclick', {{ notification }})))"
+    );
+    page.eval_in_worker(&tap).await;
+    let is_kept = "return caches.match(document.baseURI, { cacheName: document.baseURI + ' tapped' }).then(Boolean)";
+    page.until("the link is kept", is_kept).await;
+    page.open("").await;
+    page.until(
+        "the app follows it",
+        "return location.pathname === '/s/tapped'",
+    )
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

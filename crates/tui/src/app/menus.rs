@@ -6,6 +6,7 @@ use beckon_web::{
         AgentInfo, Status,
         calls::{ListAgents, ListConversations, StartSession},
         content::CompleteFile,
+        machines::{ListMachines, On},
     },
 };
 
@@ -13,7 +14,7 @@ use super::{
     App,
     compose::mention,
     keys::{HELP, STEERING_KEYS},
-    menu::{Menu, choice},
+    menu::{Choice, Menu, choice},
     resume::describe,
 };
 use crate::now;
@@ -62,16 +63,17 @@ impl App {
                         app.open(id)
                     })
                 });
-            let new = agents.iter().filter(|agent| agent.installed).map(|agent| {
-                let request = starting(&agents, &agent.name);
-                choice(format!("New {} session", agent.label), "", |app| {
-                    app.ask_folder(request)
-                })
-            });
             let mut choices: Vec<_> = running.collect();
             if app.may_steer() {
                 choices.extend(app.interrupted_choices());
-                choices.extend(new);
+                choices.extend(new_session_choices("", &agents));
+                if app.view.sessions().iter().any(|it| !it.machine.is_empty()) {
+                    choices.push(choice(
+                        "New session on another machine",
+                        "",
+                        App::pick_machine,
+                    ));
+                }
                 choices.push(choice("Resume a past conversation", "", |app| {
                     app.pick_conversation(agents)
                 }));
@@ -80,18 +82,35 @@ impl App {
         });
     }
 
-    pub(super) fn ask_folder(&mut self, request: StartSession) {
+    fn pick_machine(&mut self) {
+        self.call(&ListMachines {}, |app, machines| {
+            let online = machines.into_iter().filter(|it| it.online);
+            let choices =
+                online.map(|it| choice(it.name.clone(), "", |app| app.pick_agent_on(it.name)));
+            app.menu = Some(Menu::list("Machines", choices.collect()));
+        });
+    }
+
+    fn pick_agent_on(&mut self, machine: String) {
+        self.call(&On::new(&machine, ListAgents {}), move |app, agents| {
+            app.menu = Some(Menu::list("Agents", new_session_choices(&machine, &agents)));
+        });
+    }
+
+    /// `machine` is empty for the server's own.
+    pub(super) fn ask_folder(&mut self, machine: String, request: StartSession) {
         let here = std::env::current_dir()
             .ok()
-            .filter(|_| self.backend.host().is_some())
+            .filter(|_| machine.is_empty() && self.backend.host().is_some())
             .map(|it| it.display().to_string());
+        let session = self.session().filter(|it| it.machine == machine);
         let folder = here
-            .or(self.session().map(|session| session.cwd.clone()))
+            .or(session.map(|it| it.cwd.clone()))
             .unwrap_or("~".into());
         self.menu = Some(Menu::question(
             "In which folder?",
             &folder,
-            move |app, cwd| app.start(StartSession { cwd, ..request }),
+            move |app, cwd| app.start(On::new(machine, StartSession { cwd, ..request })),
         ));
     }
 
@@ -111,12 +130,27 @@ impl App {
                         title: it.title.clone(),
                         ..starting(&agents, &it.agent)
                     };
-                    choice(it.title, about, move |app| app.start(request))
+                    choice(it.title, about, move |app| app.start(On::new("", request)))
                 });
                 app.menu = Some(Menu::list("Resume", choices.collect()));
             },
         );
     }
+}
+
+fn new_session_choices(machine: &str, agents: &[AgentInfo]) -> Vec<Choice> {
+    let new = |agent: &AgentInfo| {
+        let request = starting(agents, &agent.name);
+        let machine = machine.to_owned();
+        choice(format!("New {} session", agent.label), "", |app| {
+            app.ask_folder(machine, request)
+        })
+    };
+    agents
+        .iter()
+        .filter(|agent| agent.installed)
+        .map(new)
+        .collect()
 }
 
 /// Starts an agent in the mode in which it asks before it acts.

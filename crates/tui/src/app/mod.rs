@@ -179,9 +179,9 @@ impl App {
         }
     }
 
-    /// The prompts that wait for this user. One whose answer is unconfirmed takes no other.
+    /// The prompts that wait for this user. Those that take no answer now are left out.
     pub fn answerable(&self) -> impl Iterator<Item = &Arc<InteractivePrompt>> {
-        self.view.inbox().filter(|it| it.unconfirmed.is_none())
+        self.view.inbox().filter(|it| it.takes_answers())
     }
 
     /// Brings the overlay into line with the inbox.

@@ -53,10 +53,13 @@ impl App {
         let (name, agent) = (profile.name.clone(), profile.agent.clone());
         let start = move |app: &mut App| {
             app.call(&ListAgents {}, move |app, agents| {
-                app.ask_folder(StartSession {
-                    profile: Some(name),
-                    ..starting(&agents, &agent)
-                })
+                app.ask_folder(
+                    String::new(),
+                    StartSession {
+                        profile: Some(name),
+                        ..starting(&agents, &agent)
+                    },
+                )
             });
         };
         let arguments =

@@ -4,11 +4,12 @@ use anyhow::Error;
 use beckon_web::{
     state::{
         Tone,
-        text::{agent_label, folder_name, session_status, session_title},
+        text::{agent_label, folder_name, on_machine, session_status, session_title},
     },
     ws_types::{
         Session, SessionId,
         calls::{ResumeSession, StartSession},
+        machines::On,
     },
 };
 
@@ -39,11 +40,8 @@ fn resuming(session_id: SessionId) -> ResumeSession {
 
 /// A session's agent, folder and state, for a menu.
 pub fn describe(session: &Session) -> String {
-    let mut parts = vec![
-        agent_label(session),
-        folder_name(&session.cwd),
-        session_status(session),
-    ];
+    let folder = on_machine(&session.machine, folder_name(&session.cwd));
+    let mut parts = vec![agent_label(session), &folder, session_status(session)];
     if session.holds_network {
         parts.push("Holds network");
     }
@@ -51,11 +49,11 @@ pub fn describe(session: &Session) -> String {
 }
 
 impl App {
-    pub(super) fn start(&mut self, mut request: StartSession) {
+    pub(super) fn start(&mut self, mut request: On<StartSession>) {
         self.try_call(&request.clone(), move |app, started| match started {
             Ok(session) => app.open(session.session_id),
             Err(error) if is_open_elsewhere(&error) => {
-                request.force = true;
+                request.call.force = true;
                 app.confirm_resume(&error, |app| app.start(request));
             }
             Err(error) => app.report(&error),

@@ -4,7 +4,10 @@ use beckon_web::{
     state::{
         Link, Tone,
         changes::totals_label,
-        text::{agent_label, excerpt, session_status, session_title, subject},
+        text::{
+            agent_label, excerpt, on_machine, session_status, session_title, subject,
+            why_unanswerable,
+        },
         usage::{context_percent, model_label},
     },
     ws_types::{ModeKind, Rights, Session, Status},
@@ -25,7 +28,11 @@ const MAX_NOTES: usize = 3;
 pub fn header(app: &App, width: usize, theme: &Theme) -> Line<'static> {
     let mut spans = vec![span(" Beckon ", theme.accent.patch(theme.strong))];
     if let Some(session) = app.session() {
-        let place = format!("  {} · {}", agent_label(session), session.cwd);
+        let place = format!(
+            "  {} · {}",
+            agent_label(session),
+            on_machine(&session.machine, &session.cwd)
+        );
         spans.push(span(
             &excerpt(session_title(session), width / 3),
             theme.strong,
@@ -133,9 +140,9 @@ pub fn notes(app: &App, width: usize, theme: &Theme) -> Lines {
         lines.extend(note(&survivors, theme.warning));
     }
     let open = app.view.open_prompts().iter();
-    for prompt in open.filter(|it| it.unconfirmed.is_some()).take(MAX_NOTES) {
+    for prompt in open.filter(|it| !it.takes_answers()).take(MAX_NOTES) {
         let about = subject(&prompt.content);
-        lines.push(labelled("Sent, not confirmed", &about, width, theme));
+        lines.push(labelled(why_unanswerable(prompt), &about, width, theme));
         if let Some(why) = &prompt.note {
             lines.extend(note(why, theme.muted));
         }

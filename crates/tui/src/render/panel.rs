@@ -4,7 +4,7 @@ use super::wrap::{Lines, clip, span};
 use super::{Theme, overlay};
 use crate::{app::App, editor::Editor, now};
 use beckon_web::{
-    state::text::{agent_label, countdown, folder_name, prompt_label},
+    state::text::{agent_label, countdown, folder_name, on_machine, prompt_label},
     ws_types::PromptType,
 };
 use ratatui::{
@@ -92,10 +92,13 @@ pub fn panel<'a>(app: &'a App, width: usize, height: usize, theme: &Theme) -> Pa
         };
     };
     let (prompt, kind) = (&overlay.prompt, overlay.prompt.content.prompt_type);
-    let origin = app
-        .view
-        .session(&prompt.session_id)
-        .map(|it| format!("{} · {}", agent_label(it), folder_name(&it.cwd)));
+    let origin = app.view.session(&prompt.session_id).map(|it| {
+        format!(
+            "{} · {}",
+            agent_label(it),
+            on_machine(&it.machine, folder_name(&it.cwd))
+        )
+    });
     let left = prompt
         .deadline
         .map(|it| countdown(it, app.view.server_time(now())).unwrap_or("still waiting".into()));

@@ -93,8 +93,10 @@ stored_struct! {
             "deadline" => deadline: Option<u64>,
             "deniesAtDeadline" => denies_at_deadline: bool,
             "note" => note: Option<String>,
+            "machine" => machine: String,
         }
         unstored {
+            out_of_reach,
             unconfirmed,
             blocks,
             omitted,

@@ -75,6 +75,8 @@ stored_struct! {
         }
         unstored {
             trouble,
+            machine,
+            away_since,
         }
     }
 }

@@ -56,7 +56,13 @@ fn p95(from: &[u64], to: &[u64]) -> f64 {
 
 /// From the dialog being drawn to a client's socket.
 pub async fn to_socket(world: &World, session: &Session, tag: &str) -> f64 {
-    let (mut tab, mut arrivals) = (Tab::open(&world.client).await, Vec::new());
+    to_socket_of(world, world, session, tag).await
+}
+
+/// The same for a client of `server`, which may be the home of the agent's `world`.
+pub async fn to_socket_of(server: &World, world: &World, session: &Session, tag: &str) -> f64 {
+    let mut tab = Tab::open(&server.client).await;
+    let mut arrivals = Vec::new();
     session.send(&format!("ask {SAMPLES} {tag}")).await;
     while arrivals.len() < SAMPLES {
         if let Some(ServerMessage::InteractivePrompt(prompt)) = tab.receive().await.cloned() {

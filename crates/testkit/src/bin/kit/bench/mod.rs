@@ -5,6 +5,7 @@ mod holder;
 mod latency;
 mod link;
 mod load;
+mod machines;
 mod peers;
 mod rules;
 mod scale;
@@ -20,7 +21,7 @@ use std::{fmt::Display, fs, path::PathBuf};
 pub struct Args {
     /// The folder in which npm installed the peers
     peers: PathBuf,
-    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal, rules, changes, search, holder
+    /// Run only these parts: startup, latency, load, transcripts, scrolling, streaming, snapshots, terminal, rules, changes, search, holder, machines
     only: Vec<String>,
 }
 
@@ -62,6 +63,9 @@ pub async fn run(Args { peers, only }: Args) -> anyhow::Result<()> {
     }
     if wanted("holder") {
         holder::run().await;
+    }
+    if wanted("machines") {
+        machines::run().await;
     }
     Ok(())
 }

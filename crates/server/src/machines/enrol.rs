@@ -1,0 +1,116 @@
+//! Whether a machine that has proved its key is let in, and under which name.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use beckon_link::{
+    Refused,
+    frames::{Greeting, Joining},
+};
+use beckon_web::state::text::excerpt;
+
+use super::{Machines, Peers, peer::Peer};
+use crate::{
+    mirror::Told,
+    now,
+    store::machines::{MachineRecord, Standing, Validity},
+};
+
+const MAX_NAME_BYTES: usize = 63;
+const MAX_VERSION_CHARS: usize = 40;
+/// What clients call the home's own machine.
+const RESERVED_NAME: &str = "home";
+
+const USED: &str = "the invitation is used, expired or revoked: get another with `beckon machines invite` on the home";
+pub const REMOVED: &str = "this machine was removed from its home";
+
+impl Machines {
+    /// The listed machine that has this key, which may have only now joined or returned.
+    pub(super) fn enrol(&self, key: &str, greeting: &Greeting) -> Result<Arc<Peer>> {
+        if let Some(mismatch) = greeting.mismatch() {
+            bail!(mismatch);
+        }
+        let mut peers = self.peers.lock();
+        let known = self.db.machine_with_key(key)?;
+        if let Some(peer) = known.as_ref().and_then(|it| peers.get(&it.id)) {
+            return Ok(peer.clone());
+        }
+        let limit = self.config.max_machines;
+        ensure!(
+            peers.len() < limit.get() as usize,
+            "the home has {limit} machines, which is its limit (max_machines)"
+        );
+        let mut record = match (&greeting.joining, known) {
+            (Some(joining), known) => self.invited(key, joining, known, &peers)?,
+            (None, Some(known)) if known.standing == Standing::Lapsed => known,
+            (None, Some(_)) => bail!(Refused {
+                message: REMOVED.into(),
+                is_removed: true,
+            }),
+            (None, None) => {
+                bail!("the home does not know this machine: run `beckon leave`, and join again")
+            }
+        };
+        record.name = free_name(&record.name, &peers);
+        record.version = excerpt(&greeting.version, MAX_VERSION_CHARS);
+        record.last_seen_at = now();
+        let secret = greeting.joining.as_ref().map(|it| it.secret.as_str());
+        self.db.list_machine(&record, secret)?;
+        tracing::info!(machine = record.name, "a machine has joined");
+        Ok(self.list(&mut peers, record, Told::default()))
+    }
+
+    fn invited(
+        &self,
+        key: &str,
+        joining: &Joining,
+        known: Option<MachineRecord>,
+        peers: &Peers,
+    ) -> Result<MachineRecord> {
+        let Some(validity) = self.db.invitation(&joining.secret, now())? else {
+            bail!(USED);
+        };
+        ensure!(
+            self.db.membership()?.is_none(),
+            "that server has itself joined a home: join that one"
+        );
+        let name = &joining.name;
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+        ensure!(
+            (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(is_plain),
+            "a machine's name is 1 to {MAX_NAME_BYTES} ASCII letters, digits, dots, hyphens and underscores: \
+             give one with --name"
+        );
+        // Runners often share a host name, and nobody is there to choose another.
+        ensure!(
+            validity == Validity::Reusable || !is_taken(name, peers),
+            "the name {name:?} is taken at the home: give another with --name"
+        );
+        let new_id = || format!("{:012x}", rand::random::<u64>() >> 16).into();
+        Ok(MachineRecord {
+            id: known.map_or_else(new_id, |known| known.id),
+            public_key: key.into(),
+            name: name.clone(),
+            standing: Standing::Listed,
+            is_temporary: validity == Validity::Reusable,
+            version: String::new(),
+            last_seen_at: 0,
+        })
+    }
+}
+
+fn is_taken(name: &str, peers: &Peers) -> bool {
+    let mut names = peers
+        .values()
+        .map(|it| it.name.as_str())
+        .chain([RESERVED_NAME]);
+    names.any(|it| it.eq_ignore_ascii_case(name))
+}
+
+fn free_name(wanted: &str, peers: &Peers) -> String {
+    let mut name = wanted.to_owned();
+    while is_taken(&name, peers) {
+        name = format!("{wanted}-{:04x}", rand::random::<u16>());
+    }
+    name
+}
