@@ -99,6 +99,8 @@ fn chromium_settings() -> Value {
         .unwrap();
     let more = [
         "--disable-dev-shm-usage",
+        // The tests make their own certificates.
+        "--ignore-certificate-errors",
         "--host-resolver-rules=MAP lan.test 127.0.0.1",
         "--window-size=1400,1000",
     ];

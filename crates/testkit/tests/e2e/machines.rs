@@ -257,7 +257,7 @@ async fn the_app_starts_answers_and_reads_a_session_on_a_machine_and_shows_it_aw
         .await;
     page.find(css(".machine").with_text("Online")).await;
     page.click(button("Pair another device")).await;
-    page.find(css(".qr")).await;
+    page.find(css(".invite:has(.qr path)")).await;
     page.assert_accessible().await;
     page.record("machines-settings", DESKTOP).await;
     page.click(button("Close")).await;

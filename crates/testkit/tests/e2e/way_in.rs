@@ -168,7 +168,7 @@ async fn through_tailscale_a_phone_pairs_and_is_notified_and_the_users_route_sta
     );
     assert!(setup.said.contains("only the devices of your tailnet") && setup.said.contains('█'));
     pair(&world, link).await;
-    let installed = pair(&world, setup.says("type the code ").await).await;
+    let installed = pair(&world, setup.says("from there, and type the code ").await).await;
     let service = Service::default().subscribe(&installed).await;
     service.seen(1).await;
     let receipt = service.pushes.lock()[0]["receipt"].as_str().unwrap().into();
