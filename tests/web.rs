@@ -22,7 +22,7 @@ async fn until(what: &str, condition: impl Fn() -> bool) {
             return;
         }
         let pause = js_sys::Promise::new(&mut |resolve, _| {
-            _ = window().set_timeout_with_callback_and_timeout_and_arguments_0(&resolve, 10)
+            let _ = window().set_timeout_with_callback_and_timeout_and_arguments_0(&resolve, 10);
         });
         wasm_bindgen_futures::JsFuture::from(pause).await.unwrap();
     }
@@ -93,7 +93,8 @@ impl Overlay {
     }
 
     fn type_in(&self, selector: &str, text: &str) {
-        let (field, bubbling) = (self.all(selector).remove(0), EventInit::new());
+        let field = self.all(selector).remove(0);
+        let bubbling = EventInit::new();
         bubbling.set_bubbles(true);
         js_sys::Reflect::set(&field, &"value".into(), &text.into()).unwrap();
         field
@@ -108,10 +109,8 @@ impl Overlay {
 
 #[wasm_bindgen_test]
 async fn a_permission_shows_its_whole_command_and_its_countdown() {
-    let (command, deadline) = (
-        "echo <b>\n".repeat(100),
-        js_sys::Date::now() as u64 + 119_900,
-    );
+    let command = "echo <b>\n".repeat(100);
+    let deadline = js_sys::Date::now() as u64 + 119_900;
     let choices = options(&[
         ("Allow", "allow"),
         ("Always Allow", "allow-always"),
@@ -251,10 +250,12 @@ async fn loops_folders_diffs_and_unknown_kinds_are_shown_and_answered() {
 #[wasm_bindgen_test]
 fn use_chat_follows_its_own_prompts_and_clears_one_that_it_answers() {
     let _ = leptos::mount::mount_to(document().body().unwrap(), || {
-        let (connection, sent) = (Connection::provide(), RwSignal::new(Vec::<Value>::new()));
+        let connection = Connection::provide();
+        let sent = RwSignal::new(Vec::<Value>::new());
         connection.set_transport(move |frame| sent.write().push(serde_json::json!(frame)));
         let receive = |frame: Value| connection.receive(&frame.to_string());
-        let (chat, other) = (use_chat("s".into()), use_chat("t".into()));
+        let chat = use_chat("s".into());
+        let other = use_chat("t".into());
         let open = |chat: Chat| {
             chat.prompts
                 .get_untracked()

@@ -78,15 +78,15 @@ pub fn invoke(object: &JsValue, method: &str, argument: &JsValue) {
         .dyn_ref::<js_sys::Function>()
         .and_then(|it| it.call1(object, argument).ok());
     if let Some(promise) = result.and_then(|result| result.dyn_into::<js_sys::Promise>().ok()) {
-        spawn(async { _ = wasm_bindgen_futures::JsFuture::from(promise).await });
+        spawn_unwatched(wasm_bindgen_futures::JsFuture::from(promise));
     }
 }
 
 pub fn object(fields: &[(&str, JsValue)]) -> js_sys::Object {
     let object = js_sys::Object::new();
-    fields
-        .iter()
-        .for_each(|(name, value)| _ = js_sys::Reflect::set(&object, &(*name).into(), value));
+    for (name, value) in fields {
+        let _ = js_sys::Reflect::set(&object, &(*name).into(), value);
+    }
     object
 }
 
@@ -224,7 +224,8 @@ impl Timer {
 
     fn start(millis: u32, repeat: bool, action: Box<dyn Fn()>) -> Self {
         let action = Closure::wrap(action);
-        let (callback, millis) = (action.as_ref().unchecked_ref(), millis.cast_signed());
+        let callback = action.as_ref().unchecked_ref();
+        let millis = millis.cast_signed();
         let id = if repeat {
             window().set_interval_with_callback_and_timeout_and_arguments_0(callback, millis)
         } else {
@@ -260,4 +261,11 @@ pub fn spawn(task: impl Future<Output = ()> + 'static) {
 /// Text in lower case, by the browser's own tables.
 pub fn lowercase(text: &str) -> String {
     js_sys::JsString::from(text).to_lower_case().into()
+}
+
+/// Runs a task whose result nobody needs.
+pub fn spawn_unwatched(task: impl Future + 'static) {
+    spawn(async {
+        task.await;
+    });
 }

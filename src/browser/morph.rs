@@ -13,7 +13,8 @@ pub fn set_html(element: &Element, html: &str) {
 }
 
 fn adopt_children(own: &Node, wanted: &Node) {
-    let (mut old, mut new) = (own.first_child(), wanted.first_child());
+    let mut old = own.first_child();
+    let mut new = wanted.first_child();
     while let (Some(kept), Some(other)) = (&old, &new) {
         if !kept.is_equal_node(Some(other)) {
             if !kept

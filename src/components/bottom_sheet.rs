@@ -26,8 +26,15 @@ pub fn BottomSheet(
     let listeners = StoredValue::new_local(Vec::new());
     sheet.on_load(move |sheet| {
         if let Some(on_engage) = on_engage {
-            let engage =
-                |name| Listener::new(&sheet, name, Box::new(move |_| _ = on_engage.try_run(())));
+            let engage = |name| {
+                Listener::new(
+                    &sheet,
+                    name,
+                    Box::new(move |_| {
+                        on_engage.try_run(());
+                    }),
+                )
+            };
             listeners.set_value(Vec::from(
                 ["input", "keydown", "pointerdown", "wheel"].map(engage),
             ));

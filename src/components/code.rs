@@ -53,7 +53,8 @@ pub fn growing_markdown(count: Memo<usize>, block_at: Callback<usize, Option<Blo
 }
 
 fn prose(html: Memo<String>) -> AnyView {
-    let (element, first) = (NodeRef::<html::Div>::new(), html.get_untracked());
+    let element = NodeRef::<html::Div>::new();
+    let first = html.get_untracked();
     let drawn = StoredValue::new(first.clone());
     Effect::new(move || {
         if *html.read() != *drawn.read_value()
@@ -68,11 +69,9 @@ fn prose(html: Memo<String>) -> AnyView {
 
 /// Plain text at once. Highlighting takes its place only when it has arrived, and changes nothing but colours.
 fn code_block(language: String, code: String) -> AnyView {
-    let (highlighted, late, code) = (
-        RwSignal::new(None::<String>),
-        RwSignal::new(false),
-        StoredValue::new(code),
-    );
+    let highlighted = RwSignal::new(None::<String>);
+    let late = RwSignal::new(false);
+    let code = StoredValue::new(code);
     if !language.is_empty() && !code.read_value().contains(crate::state::text::is_hidden) {
         let language = language.clone();
         let ask = move || {
@@ -80,7 +79,9 @@ fn code_block(language: String, code: String) -> AnyView {
                 language: language.clone(),
                 code: code.get_value(),
             };
-            browser::spawn(async move { _ = highlighted.try_set(api::call(&request).await.ok()) });
+            browser::spawn(async move {
+                highlighted.try_set(api::call(&request).await.ok());
+            });
         };
         Timer::after(STILL_MS, ask).until_cleanup();
         if cfg!(debug_assertions) {

@@ -125,11 +125,14 @@ fn renaming(device: &Device, step: RwSignal<Step>, changed: Trigger) -> AnyView 
 
 fn confirming(device: &Device, step: RwSignal<Step>, changed: Trigger) -> AnyView {
     let action = Action::default();
-    let (device_id, is_current) = (device.device_id.clone(), device.current);
+    let device_id = device.device_id.clone();
+    let is_current = device.current;
     let revoke = move || {
         let device_id = device_id.clone();
         if is_current {
-            browser::spawn(async move { _ = action.error.try_set(api::log_out().await.err()) });
+            browser::spawn(async move {
+                action.error.try_set(api::log_out().await.err());
+            });
         } else {
             action.run(RevokeDevice { device_id }, move |()| changed.notify());
         }

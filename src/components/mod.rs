@@ -25,6 +25,7 @@ mod rules;
 mod session_list;
 mod settings;
 mod start_form;
+mod start_review;
 mod terminal;
 mod toasts;
 

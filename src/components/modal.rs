@@ -21,12 +21,20 @@ pub fn modal(
 fn frame(title: &'static str, open: RwSignal<bool>, content: AnyView) -> AnyView {
     let modals = use_route().modals;
     *modals.write() += 1;
-    on_cleanup(move || _ = modals.try_update(|count| *count -= 1));
+    on_cleanup(move || {
+        modals.try_update(|count| *count -= 1);
+    });
     let depth = modals.get_untracked();
 
     let dialog = NodeRef::<html::Dialog>::new();
-    dialog.on_load(|dialog| _ = dialog.show_modal());
-    let close = move || _ = dialog.get_untracked().map(|dialog| dialog.close());
+    dialog.on_load(|dialog| {
+        let _ = dialog.show_modal();
+    });
+    let close = move || {
+        if let Some(dialog) = dialog.get_untracked() {
+            dialog.close();
+        }
+    };
     let on_backdrop = move |event: web_sys::MouseEvent| {
         if event.target() == event.current_target() {
             close();

@@ -107,7 +107,8 @@ fn past(
             .find(|known| known.name == agent)
             .map_or(&agent, |known| &known.label);
         let about = [label, folder_name(&cwd), &ago(updated_at, browser::now())].join(" · ");
-        let (mode, resume) = (asking_mode(&agents, &agent), Some(conversation_id));
+        let mode = asking_mode(&agents, &agent);
+        let resume = Some(conversation_id);
         let request = StartSession {
             mode,
             resume,

@@ -62,14 +62,19 @@ fn pair(action: Action, code: String, name: String) {
 /// Pairs whenever the address has a code.
 pub fn pair_from_address() -> Action {
     let action = Action::default();
-    let check = move || _ = take_fragment("pair").map(|code| pair(action, code, device_name()));
+    let check = move || {
+        if let Some(code) = take_fragment("pair") {
+            pair(action, code, device_name());
+        }
+    };
     check();
     browser::listen(&window(), "hashchange", move |_| check());
     action
 }
 
 pub fn pairing(action: Action) -> AnyView {
-    let (code, name) = (RwSignal::new(String::new()), RwSignal::new(device_name()));
+    let code = RwSignal::new(String::new());
+    let name = RwSignal::new(device_name());
     let fields = vec![
         field("Pairing code", "XXXXX-XXXXX", code),
         field("This device's name", "", name),

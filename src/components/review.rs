@@ -1,101 +1,19 @@
-//! Reviews by another agent: starting one, and the floating panel that holds them.
+//! The floating panel that holds the reviews by other agents.
 
 use leptos::{html, prelude::*};
 use web_sys::PointerEvent;
 
 use super::{
     chat::conversation,
-    controls::{
-        button, form, group, icon_button, if_full, keyed, live, loaded, nothing, problem, status,
-        text_area, when,
-    },
+    controls::{button, group, icon_button, if_full, keyed, live, nothing, status, when},
     icon::icons,
-    start_form::{agent_choice, asking_mode},
 };
 use crate::{
     browser::storage,
-    hooks::{Action, Chat, Route, use_call, use_chat, use_connection, use_route},
+    hooks::{Route, use_chat, use_connection, use_route},
     state::text::agent_label,
-    ws_types::{
-        SessionId, Status,
-        calls::{EndSession, ListAgents, StartSession},
-        content::WorkingDiff,
-        machines::On,
-    },
+    ws_types::{SessionId, Status, calls::EndSession},
 };
-
-/// The form that sends `subject`, or with `None` the working tree's diff, to a reviewer.
-pub fn start_review(chat: Chat, subject: Option<String>, open: RwSignal<bool>) -> AnyView {
-    let Some(subject) = subject else {
-        return loaded(
-            use_call(move || {
-                Some(WorkingDiff {
-                    session_id: chat.session_id(),
-                })
-            }),
-            move |diff| {
-                let cut = if diff.cut {
-                    "\nThe diff is cut short here. Run git diff for the rest."
-                } else {
-                    ""
-                };
-                match diff.text.is_empty() {
-                    true => problem("There are no uncommitted changes in this folder.".into()),
-                    false => untrack(|| {
-                        start_review(
-                            chat,
-                            Some(format!("````diff\n{}````{cut}", diff.text)),
-                            open,
-                        )
-                    }),
-                }
-            },
-        );
-    };
-    let (route, action, Some(parent)) =
-        (use_route(), Action::default(), chat.session.get_untracked())
-    else {
-        return nothing();
-    };
-    let instruction = RwSignal::new(format!(
-        "Review this work by {}. Say what is wrong or missing, and change no files.",
-        agent_label(&parent)
-    ));
-    let on_its_machine = On::new(&parent.machine, ListAgents {});
-    loaded(
-        use_call(move || Some(on_its_machine.clone())),
-        move |agents| {
-            let other = agents
-                .iter()
-                .find(|agent| agent.installed && agent.name != parent.agent);
-            let (agent, parent, subject) = (
-                RwSignal::new(other.map_or(&parent.agent, |it| &it.name).clone()),
-                parent.clone(),
-                subject.clone(),
-            );
-            let fields = vec![
-                agent_choice(&agents, agent),
-                text_area("Instruction", "", instruction),
-                view! { <pre class="quoted" tabindex="0">{subject.clone()}</pre> }.into_any(),
-            ];
-            form(action, "Start review", fields, move || {
-                let request = StartSession {
-                    mode: asking_mode(&agents, &agent.read()),
-                    agent: agent.get(),
-                    cwd: parent.cwd.clone(),
-                    parent: Some(parent.session_id.clone()),
-                    title: format!("Review of {}", crate::state::text::session_title(&parent)),
-                    message: format!("{subject}\n\n{}", instruction.get()),
-                    ..Default::default()
-                };
-                action.run(request, move |review| {
-                    route.review.set(Some(review.session_id));
-                    open.set(false);
-                });
-            })
-        },
-    )
-}
 
 /// One review: a whole chat, with its own overlay.
 #[component]
@@ -107,16 +25,19 @@ pub fn ReviewTab(session_id: SessionId) -> impl IntoView {
 /// The reviews of the session in the address.
 #[component]
 pub fn FloatingReviewPanel() -> impl IntoView {
-    let (connection, route) = (use_connection(), use_route());
+    let connection = use_connection();
+    let route = use_route();
     let parent = route.session.get_untracked().unwrap_or_default();
     let key = Route::review_key(&parent);
     route.review.set(storage::get(&key).map(Into::into));
-    on_cleanup(move || _ = route.review.try_set(None));
-    Effect::new(move || {
-        route.review.get().map_or_else(
-            || storage::remove(&key),
-            |id| _ = storage::set(&key, id.as_str()),
-        )
+    on_cleanup(move || {
+        route.review.try_set(None);
+    });
+    Effect::new(move || match route.review.get() {
+        Some(id) => {
+            storage::set(&key, id.as_str());
+        }
+        None => storage::remove(&key),
     });
     let reviews = Memo::new(move |_| {
         let mut all = connection.sessions().unwrap_or_default();
@@ -163,11 +84,9 @@ pub fn FloatingReviewPanel() -> impl IntoView {
     };
     let tabs = move || {
         let tab = |review: std::sync::Arc<crate::ws_types::Session>| {
-            let (id, label, state) = (
-                review.session_id.clone(),
-                agent_label(&review).to_owned(),
-                status(&review),
-            );
+            let id = review.session_id.clone();
+            let label = agent_label(&review).to_owned();
+            let state = status(&review);
             let selected = (route.review.read().as_ref() == Some(&id)).to_string();
             view! { <button role="tab" aria-selected=selected on:click=move |_| route.review.set(Some(id.clone()))>{label}{state}</button> }.into_any()
         };
@@ -201,10 +120,8 @@ pub fn FloatingReviewPanel() -> impl IntoView {
 
 /// A panel that is moved by its header, and resized by its corner.
 fn window_frame(header: Vec<AnyView>, body: AnyView) -> AnyView {
-    let (panel, grip) = (
-        NodeRef::<html::Aside>::new(),
-        StoredValue::new(None::<(i32, i32)>),
-    );
+    let panel = NodeRef::<html::Aside>::new();
+    let grip = StoredValue::new(None::<(i32, i32)>);
     let grab = move |event: PointerEvent| {
         let target: web_sys::Element = event_target(&event);
         if let (Some(panel), Ok(None)) = (panel.get_untracked(), target.closest("button")) {

@@ -1,5 +1,6 @@
 //! The app's state as signals. Components read these and report what the user did; the rules are in [`crate::state`].
 
+mod closed_drafts;
 mod socket;
 mod stored_outbox;
 mod use_arming;
@@ -14,6 +15,7 @@ mod use_route;
 mod use_stored;
 mod use_terminal;
 
+pub use closed_drafts::clear_closed_drafts;
 pub use socket::keep_connected;
 pub use stored_outbox::drop_outbox;
 pub use use_arming::{Arming, use_arming};
@@ -21,7 +23,7 @@ pub use use_call::{Action, Reply, use_call};
 pub use use_chat::{Chat, Pane, use_chat};
 pub use use_clock::{use_clock, use_retry, use_visible};
 pub use use_connection::{Connection, use_connection};
-pub use use_draft::{PromptDraft, clear_closed_drafts, has_draft, use_draft};
+pub use use_draft::{PromptDraft, has_draft, use_draft};
 pub use use_install::{use_install, use_viewport};
 pub use use_reach::{Reach, use_reach};
 pub use use_route::{Route, take_fragment, use_route};

@@ -43,7 +43,7 @@ pub fn keep_connected(connection: Connection, token: String) {
         }
     });
     // A device gains its key on a visit, even if it changes nothing.
-    browser::spawn(async { _ = api::sign(FRAME, &"".into()).await });
+    browser::spawn_unwatched(async { api::sign(FRAME, &"".into()).await });
     browser::listen(&document(), "visibilitychange", move |_| socket.wake());
     for event in ["online", "pageshow", "focus"] {
         browser::listen(&window(), event, move |_| socket.wake());

@@ -21,13 +21,11 @@ pub struct Arming {
 /// Disarmed at first, whenever a signal that `changes` reads does, on coming back to the tab, and when a modal sheet
 /// opens or closes.
 pub fn use_arming(changes: impl Fn() + 'static) -> Arming {
-    let (this, visible) = (
-        Arming {
-            since: RwSignal::new(None),
-            press: StoredValue::new((0, 0)),
-        },
-        use_visible(),
-    );
+    let this = Arming {
+        since: RwSignal::new(None),
+        press: StoredValue::new((0, 0)),
+    };
+    let visible = use_visible();
     let route = use_context::<Route>();
     Effect::new(move || {
         changes();

@@ -17,7 +17,8 @@ pub type Reply<T> = RwSignal<Option<Result<T, String>>>;
 pub fn use_call<C: Call<Reply: Send + Sync> + 'static>(
     request: impl Fn() -> Option<C> + 'static,
 ) -> Reply<C::Reply> {
-    let (reply, made) = (RwSignal::new(None), StoredValue::new(0u32));
+    let reply = RwSignal::new(None);
+    let made = StoredValue::new(0u32);
     Effect::new(move || {
         *made.write_value() += 1;
         let (Some(request), number) = (request(), made.get_value()) else {

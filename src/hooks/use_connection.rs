@@ -342,7 +342,8 @@ impl Connection {
     pub fn present(self, prompt: &InteractivePrompt) {
         let request_id = prompt.request_id.clone();
         if prompt.content.screen.is_none() {
-            let (view, mut inner) = (self.view.read_value(), self.inner.write_value());
+            let view = self.view.read_value();
+            let mut inner = self.inner.write_value();
             inner.presented.retain(|id| {
                 *id != request_id && view.open_prompts().iter().any(|p| p.request_id == *id)
             });

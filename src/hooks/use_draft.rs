@@ -2,22 +2,21 @@
 
 use leptos::prelude::*;
 
-use super::{Connection, use_visible};
 use crate::{
     browser::storage,
-    state::{Presence, Tone, draft::Draft, json::decode},
+    state::{draft::Draft, json::decode},
     ws_types::{AnswerResult, PromptResult, RequestId},
 };
 
-const PREFIX: &str = "prompt-draft/";
+pub(super) const PREFIX: &str = "prompt-draft/";
 /// Where the first release kept one prompt's text, after its id.
 const RELEASED_KEY: &str = "typed";
 
-fn key(id: &RequestId) -> String {
+pub(super) fn key(id: &RequestId) -> String {
     format!("{PREFIX}{id}")
 }
 
-fn load(id: &RequestId) -> Option<Draft> {
+pub(super) fn load(id: &RequestId) -> Option<Draft> {
     decode(&storage::get(&key(id))?)
 }
 
@@ -84,28 +83,4 @@ pub(super) fn settle_draft(result: &PromptResult) {
         draft.is_sent = false;
         save(id, &draft);
     }
-}
-
-/// Drops the drafts of prompts that have closed, and hands their text back in a notice.
-pub fn clear_closed_drafts(connection: Connection) {
-    let visible = use_visible();
-    Effect::new(move || {
-        connection.track_prompts();
-        if !visible.get() {
-            return;
-        }
-        for id in storage::keys_under(PREFIX).into_iter().map(RequestId) {
-            let draft = load(&id).unwrap_or_default();
-            // Another tab may be sending it, and is told what became of that.
-            if draft.is_sent || connection.presence(&id) != Presence::Closed {
-                continue;
-            }
-            storage::remove(&key(&id));
-            let words = draft.words();
-            if !words.is_empty() {
-                let notice = format!("That prompt has closed. You had typed: {words}");
-                connection.notify(Tone::Problem, notice);
-            }
-        }
-    });
 }

@@ -54,21 +54,19 @@ pub fn use_install(connection: Connection, route: Route) {
     if let Some(workers) = &workers {
         browser::listen(workers, "controllerchange", move |_| reload());
         browser::listen(workers, "message", move |event| {
-            _ = browser::property(&event, "data")
-                .as_string()
-                .map(|url| route.go_to(&url))
+            if let Some(url) = browser::property(&event, "data").as_string() {
+                route.go_to(&url);
+            }
         });
     }
     Effect::new(move || match (outdated.get(), &workers) {
         (Some(_), _) if !push::is_controlled() => reload(),
-        (_, Some(_)) => browser::spawn(async { _ = push::register().await }),
+        (_, Some(_)) => browser::spawn_unwatched(push::register()),
         _ => {}
     });
     Effect::new(move || {
-        let (waiting, online) = (
-            connection.inbox().len(),
-            connection.link() == crate::state::Link::Online,
-        );
+        let waiting = connection.inbox().len();
+        let online = connection.link() == crate::state::Link::Online;
         document().set_title(&if waiting > 0 {
             format!("({waiting}) Beckon")
         } else {
@@ -87,10 +85,9 @@ pub fn use_install(connection: Connection, route: Route) {
         let state = browser::object(&[("open", open.into()), ("token", api::token().into())]);
         if online && is_bundled {
             browser::spawn(async move {
-                _ = push::ready().await.map(|it| {
-                    it.active()
-                        .map(|worker| worker.post_message(state.unchecked_ref()))
-                })
+                if let Some(worker) = push::ready().await.ok().and_then(|it| it.active()) {
+                    let _ = worker.post_message(state.unchecked_ref());
+                }
             });
         }
     });

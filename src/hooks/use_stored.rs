@@ -9,7 +9,9 @@ pub fn use_stored(key: String) -> RwSignal<String> {
     let text = RwSignal::new(storage::get(&key).unwrap_or_default());
     Effect::new(move || match text.read().as_str() {
         "" => storage::remove(&key),
-        text => _ = storage::set(&key, text),
+        text => {
+            storage::set(&key, text);
+        }
     });
     text
 }

@@ -20,7 +20,8 @@ pub struct Line<'a> {
 
 /// Counts each hunk's lines, so that a removed `-- comment` is not taken for a file's header.
 pub fn lines(diff: &str) -> Vec<Line<'_>> {
-    let (mut all, mut old_path) = (Vec::<Line>::new(), "");
+    let mut all = Vec::<Line>::new();
+    let mut old_path = "";
     // For the old file and the new: the next line's number, and how many lines the hunk has left.
     let mut sides = [(0u32, 0u32); 2];
     for line in diff.split_terminator('\n') {

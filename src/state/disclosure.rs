@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{held::HeldRequests, text::is_hidden};
+use super::{held::HeldRequests, hidden::is_hidden};
 use crate::ws_types::{Action, PromptContent, PromptType};
 
 const CLIPPED: &str = "This was read from the agent's screen, which may not have shown all of it.";

@@ -184,7 +184,8 @@ mod tests {
 
     #[test]
     fn text_never_goes_missing_with_an_approval() {
-        let (allow, deny) = (PromptOption::allow(), PromptOption::deny());
+        let allow = PromptOption::allow();
+        let deny = PromptOption::deny();
         for kind in [PromptType::Permission, PromptType::Plan] {
             let content = prompt(kind, vec![allow.clone(), deny.clone()]);
             let draft = typed("Keep the old table");

@@ -13,6 +13,7 @@ pub mod disclosure;
 pub mod draft;
 pub mod fold;
 pub mod held;
+mod hidden;
 pub mod json;
 mod notice;
 pub mod omitted;

@@ -41,10 +41,8 @@ impl Window {
 
     /// Its place among `chunks`, which are in order. If its rows have gone, that is the newest.
     pub fn within(self, chunks: &[i64]) -> Range<usize> {
-        let (start, end) = (
-            chunks.partition_point(|it| *it < self.0),
-            chunks.partition_point(|it| *it <= self.1),
-        );
+        let start = chunks.partition_point(|it| *it < self.0);
+        let end = chunks.partition_point(|it| *it <= self.1);
         if start < end {
             start..end.min(start + MOST_CHUNKS)
         } else {
@@ -60,10 +58,8 @@ impl Window {
             Slack { inner, .. } if inner > EDGE_PX && end - start > KEPT_CHUNKS => -1,
             _ => 0,
         };
-        let (start, end) = (
-            start.saturating_add_signed(-growth(above)),
-            end.saturating_add_signed(growth(below)),
-        );
+        let start = start.saturating_add_signed(-growth(above));
+        let end = end.saturating_add_signed(growth(below));
         let Some(&first) = chunks.get(start) else {
             return Self::NEWEST;
         };

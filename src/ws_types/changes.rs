@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use super::content::Binary;
 use super::{ItemId, Millis, RollbackId, SessionId, calls::calls, content::Line, is_default};
 
 calls! {
@@ -159,15 +160,6 @@ pub struct FileDiff {
     pub before: Option<Binary>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<Binary>,
-}
-
-/// A file that is not text.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Binary {
-    pub bytes: u64,
-    /// A `data:` URL, if it is an image.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub image: Option<String>,
 }
 
 /// The user has looked at the changes, so the scope `unseen` starts from here.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{SessionId, calls::calls, changes::Binary, is_default};
+use super::{SessionId, calls::calls, is_default};
 
 calls! {
     "folders/list": ListFolders => Folders as Reads,
@@ -169,4 +169,13 @@ pub enum Token {
     #[default]
     #[serde(other)]
     Plain,
+}
+
+/// A file that is not text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Binary {
+    pub bytes: u64,
+    /// A `data:` URL, if it is an image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
 }

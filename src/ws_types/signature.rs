@@ -33,7 +33,9 @@ pub struct Signature {
 impl Signature {
     /// The text that is signed. `name` is a call's, or [`FRAME`] or [`UPLOAD`].
     pub fn statement(&self, name: &str) -> String {
-        let (time, nonce, body_hash) = (self.time, &self.nonce, &self.body_hash);
+        let time = self.time;
+        let nonce = &self.nonce;
+        let body_hash = &self.body_hash;
         format!("beckon-signature-1\n{name}\n{time}\n{nonce}\n{body_hash}")
     }
 

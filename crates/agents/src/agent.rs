@@ -1,6 +1,6 @@
 //! What each adapter provides.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -16,11 +16,10 @@ use crate::{
     headless::{Job, Worker},
     tmux::Screen,
 };
+pub use beckon_common::Env;
 
 /// Set in every agent's environment, to the session's id.
 pub const SESSION_VARIABLE: &str = "BECKON_SESSION";
-
-pub type Env = BTreeMap<String, String>;
 
 /// One vendor's CLI. The methods that are not `async` may block on files. The defaults suit an agent with no terminal
 /// UI and no files that Beckon knows.

@@ -10,6 +10,7 @@ pub mod attach;
 pub mod claude;
 pub mod codex;
 mod driver;
+mod exit_status;
 pub mod gemini;
 pub mod headless;
 pub mod live;
@@ -19,7 +20,7 @@ mod protocol;
 #[cfg(test)]
 pub mod replay;
 pub mod runtime;
-pub mod support;
+mod support;
 pub mod tmux;
 
 use std::sync::Arc;
@@ -28,6 +29,9 @@ pub use adapter::*;
 pub use agent::*;
 pub use driver::*;
 pub use protocol::*;
+pub use support::{
+    MAX_LINE_BYTES, enclosing, form, may_be_command, mode, notice, prompts, proxy_env,
+};
 
 /// The agents that need no entry in the user's settings.
 pub fn built_in() -> Vec<Arc<dyn Agent>> {

@@ -5,7 +5,8 @@
 
 use std::{fs, path::Path};
 
-use beckon_agents::{Agent, claude::Claude, codex::Codex, gemini::Gemini, support::files};
+use beckon_agents::{Agent, claude::Claude, codex::Codex, gemini::Gemini};
+use beckon_common::files;
 use beckon_web::ws_types::{Effect, PromptContent};
 use proptest::{
     prelude::*,
@@ -79,10 +80,8 @@ fn captured_screens() {
 
 #[test]
 fn a_file_that_quotes_a_command_dialog_is_still_an_edit() {
-    let (gemini, edit) = (
-        &Gemini,
-        include_str!("screens/gemini/permission-edit.120.txt"),
-    );
+    let gemini = &Gemini;
+    let edit = include_str!("screens/gemini/permission-edit.120.txt");
     let title = |screen: &str| gemini.detect(screen).unwrap().title;
     assert_eq!(
         title(&edit.replace("gamma", "Allow execution of [ls]?")),
@@ -123,7 +122,8 @@ proptest! {
     fn a_screen_cut_short_is_no_approval_unless_its_options_are_all_there((agent, (name, screen)) in fixture(), cut: Index) {
         let characters: Vec<_> = screen.trim_end().chars().collect();
         let start: String = characters[..cut.index(characters.len())].iter().collect();
-        let (whole, read) = (AGENTS[agent].detect(&screen), AGENTS[agent].detect(&start));
+        let whole = AGENTS[agent].detect(&screen);
+let read = AGENTS[agent].detect(&start);
         prop_assert!(!can_approve(read.clone()) || read == whole, "{name}");
     }
 

@@ -1,40 +1,18 @@
 //! `pair`, `token` and `devices`.
 
-use std::{
-    io::{self, IsTerminal, Write},
-    path::Path,
-};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use beckon_server::address::is_only_local;
 use beckon_web::ws_types::{
     DeviceId, Rights,
-    access::{
-        CreatePairing, CreateToken, Device, ListDevices, Pairing, RenameDevice, RevokeDevice,
-    },
+    access::{CreatePairing, CreateToken, Device, ListDevices, RenameDevice, RevokeDevice},
 };
-use qrcode::{QrCode, render::unicode::Dense1x2};
 
 use crate::{
     args::{DeviceAction, Format},
-    output, server,
+    output, qr, server,
 };
-
-pub fn show(pairing: &Pairing) -> Result<()> {
-    // A scanner needs dark on light, whatever the terminal's own colours are.
-    let (paper, plain) = if io::stdout().is_terminal() {
-        ("\x1b[30;107m", "\x1b[0m")
-    } else {
-        ("", "")
-    };
-    let code = QrCode::new(&pairing.url)?.render::<Dense1x2>().build();
-    code.lines()
-        .try_for_each(|row| writeln!(io::stdout(), "{paper}{row}{plain}"))?;
-    output::line(format!(
-        "Open {}\nor type the code {} in the app. It works once, for ten minutes.",
-        pairing.url, pairing.code
-    ))
-}
 
 pub async fn pair(home: &Path, format: Format, rights: Rights) -> Result<()> {
     let pairing = server::started(home)
@@ -44,7 +22,7 @@ pub async fn pair(home: &Path, format: Format, rights: Rights) -> Result<()> {
     if format.json {
         return output::json(&pairing);
     }
-    show(&pairing)?;
+    qr::show(&pairing)?;
     if is_only_local(&pairing.url.parse()?) {
         eprintln!("Only this machine can open that address. For a phone, run `beckon phone`.");
     }

@@ -5,16 +5,18 @@ use std::{ffi::OsString, path::PathBuf};
 use beckon_server::config::{Listen, PublicUrl};
 use beckon_web::ws_types::Rights;
 use clap::{
-    Args, Parser, Subcommand, ValueEnum,
+    Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+
+use crate::help;
 
 /// Answer your coding agents' questions from any tab, phone or terminal.
 #[derive(Parser)]
 #[command(
     name = "beckon",
     version,
-    after_help = "BECKON_HOME names the data folder. Ctrl+\\ detaches from an agent's terminal."
+    after_help = "`beckon help COMMAND` says more about one. BECKON_HOME names the data folder. Ctrl+\\ detaches from an agent's terminal."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -31,7 +33,10 @@ impl Cli {
             Some("codex") => Command::Codex,
             Some("gemini") => Command::Gemini,
             Some("opencode") => Command::Opencode,
-            _ => return Self::parse(),
+            _ => {
+                let matches = help::grouped(Self::command()).get_matches();
+                return Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+            }
         };
         let args = words.collect();
         Self {
@@ -199,6 +204,8 @@ pub enum Command {
     },
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    ManPages { folder: PathBuf },
     #[command(hide = true)]
     Hook { dir: PathBuf },
     #[command(hide = true)]
@@ -233,6 +240,7 @@ impl Command {
             | Detect { .. }
             | Status(_)
             | Doctor(_)
+            | ManPages { .. }
             | Completions { .. } => false,
             Run(_) | Mcp(_) => false,
             Hook { .. } | StatusLine { .. } | ReadOnlyHook | Exec { .. } | Hold { .. } => false,

@@ -9,8 +9,8 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use beckon_agents::{
-    attach::{self, ExitStatus, Outcome, TerminalSocket},
-    runtime::Runtime,
+    attach::{ExitStatus, Outcome, TerminalSocket},
+    runtime::{self, Runtime},
 };
 use beckon_client::Client;
 use beckon_server::addressing::machine_of;
@@ -115,7 +115,7 @@ pub async fn show(home: &Path, id: &SessionId, socket: Option<TerminalSocket>) -
         chat::open(home, Some(id.to_string()), true).await?;
         return Ok(ExitCode::SUCCESS);
     }
-    let (status, unseen) = match attach::show(home, id, socket).await? {
+    let (status, unseen) = match runtime::attach(home, id, socket).await? {
         Outcome::Detached => {
             // The terminal may have closed.
             let _ = writeln!(

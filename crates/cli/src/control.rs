@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use beckon_client::Client;
 use beckon_server::{
     config::Listen,
@@ -25,13 +25,13 @@ use beckon_web::ws_types::{
     phone::GetWayIn,
 };
 use clap::Parser;
-use rustix::process::{Pid, Signal, kill_process};
 use serde::Serialize;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 
 use crate::{
     args::{Cli, Command, Format, Serve},
     logging, machines, output, server,
+    server_process::end_server,
     service::Service,
 };
 
@@ -40,7 +40,6 @@ const NOT_RUNNING: u8 = 3;
 /// What to do when a tunnel has a new address.
 pub const PAIR_AGAIN: &str =
     "the address has changed, so each phone must pair again: run `beckon phone`";
-const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `stop`
@@ -111,28 +110,6 @@ async fn bound_address(home: &Path) -> Option<Listen> {
     let (_, public) = server.public_url.trim_end_matches('/').split_once("://")?;
     let address = server.listen.as_deref().unwrap_or(public);
     address.parse().ok().map(Listen)
-}
-
-/// Ends the server, if one runs, and waits until it has gone. It loses nothing by being killed.
-pub async fn end_server(home: &Path) -> Result<()> {
-    let Some(id) = home::server_process(home) else {
-        return Ok(());
-    };
-    let process = Pid::from_raw(id).context("server.pid holds no process id")?;
-    for signal in [Signal::TERM, Signal::KILL] {
-        match kill_process(process, signal) {
-            Ok(()) | Err(rustix::io::Errno::SRCH) => {}
-            Err(error) => bail!("cannot stop the server (process {id}): {error}"),
-        }
-        let began = Instant::now();
-        while began.elapsed() < STOP_TIMEOUT {
-            if home::server_process(home) != Some(id) {
-                return Ok(());
-            }
-            sleep(Duration::from_millis(20)).await;
-        }
-    }
-    bail!("the server (process {id}) does not stop")
 }
 
 /// What `status` prints.

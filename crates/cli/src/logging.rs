@@ -15,7 +15,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use beckon_agents::{Env, support::mask_secrets};
+use beckon_common::{Env, mask_secrets};
 use beckon_server::{config::LogLevel, system::own_env};
 use tracing::Level;
 use tracing_subscriber::{filter::filter_fn, layer::SubscriberExt};

@@ -8,6 +8,7 @@ mod attach;
 mod chat;
 mod control;
 mod doctor;
+mod help;
 mod logging;
 mod machines;
 mod mcp;
@@ -15,10 +16,12 @@ mod output;
 mod phone;
 mod profiles;
 mod prompts;
+mod qr;
 mod reading;
 mod resume;
 mod rules;
 mod server;
+mod server_process;
 mod service;
 mod sessions;
 mod start;
@@ -71,7 +74,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
             id: None,
             local: false,
         },
-        None => return Ok(Cli::command().print_help().map(|()| ExitCode::SUCCESS)?),
+        None => {
+            return Ok(help::grouped(Cli::command())
+                .print_help()
+                .map(|()| ExitCode::SUCCESS)?);
+        }
     };
     ensure!(
         !command.needs_a_person() || std::env::var_os(SESSION_VARIABLE).is_none(),
@@ -158,6 +165,7 @@ async fn dispatch(command: Command, home: &Path) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "beckon", &mut script);
             output::line(String::from_utf8(script)?)?;
         }
+        Command::ManPages { folder } => help::write_man_pages(Cli::command(), &folder)?,
         Command::Claude(_)
         | Command::Codex(_)
         | Command::Gemini(_)

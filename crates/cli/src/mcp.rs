@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use beckon_agents::{Agent, support::form};
+use beckon_agents::{Agent, form};
 use beckon_client::new_id;
 use beckon_server::{broker::mcp, config::Config};
 use beckon_web::ws_types::{InteractivePrompt, PromptResponse};
@@ -148,10 +148,8 @@ impl Delegator {
         arguments: &Value,
         context: &RequestContext<RoleServer>,
     ) -> Result<Ending> {
-        let (task, cwd) = (
-            arguments["task"].as_str().context("the task is missing")?,
-            arguments["cwd"].as_str().unwrap_or("."),
-        );
+        let task = arguments["task"].as_str().context("the task is missing")?;
+        let cwd = arguments["cwd"].as_str().unwrap_or(".");
         let elicits = context
             .peer
             .supported_elicitation_modes()
@@ -168,9 +166,11 @@ impl Delegator {
         )
         .await?;
         // Dropping a guard withdraws its elicitation.
-        let (mut asking, mut open) = (JoinSet::new(), HashMap::new());
-        let (mut heartbeat, mut status, mut steps) =
-            (tokio::time::interval(HEARTBEAT), "Working".to_owned(), 0.0);
+        let mut asking = JoinSet::new();
+        let mut open = HashMap::new();
+        let mut heartbeat = tokio::time::interval(HEARTBEAT);
+        let mut status = "Working".to_owned();
+        let mut steps = 0.0;
         let ending = loop {
             tokio::select! {
                 () = context.ct.cancelled() => break None,

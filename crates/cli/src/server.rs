@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use beckon_agents::support::enclosing::without_enclosing_session;
+use beckon_agents::enclosing::without_enclosing_session;
 use beckon_client::Client;
 use beckon_server::{
     Server,
@@ -26,7 +26,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use crate::{access, args::Serve, logging, service::Service};
+use crate::{args::Serve, logging, qr, service::Service};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// A service that has not claimed the data folder by now is not going to.
@@ -48,7 +48,7 @@ pub async fn serve(home: &Path, args: Serve) -> Result<()> {
     );
     // A pairing link is a secret, and output that is not a terminal is probably a log.
     if args.pair || io::stdout().is_terminal() {
-        access::show(&server.app.pairing())?;
+        qr::show(&server.app.pairing())?;
     } else {
         println!("Run `beckon pair` for a link that logs a browser in.");
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use beckon_server::home;
 
 use self::manager::Manager;
-use crate::{args::ServiceAction, control, output};
+use crate::{args::ServiceAction, output, server_process::end_server};
 
 /// What the service's file keeps of the terminal's environment. The rest, and any key, comes from
 /// the login shell when a session starts.
@@ -96,7 +96,7 @@ async fn install(home: &Path) -> Result<()> {
         let _ = manager.disable();
     }
     // A server that `beckon new` started would keep the service out of the data folder.
-    control::end_server(home).await?;
+    end_server(home).await?;
     home::prepare(home)?;
     if let Some(folder) = file.parent() {
         fs::create_dir_all(folder)?;

@@ -178,12 +178,7 @@ impl Client {
 }
 
 fn builder() -> ClientBuilder {
-    // This fails only if the process has already chosen its provider.
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    beckon_common::install_tls_provider();
     // The token goes to the named server alone: through no proxy, and after no redirect.
     reqwest::Client::builder()
         .http1_only()

@@ -23,14 +23,14 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Where a home is found.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Route {
+pub enum HomeAddress {
     /// At its own address, which ends in a slash.
     Direct(Url),
     /// Through any of these NATS servers.
     Nats(Vec<String>),
 }
 
-impl fmt::Display for Route {
+impl fmt::Display for HomeAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Direct(url) => url.fmt(f),
@@ -39,7 +39,7 @@ impl fmt::Display for Route {
     }
 }
 
-impl FromStr for Route {
+impl FromStr for HomeAddress {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -55,10 +55,10 @@ impl FromStr for Route {
 
 /// Makes links to one home.
 pub struct Dialler {
-    route: Route,
+    route: HomeAddress,
     home_key: String,
     own_keys: Keys,
-    fleet: nats::Settings,
+    fleet: nats::FleetSettings,
     /// It finds another server by itself, so it is kept.
     cluster: OnceCell<nats::Cluster>,
 }
@@ -74,7 +74,12 @@ pub struct Refused {
 
 impl Dialler {
     /// `fleet` has this machine's credentials for NATS. Its servers, if it names any, stand for those of the route.
-    pub fn new(route: Route, home_key: String, own_keys: Keys, fleet: nats::Settings) -> Self {
+    pub fn new(
+        route: HomeAddress,
+        home_key: String,
+        own_keys: Keys,
+        fleet: nats::FleetSettings,
+    ) -> Self {
         Self {
             route,
             home_key,
@@ -106,8 +111,8 @@ impl Dialler {
 
     async fn reach(&self) -> Result<Reached> {
         let pipe = match &self.route {
-            Route::Direct(url) => websocket::dial(url).await?,
-            Route::Nats(servers) => {
+            HomeAddress::Direct(url) => websocket::dial(url).await?,
+            HomeAddress::Nats(servers) => {
                 let connect = || nats::Cluster::connect(&self.fleet, servers);
                 let cluster = self.cluster.get_or_try_init(connect).await?;
                 cluster.dial(&self.home_key).await?

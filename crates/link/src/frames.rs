@@ -139,7 +139,7 @@ pub struct Viewer {
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum FromMachine {
     /// The first frame. The open prompts follow as events.
-    State(State),
+    State(MachineState),
     /// What every client of the machine is told.
     Event { frame: ServerMessage },
     /// What one viewer is told.
@@ -161,7 +161,7 @@ pub enum FromMachine {
 
 /// How things stand on a machine as its link begins.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct State {
+pub struct MachineState {
     /// The time on its clock.
     pub now: Millis,
     pub sessions: Vec<Session>,

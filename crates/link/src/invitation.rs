@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use anyhow::{Context, Error, Result, ensure};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
-use crate::Route;
+use crate::HomeAddress;
 
 const MARK: &str = "#join=";
 const KEY_BYTES: usize = 32;
@@ -19,7 +19,7 @@ const CUT: &str = "the invitation is cut short or changed: copy all of it";
 /// All that a machine needs to join a home.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invitation {
-    pub route: Route,
+    pub route: HomeAddress,
     /// The home's public key, in hex.
     pub home_key: String,
     /// In hex.
@@ -28,7 +28,7 @@ pub struct Invitation {
 
 impl Invitation {
     /// One with a new secret.
-    pub fn new(route: Route, home_key: String) -> Self {
+    pub fn new(route: HomeAddress, home_key: String) -> Self {
         Self {
             route,
             home_key,

@@ -16,7 +16,7 @@ mod pipe;
 mod tests;
 pub mod websocket;
 
-pub use dial::{Dialler, Refused, Route};
+pub use dial::{Dialler, HomeAddress, Refused};
 pub use invitation::Invitation;
 pub use link::{Link, Receiver, Sender, TooLarge};
 pub use pipe::Pipe;

@@ -33,7 +33,7 @@ const HOME_CHARS: usize = 16;
 /// `[fleet]` in `config.toml`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct FleetSettings {
     /// The cluster's servers, as `nats://HOST:PORT`, or `tls://HOST:PORT` to insist on TLS.
     #[serde(deserialize_with = "servers")]
     pub nats: Vec<String>,
@@ -70,7 +70,7 @@ fn checked_server(text: &str) -> Result<String> {
     Ok(url.into())
 }
 
-impl Settings {
+impl FleetSettings {
     async fn options(&self) -> Result<ConnectOptions> {
         let delay = |attempts| match attempts {
             0 | 1 => Duration::ZERO,
@@ -106,7 +106,7 @@ pub struct Cluster(Client);
 
 impl Cluster {
     /// Connects to the servers in `settings`, or if it has none to `otherwise`.
-    pub async fn connect(settings: &Settings, otherwise: &[String]) -> Result<Self> {
+    pub async fn connect(settings: &FleetSettings, otherwise: &[String]) -> Result<Self> {
         let servers = match settings.nats.is_empty() {
             true => otherwise,
             false => &settings.nats,

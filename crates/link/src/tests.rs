@@ -8,7 +8,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use tokio::time::{Instant, timeout};
 
 use crate::{
-    Invitation, Pipe, Route, ToHome, ToMachine,
+    HomeAddress, Invitation, Pipe, ToHome, ToMachine,
     chunks::{Joiner, Lane, Received, Splitter, WINDOW},
     frames::{FromHome, FromMachine, Greeting, PROTOCOL},
     handshake::{self, Keys},
@@ -168,7 +168,7 @@ fn a_newer_end_works_or_is_told_which_to_upgrade() {
 #[test]
 fn an_invitation_survives_copying_and_a_cut_one_says_so() {
     for address in ["https://a.test/b,c/", "nats://a.test:1,tls://b.test:2"] {
-        let route: Route = address.parse().unwrap();
+        let route: HomeAddress = address.parse().unwrap();
         let invitation = Invitation::new(route, Keys::generate().unwrap().public);
         let text = invitation.to_string();
         let (start, end) = text.split_at(40);

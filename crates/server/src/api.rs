@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use beckon_web::ws_types::{Call, Impact};
 use futures_util::future::BoxFuture;
 
-use crate::logins::{Caller, Right};
+use crate::caller::{Caller, Right};
 
 /// The largest WebSocket message, and the largest body of a call, in bytes.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;

@@ -16,13 +16,13 @@ use url::Url;
 use crate::{
     address::Address,
     archive::Archive,
-    branches,
+    awake, branches,
     broker::Broker,
-    calls::Sessions,
+    calls::{Sessions, rules::Rules},
     changes::ChangeService,
     config::Config,
     git::GitService,
-    hub::{Hub, Launcher, Settings},
+    hub::{Hub, HubSettings, Launcher},
     launches::{self, Launches},
     logins::{Access, Logins},
     machines::Machines,
@@ -30,10 +30,9 @@ use crate::{
     proxy::{OwnPorts, Proxy},
     push::{self, Notifier},
     rollback::Rollback,
-    rules::Rules,
     signing::Spent,
     store::Db,
-    system::{awake, own_env, programs, shell::LoginShell},
+    system::{own_env, programs, shell::LoginShell},
     terminals::Terminals,
     uplink::Uplink,
     way_in::WayInService,
@@ -88,7 +87,7 @@ impl App {
         let config = Arc::new(config);
         let address = Address::new(public_url);
         let db = Db::open(home)?;
-        let settings = Settings {
+        let settings = HubSettings {
             home: home.to_owned(),
             countdown: Duration::from_secs(config.countdown_seconds.get().into()),
             deny_at_deadline: config.deny_at_deadline,

@@ -11,9 +11,9 @@ use beckon_web::ws_types::{
 
 use crate::{
     api::Api,
+    caller::{Caller, Right},
     hub::Hub,
     launches::Launches,
-    logins::{Caller, Right},
     now,
     rollback::Rollback,
     store::Db,

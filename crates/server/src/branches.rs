@@ -7,18 +7,12 @@ use std::{collections::HashMap, path::Path};
 use beckon_web::ws_types::{Session, Status};
 use tokio::{sync::broadcast::error::RecvError, task::spawn_blocking};
 
+use crate::repository::Checkout;
 use crate::{
     actions::Place,
     hub::{Announcement, Hub},
     repository::Repository,
 };
-
-/// What a folder has checked out.
-#[derive(Debug, Default, PartialEq)]
-pub struct Checkout {
-    pub branch: Option<String>,
-    pub is_worktree: bool,
-}
 
 /// Starts following a hub.
 pub fn start(hub: &Hub) {

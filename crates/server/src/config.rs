@@ -37,7 +37,7 @@ pub struct Config {
     pub max_connections: NonZeroU16,
     /// The most machines that may join this home. Their links do not count as connections.
     pub max_machines: NonZeroU32,
-    pub fleet: nats::Settings,
+    pub fleet: nats::FleetSettings,
     /// Hold the machine awake while a turn runs or a prompt waits.
     pub keep_awake: bool,
     /// How long the login shell gets to start. With zero, it is not run.
@@ -66,7 +66,7 @@ impl Default for Config {
             require_signatures: false,
             max_connections: const { NonZeroU16::new(512).unwrap() },
             max_machines: const { NonZeroU32::new(2_000).unwrap() },
-            fleet: nats::Settings::default(),
+            fleet: nats::FleetSettings::default(),
             keep_awake: true,
             login_shell_seconds: 8,
             keep_archived_days: None,

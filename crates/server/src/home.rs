@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
-use beckon_agents::support::Watch;
+use beckon_common::Watch;
 
 use crate::store;
 

@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 
 use crate::{
     api::Api,
-    logins::{Caller, Right},
+    caller::{Caller, Right},
     markdown::render_markdown,
     slim,
     store::Db,
@@ -124,7 +124,7 @@ fn words_of(decision: &Decision) -> String {
 
 #[cfg(test)]
 mod tests {
-    use beckon_agents::{Event, RequestKey, Resolution, support::prompts::permission};
+    use beckon_agents::{Event, RequestKey, Resolution, prompts::permission};
     use beckon_web::state::text::subject;
     use serde_json::json;
 

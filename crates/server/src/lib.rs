@@ -6,8 +6,10 @@ pub mod addressing;
 mod api;
 mod app;
 mod archive;
+pub mod awake;
 mod branches;
 pub mod broker;
+mod caller;
 mod calls;
 mod changes;
 pub mod config;
@@ -28,6 +30,7 @@ mod mirror;
 mod opinions;
 pub mod orphans;
 mod prompts;
+mod proof;
 mod proxy;
 mod push;
 mod qr;
@@ -62,12 +65,7 @@ pub struct Server {
 
 impl Server {
     pub async fn start(home: &Path, mut config: Config, web: WebApp) -> Result<Self> {
-        // It fails only if a provider is already installed.
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        beckon_common::install_tls_provider();
         home::prepare(home)?;
         let claim = home::claim(home)?;
         // Before the sessions are touched, so that a port in use disturbs nothing.

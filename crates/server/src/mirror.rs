@@ -23,8 +23,8 @@ const MAX_BYTES: usize = 64 << 20;
 pub struct Mirror {
     name: String,
     away_since: Option<Millis>,
-    told: Told,
-    /// The size of `told`.
+    reported: Reported,
+    /// The size of `reported`.
     bytes: usize,
     /// The messages that the home still has, oldest first.
     waiting: Vec<(SessionId, QueuedMessage)>,
@@ -33,14 +33,14 @@ pub struct Mirror {
 /// What a machine has told, with the home's ids.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Told {
+pub struct Reported {
     sessions: BTreeMap<SessionId, Session>,
     prompts: BTreeMap<RequestId, InteractivePrompt>,
 }
 
 /// What clients must be told.
 #[derive(Debug, PartialEq)]
-pub enum News {
+pub enum MirrorChange {
     Session(Box<Session>),
     /// Sessions have gone, so the whole list is sent again.
     List,
@@ -52,39 +52,42 @@ pub enum News {
 
 impl Mirror {
     /// A machine that is away.
-    pub fn new(name: String, last_seen_at: Millis, told: Told) -> Self {
+    pub fn new(name: String, last_seen_at: Millis, reported: Reported) -> Self {
         Self {
             name,
             away_since: Some(last_seen_at),
-            bytes: json_size(&told),
-            told,
+            bytes: json_size(&reported),
+            reported,
             waiting: Vec::new(),
         }
     }
 
     /// What there is to store.
-    pub fn told(&self) -> &Told {
-        &self.told
+    pub fn reported(&self) -> &Reported {
+        &self.reported
     }
 
     /// Its sessions, as the machine told them.
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
-        self.told.sessions.values()
+        self.reported.sessions.values()
     }
 
     /// The ids of its open prompts.
     pub fn open_ids(&self) -> impl Iterator<Item = &RequestId> {
-        self.told.prompts.keys()
+        self.reported.prompts.keys()
     }
 
     /// The sessions that have an open prompt.
     pub fn askers(&self) -> impl Iterator<Item = &SessionId> {
-        self.told.prompts.values().map(|prompt| &prompt.session_id)
+        self.reported
+            .prompts
+            .values()
+            .map(|prompt| &prompt.session_id)
     }
 
     /// A session as clients see it.
     pub fn session(&self, id: &SessionId) -> Option<Session> {
-        let mut session = self.told.sessions.get(id)?.clone();
+        let mut session = self.reported.sessions.get(id)?.clone();
         for (_, message) in self.waiting.iter().filter(|(its, _)| its == id) {
             if session
                 .queue
@@ -104,7 +107,7 @@ impl Mirror {
 
     /// An open prompt as clients see it.
     pub fn prompt(&self, id: &RequestId) -> Option<InteractivePrompt> {
-        let mut prompt = self.told.prompts.get(id)?.clone();
+        let mut prompt = self.reported.prompts.get(id)?.clone();
         if let Some(since) = self.away_since {
             let absence = describe_absence(&self.name, since);
             prompt.out_of_reach = true;
@@ -123,31 +126,35 @@ impl Mirror {
         sessions: Vec<Session>,
         open: &[RequestId],
         closed: Vec<PromptDismissed>,
-    ) -> Result<Vec<News>> {
+    ) -> Result<Vec<MirrorChange>> {
         self.away_since = None;
-        let mut news = Vec::new();
+        let mut changes = Vec::new();
         for dismissed in closed {
-            news.extend(self.dismiss(dismissed));
+            changes.extend(self.dismiss(dismissed));
         }
-        news.extend(self.forget_prompts_but(open));
-        news.extend(self.put_list(sessions)?);
-        Ok(news)
+        changes.extend(self.forget_prompts_but(open));
+        changes.extend(self.put_list(sessions)?);
+        Ok(changes)
     }
 
     /// Notes that the link has ended.
-    pub fn go_away(&mut self, now: Millis) -> Vec<News> {
+    pub fn go_away(&mut self, now: Millis) -> Vec<MirrorChange> {
         self.away_since = Some(now);
-        let sessions = self.told.sessions.keys().filter_map(|id| self.news_of(id));
+        let sessions = self
+            .reported
+            .sessions
+            .keys()
+            .filter_map(|id| self.change_of(id));
         let prompts = self.open_ids().filter_map(|id| self.prompt(id));
         sessions
-            .chain(prompts.map(|it| News::Changed(it.into())))
+            .chain(prompts.map(|it| MirrorChange::Changed(it.into())))
             .collect()
     }
 
     /// Closes every prompt that is not in `open`. How it ended is not known.
-    pub fn forget_prompts_but(&mut self, open: &[RequestId]) -> Vec<News> {
+    pub fn forget_prompts_but(&mut self, open: &[RequestId]) -> Vec<MirrorChange> {
         let gone = self
-            .told
+            .reported
             .prompts
             .values()
             .filter(|it| !open.contains(&it.request_id));
@@ -162,78 +169,83 @@ impl Mirror {
     }
 
     /// Replaces its sessions.
-    pub fn put_list(&mut self, sessions: Vec<Session>) -> Result<Vec<News>> {
-        let old = std::mem::take(&mut self.told.sessions);
-        self.bytes = json_size(&self.told);
-        let mut news = Vec::new();
+    pub fn put_list(&mut self, sessions: Vec<Session>) -> Result<Vec<MirrorChange>> {
+        let old = std::mem::take(&mut self.reported.sessions);
+        self.bytes = json_size(&self.reported);
+        let mut changes = Vec::new();
         for session in sessions {
-            news.extend(self.put_session(session)?);
+            changes.extend(self.put_session(session)?);
         }
-        match old.keys().all(|id| self.told.sessions.contains_key(id)) {
-            true => Ok(news),
-            false => Ok(vec![News::List]),
+        match old.keys().all(|id| self.reported.sessions.contains_key(id)) {
+            true => Ok(changes),
+            false => Ok(vec![MirrorChange::List]),
         }
     }
 
     /// Adds a session, or replaces it.
-    pub fn put_session(&mut self, session: Session) -> Result<Vec<News>> {
+    pub fn put_session(&mut self, session: Session) -> Result<Vec<MirrorChange>> {
         let id = session.session_id.clone();
         put(
-            &mut self.told.sessions,
+            &mut self.reported.sessions,
             &mut self.bytes,
             id.clone(),
             session,
         )?;
-        Ok(Vec::from_iter(self.news_of(&id)))
+        Ok(Vec::from_iter(self.change_of(&id)))
     }
 
     /// Adds a prompt, or replaces it.
-    pub fn put_prompt(&mut self, prompt: InteractivePrompt) -> Result<Vec<News>> {
+    pub fn put_prompt(&mut self, prompt: InteractivePrompt) -> Result<Vec<MirrorChange>> {
         let id = prompt.request_id.clone();
         let is_quiet = prompt.content.screen.as_ref().is_some_and(|it| it.quiet);
-        let known = self.told.prompts.get(&id);
+        let known = self.reported.prompts.get(&id);
         ensure!(
             known.is_none_or(|it| it.content_hash == prompt.content_hash),
             "it changed what the prompt {id} asks"
         );
-        let is_news = known.is_none() && !is_quiet;
+        let is_new = known.is_none() && !is_quiet;
         // Its session may not have been in a slim greeting.
-        let mut news = Vec::from_iter(self.news_of(&prompt.session_id));
-        put(&mut self.told.prompts, &mut self.bytes, id, prompt.clone())?;
-        news.push(match is_news {
-            true => News::Opened(prompt.into()),
-            false => News::Changed(prompt.into()),
+        let mut changes = Vec::from_iter(self.change_of(&prompt.session_id));
+        put(
+            &mut self.reported.prompts,
+            &mut self.bytes,
+            id,
+            prompt.clone(),
+        )?;
+        changes.push(match is_new {
+            true => MirrorChange::Opened(prompt.into()),
+            false => MirrorChange::Changed(prompt.into()),
         });
-        Ok(news)
+        Ok(changes)
     }
 
     /// Closes a prompt, or says how one that was closed turned out.
-    pub fn dismiss(&mut self, dismissed: PromptDismissed) -> Vec<News> {
-        if let Some(prompt) = self.told.prompts.remove(&dismissed.request_id) {
+    pub fn dismiss(&mut self, dismissed: PromptDismissed) -> Vec<MirrorChange> {
+        if let Some(prompt) = self.reported.prompts.remove(&dismissed.request_id) {
             self.bytes = self.bytes.saturating_sub(json_size(&prompt));
         }
-        vec![News::Dismissed(dismissed)]
+        vec![MirrorChange::Dismissed(dismissed)]
     }
 
     /// Notes that a prompt's countdown has run out.
-    pub fn remind(&self, id: &RequestId) -> Vec<News> {
-        Vec::from_iter(self.prompt(id).map(|it| News::Overdue(it.into())))
+    pub fn remind(&self, id: &RequestId) -> Vec<MirrorChange> {
+        Vec::from_iter(self.prompt(id).map(|it| MirrorChange::Overdue(it.into())))
     }
 
     /// Replaces the messages that wait at the home.
-    pub fn put_waiting(&mut self, waiting: Vec<(SessionId, QueuedMessage)>) -> Vec<News> {
+    pub fn put_waiting(&mut self, waiting: Vec<(SessionId, QueuedMessage)>) -> Vec<MirrorChange> {
         let old = std::mem::replace(&mut self.waiting, waiting);
         let mut touched: Vec<_> = old.iter().chain(&self.waiting).map(|(id, _)| id).collect();
         touched.sort();
         touched.dedup();
         touched
             .into_iter()
-            .filter_map(|id| self.news_of(id))
+            .filter_map(|id| self.change_of(id))
             .collect()
     }
 
-    fn news_of(&self, id: &SessionId) -> Option<News> {
-        Some(News::Session(self.session(id)?.into()))
+    fn change_of(&self, id: &SessionId) -> Option<MirrorChange> {
+        Some(MirrorChange::Session(self.session(id)?.into()))
     }
 }
 

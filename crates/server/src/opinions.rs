@@ -19,8 +19,8 @@ use tokio::sync::Mutex;
 
 use crate::{
     api::Api,
+    caller::{Caller, Right},
     calls::{Sessions, start_session},
-    logins::{Caller, Right},
 };
 
 /// How much of the user's first and last message is passed on.

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use beckon_agents::{
     Agent, Launch, SESSION_VARIABLE,
     acp::{Definition, holder},
+    proxy_env,
     runtime::Runtime,
-    support::{Watch, files, proxy_env},
     tmux::DEFAULT_SIZE,
 };
 use beckon_web::ws_types::{Session, SessionId, Status};
@@ -27,6 +27,7 @@ use crate::{
         programs,
     },
 };
+use beckon_common::{Watch, files};
 
 const TMUX_SOCKET: &str = "tmux.sock";
 /// A proxy that nothing can listen at. A session whose hold was lost must not reach out unasked.

@@ -7,6 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// What a folder has checked out.
+#[derive(Debug, Default, PartialEq)]
+pub struct Checkout {
+    pub branch: Option<String>,
+    pub is_worktree: bool,
+}
+
 /// One checkout.
 pub struct Repository {
     /// The folder that holds `.git`.

@@ -1,6 +1,5 @@
 //! The machine that the server runs on: its environment, programs and folders.
 
-pub mod awake;
 pub mod processes;
 pub mod programs;
 pub mod shell;

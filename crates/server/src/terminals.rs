@@ -18,8 +18,8 @@ use tokio::{sync::Mutex, time::sleep};
 
 use crate::{
     api::Api,
+    caller::{Caller, Right},
     hub::Hub,
-    logins::{Caller, Right},
 };
 
 /// How long a call for a newer screen waits for one.

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use beckon_agents::support::prompts::permission;
+use beckon_agents::prompts::permission;
 use beckon_web::{
     state::{Change, Update, View},
     ws_types::{
@@ -17,6 +17,7 @@ use tempfile::TempDir;
 
 use crate::{
     app::App,
+    caller::Caller,
     config::Config,
     dispatch::{Dispatcher, Request},
     failure::Failure,
@@ -24,7 +25,6 @@ use crate::{
         Connection,
         fake::{FakeAgent, FakeAgents},
     },
-    logins::Caller,
     slim::Frames,
     web_app::WebApp,
 };

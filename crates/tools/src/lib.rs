@@ -251,7 +251,8 @@ mod tests {
 
     #[test]
     fn a_change_renames_only_its_own_file_and_changes_the_id() {
-        let (red, blue) = (bundle("red"), bundle("blue"));
+        let red = bundle("red");
+        let blue = bundle("blue");
         assert_ne!(red.id, blue.id);
         assert_ne!(
             find(&red, "style-", ".css").0,

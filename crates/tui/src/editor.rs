@@ -40,8 +40,12 @@ impl Editor {
             (KeyCode::Enter, _) | (KeyCode::Char('j'), KeyModifiers::CONTROL) => {
                 self.0.insert_newline()
             }
-            (KeyCode::Char('u'), KeyModifiers::CONTROL) => _ = self.0.delete_line_by_head(),
-            _ => _ = self.0.input(key),
+            (KeyCode::Char('u'), KeyModifiers::CONTROL) => {
+                self.0.delete_line_by_head();
+            }
+            _ => {
+                self.0.input(key);
+            }
         }
         false
     }
@@ -57,9 +61,9 @@ impl Editor {
     }
 
     pub fn replace_word(&mut self, with: &str) {
-        self.word_before_cursor()
-            .chars()
-            .for_each(|_| _ = self.0.delete_char());
+        for _ in self.word_before_cursor().chars() {
+            self.0.delete_char();
+        }
         self.insert(with);
     }
 
@@ -76,4 +80,9 @@ impl Editor {
             .sum::<usize>()
             .min(8) as u16
     }
+}
+
+/// Whether a key is Ctrl with this letter.
+pub fn is_control(key: KeyEvent, letter: char) -> bool {
+    key.code == KeyCode::Char(letter) && key.modifiers == KeyModifiers::CONTROL
 }

@@ -5,6 +5,7 @@ mod backend;
 mod commands;
 mod editor;
 mod render;
+mod streaming_reply;
 
 use std::{io::stdout, sync::Arc, time::Duration};
 
@@ -56,13 +57,12 @@ pub async fn run(backend: impl Backend, session: Option<SessionId>) -> Result<()
     let ((frames, outgoing), (incoming, mut news)) =
         (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     let (replies, mut replied) = mpsc::unbounded_channel();
-    let (mut app, theme) = (
-        App::new(backend.clone(), frames, replies, session),
-        Theme::from_environment(),
-    );
+    let mut app = App::new(backend.clone(), frames, replies, session);
+    let theme = Theme::from_environment();
     tokio::spawn(async move { backend.stay_connected(outgoing, incoming).await });
     loop {
-        let (mut screen, mut keys) = (Screen::enter()?, EventStream::new());
+        let mut screen = Screen::enter()?;
+        let mut keys = EventStream::new();
         let exit = loop {
             if let Some(exit) = app.exit.take() {
                 break exit;

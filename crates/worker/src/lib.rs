@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use beckon_agents::{
     Agent, Entry, Env, Event, RequestKey,
     headless::{
-        Dialogue, Job, Outbox,
+        Dialogue, DialogueOutput, Job,
         wire::{self, FromRunner, ToRunner},
     },
     program,
@@ -112,7 +112,7 @@ impl Worker {
             ending: None,
             _folder: folder,
         };
-        let mut outbox = Outbox::default();
+        let mut outbox = DialogueOutput::default();
         worker.dialogue.begin(&mut outbox);
         worker.carry_out(outbox).await?;
         Ok(worker)
@@ -131,7 +131,7 @@ impl Worker {
 
     /// Acts on what [`Worker::wait`] gave. An error means that the run was cut short.
     pub async fn handle(&mut self, happening: Happening) -> Result<Progress> {
-        let mut outbox = Outbox::default();
+        let mut outbox = DialogueOutput::default();
         match happening {
             Happening::Server(Some(ToRunner::Asked(prompt))) => return Ok(Progress::Asked(prompt)),
             Happening::Server(Some(ToRunner::Closed(request))) => {
@@ -159,7 +159,7 @@ impl Worker {
         &mut self,
         key: &RequestKey,
         decided: Result<Answer, String>,
-        outbox: &mut Outbox,
+        outbox: &mut DialogueOutput,
     ) -> Result<()> {
         let Some((answer, reason)) = self.requests.decide(key, decided) else {
             return Ok(());
@@ -171,7 +171,7 @@ impl Worker {
         passed.context("the worker cannot be given that answer")
     }
 
-    async fn carry_out(&mut self, outbox: Outbox) -> Result<Progress> {
+    async fn carry_out(&mut self, outbox: DialogueOutput) -> Result<Progress> {
         self.process.write(outbox.input);
         if outbox.closes_input {
             self.process.close_input();

@@ -3,7 +3,7 @@
 use std::{io, process::ExitStatus, time::Duration};
 
 use anyhow::{Context, Result};
-use beckon_agents::support::MAX_LINE_BYTES;
+use beckon_agents::MAX_LINE_BYTES;
 use futures_util::StreamExt;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use beckon_agents::{Event, RequestKey, headless::wire::FromRunner, support::prompts};
+use beckon_agents::{Event, RequestKey, headless::wire::FromRunner, prompts};
 use beckon_web::{
     state::text::subject,
     ws_types::{Answer, Effect, Outcome, PromptContent, PromptOption},

@@ -37,7 +37,7 @@ impl Attachments {
             if ready.read().is_empty() {
                 storage::remove(&key)
             } else {
-                _ = storage::set(&key, &ready.read().join("\n"))
+                storage::set(&key, &ready.read().join("\n"));
             }
         });
         Self {
@@ -82,9 +82,8 @@ impl Attachments {
                 self.uploading.try_update(|count| *count -= 1);
                 match uploaded {
                     Ok(id) => {
-                        _ = self.ready.try_update(|all| {
-                            all.push(format!("{} {}", id.trim_matches('"'), file.name()))
-                        })
+                        let entry = format!("{} {}", id.trim_matches('"'), file.name());
+                        self.ready.try_update(|all| all.push(entry));
                     }
                     Err(why) => self.chat.connection.notify(
                         Tone::Problem,
@@ -145,9 +144,14 @@ impl Attachments {
             self.add(input.files());
             input.set_value("");
         };
+        let open_picker = move || {
+            if let Some(input) = input.get_untracked() {
+                input.click();
+            }
+        };
         view! {
             <input type="file" multiple hidden accept=camera.map(|_| "image/*") capture=camera node_ref=input on:change=chosen />
-            {icon_button(path, label, move || _ = input.get_untracked().map(|input| input.click()))}
+            {icon_button(path, label, open_picker)}
         }
         .into_any()
     }

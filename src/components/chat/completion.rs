@@ -97,10 +97,8 @@ impl Completion {
 
     /// Returns whether the key was the list's.
     pub fn key(self, event: &KeyboardEvent) -> bool {
-        let (count, cursor) = (
-            self.offers.read_untracked().len(),
-            self.cursor.get_untracked(),
-        );
+        let count = self.offers.read_untracked().len();
+        let cursor = self.cursor.get_untracked();
         match event.key().as_str() {
             _ if count == 0
                 || self.word.read_untracked().is_empty()

@@ -35,10 +35,8 @@ pub fn composer(chat: Chat) -> AnyView {
 
 /// The text before the caret and after it. A browser counts in UTF-16.
 fn around_caret(area: &HtmlTextAreaElement) -> (String, String) {
-    let (whole, caret) = (
-        js_sys::JsString::from(area.value()),
-        area.selection_start().ok().flatten().unwrap_or(0),
-    );
+    let whole = js_sys::JsString::from(area.value());
+    let caret = area.selection_start().ok().flatten().unwrap_or(0);
     (
         whole.slice(0, caret).into(),
         whole.slice(caret, whole.length()).into(),

@@ -22,15 +22,14 @@ pub fn dictation(on_words: Callback<String>) -> AnyView {
     let Some(class) = class.filter(|_| window().is_secure_context()) else {
         return nothing();
     };
-    let (listening, session) = (
-        RwSignal::new(false),
-        StoredValue::new_local(None::<(JsValue, [browser::Listener; 2])>),
-    );
+    let listening = RwSignal::new(false);
+    let session = StoredValue::new_local(None::<(JsValue, [browser::Listener; 2])>);
     let stop = move |how| {
-        _ = session.try_with_value(|it| {
-            it.as_ref()
-                .map(|(recogniser, _)| browser::invoke(recogniser, how, &JsValue::UNDEFINED))
-        })
+        session.try_with_value(|it| {
+            if let Some((recogniser, _)) = it {
+                browser::invoke(recogniser, how, &JsValue::UNDEFINED);
+            }
+        });
     };
     let toggle = move |_| {
         if listening.get_untracked() {

@@ -9,7 +9,7 @@ use crate::{
         controls::{button, failure, field, form, group, icon_button, nothing, text},
         icon::icons,
         modal::modal,
-        review::start_review,
+        start_review::start_review,
     },
     hooks::{Action, Chat, use_route},
     state::text::agent_label,

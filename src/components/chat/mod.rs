@@ -38,9 +38,11 @@ use crate::{
 /// The main pane. Its overlay shows this session's prompts first, and then those that no other pane does.
 #[component]
 pub fn ChatView(session_id: SessionId) -> impl IntoView {
-    let (chat, route) = (use_chat(session_id), use_route());
+    let chat = use_chat(session_id);
+    let route = use_route();
     let prompts = Memo::new(move |_| {
-        let (own, review) = (Some(chat.session_id()), route.review.get());
+        let own = Some(chat.session_id());
+        let review = route.review.get();
         let is_unclaimed = |prompt: &Arc<InteractivePrompt>| {
             let session = Some(prompt.session_id.clone());
             session != own

@@ -9,7 +9,7 @@ use crate::{
         controls::{button, group, nothing},
         icon::icons,
         modal::modal,
-        review::start_review,
+        start_review::start_review,
     },
     hooks::Chat,
     state::Tone,

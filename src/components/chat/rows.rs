@@ -307,12 +307,11 @@ fn task(Task { text: words, state }: Task) -> AnyView {
 }
 
 fn review_mark(chat: Chat, review: SessionId) -> AnyView {
-    let (route, by) = (
-        use_route(),
-        chat.connection
-            .session(&review)
-            .map_or("another agent".into(), |it| agent_label(&it).to_owned()),
-    );
+    let route = use_route();
+    let by = chat
+        .connection
+        .session(&review)
+        .map_or("another agent".into(), |it| agent_label(&it).to_owned());
     let open = button("button small quiet", icons::REVIEW, "Open", move || {
         route.review.set(Some(review.clone()))
     });

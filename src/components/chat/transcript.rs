@@ -56,7 +56,8 @@ fn chunk(chat: Chat, folds: Memo<Folds>, number: i64) -> AnyView {
 
 /// What is drawn above the view, and below it.
 fn slack(scroller: &HtmlElement, rows: &HtmlElement) -> (Slack, Slack) {
-    let (all, top) = (rows.children(), scroller.scroll_top());
+    let all = rows.children();
+    let top = scroller.scroll_top();
     let bottom = top + scroller.client_height();
     let offset = |index: u32| {
         Some(
@@ -122,8 +123,10 @@ fn seek_found_row(chat: Chat, show: impl Fn(i64) + 'static) {
 }
 
 pub fn transcript(chat: Chat) -> AnyView {
-    let (scroller, rows) = (NodeRef::<html::Div>::new(), NodeRef::<html::Div>::new());
-    let (following, window) = (RwSignal::new(true), RwSignal::new(Window::NEWEST));
+    let scroller = NodeRef::<html::Div>::new();
+    let rows = NodeRef::<html::Div>::new();
+    let following = RwSignal::new(true);
+    let window = RwSignal::new(Window::NEWEST);
     let folds = Memo::new(move |_| chat.with_transcript(|it| fold(it.rows())));
     let chunks = Memo::new(move |_| {
         let mut chunks: Vec<_> = folds
@@ -136,11 +139,9 @@ pub fn transcript(chat: Chat) -> AnyView {
         chunks.dedup();
         chunks
     });
-    let (anchor, last_top, observer) = (
-        StoredValue::new_local(None::<(HtmlElement, i32)>),
-        StoredValue::new(0),
-        StoredValue::new_local(None),
-    );
+    let anchor = StoredValue::new_local(None::<(HtmlElement, i32)>);
+    let last_top = StoredValue::new(0);
+    let observer = StoredValue::new_local(None);
     let elements = move || {
         scroller
             .try_get_untracked()

@@ -80,7 +80,8 @@ fn second_opinion(prompt: &InteractivePrompt) -> AnyView {
     if !can_be_assessed(&prompt.content) {
         return nothing();
     }
-    let (connection, route) = (use_connection(), use_route());
+    let connection = use_connection();
+    let route = use_route();
     let action = Action::default();
     let request_id = prompt.request_id.clone();
     let ask = move || {

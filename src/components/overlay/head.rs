@@ -39,7 +39,8 @@ impl Head {
         let id = prompt.session_id.clone();
         let session = Memo::new(move |_| connection?.session(&id));
         let request_id = prompt.request_id.clone();
-        let (origin, room) = (self.origin, self.room);
+        let origin = self.origin;
+        let room = self.room;
         let who = live(move || match session.get() {
             Some(session) => asker(&session, request_id.as_str()),
             None => text("truncate muted", origin.get()),
@@ -79,7 +80,8 @@ fn asker(session: &Session, request_id: &str) -> AnyView {
         "{}#prompt={request_id}",
         Route::address(Some(&session.session_id))
     );
-    let (route, target) = (use_context::<Route>(), address.clone());
+    let route = use_context::<Route>();
+    let target = address.clone();
     let open = move |event: web_sys::MouseEvent| {
         if let Some(route) = route.filter(|_| !event.ctrl_key() && !event.meta_key()) {
             event.prevent_default();

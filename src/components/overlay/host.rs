@@ -17,7 +17,8 @@ use crate::{
 
 type Prompts = Memo<Vec<Arc<InteractivePrompt>>>;
 
-/// The one that the user works in, else one with a draft, else the first.
+/// The one that the user works in, else one with a draft, else the first. One that is out of reach comes by itself
+/// only in the chat of its own session.
 fn choose(prompts: Prompts, route: Route) -> Option<Arc<InteractivePrompt>> {
     let prompts = prompts.read();
     let minimised = route.minimised.read();
@@ -28,12 +29,13 @@ fn choose(prompts: Prompts, route: Route) -> Option<Arc<InteractivePrompt>> {
     };
     let pinned = route.pinned.read();
     let find = |id: &RequestId| candidates().find(|it| it.request_id == *id);
+    let is_open = |it: &InteractivePrompt| route.session.read().as_ref() == Some(&it.session_id);
     let has_work = |it: &&Arc<InteractivePrompt>| it.takes_answers() && has_draft(&it.request_id);
     pinned
         .iter()
         .find_map(find)
         .or_else(|| candidates().find(has_work))
-        .or_else(|| candidates().next())
+        .or_else(|| candidates().find(|it| !it.out_of_reach || is_open(it)))
         .cloned()
 }
 
@@ -96,7 +98,7 @@ pub fn prompt_host(
         "pill waiting floats"
     };
     let pill = move || {
-        let count = prompts.read().len();
+        let count = prompts.read().iter().filter(|it| !it.out_of_reach).count();
         if count == 0 || shown.read().is_some() {
             return nothing();
         }

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement, KeyboardEvent};
 
-use super::{changes::Review, lazy::lazy, lines};
+use super::{changes_state::ChangesState, lazy::lazy, lines};
 use crate::{
     browser,
     components::{
@@ -37,7 +37,7 @@ const CONTEXT_LINES: u64 = 6;
 /// What outlives a card's being out of view.
 #[derive(Clone, Copy)]
 struct Card {
-    review: Review,
+    shared: ChangesState,
     file: StoredValue<ChangedFile>,
     pages: RwSignal<Vec<Arc<FileDiff>>>,
     loading: Action,
@@ -45,10 +45,10 @@ struct Card {
 }
 
 /// A file's card. Its diff is fetched when it first comes near the view.
-pub fn changed_file(review: Review, file: ChangedFile) -> AnyView {
+pub fn changed_file(shared: ChangesState, file: ChangedFile) -> AnyView {
     let body_px = (file.added + file.removed + CONTEXT_LINES).min(PAGE_LINES) as i32 * LINE_PX;
     let card = Card {
-        review,
+        shared,
         // A deleted file's lines are seldom worth reading.
         is_open: RwSignal::new(file.change != ChangeKind::Deleted || file.binary),
         file: StoredValue::new(file),
@@ -83,11 +83,11 @@ impl Card {
             path: file.path.clone(),
             line: None,
         };
-        let chat = self.review.chat;
+        let chat = self.shared.chat;
         let open = move || chat.pane.set(Some(Pane::Files(Some(place.clone()))));
         let open = (file.change != ChangeKind::Deleted)
             .then(|| icon_button(icons::FILE, "Open the file", open));
-        let revert = move || self.review.revert(&self.file.read_value());
+        let revert = move || self.shared.revert(&self.file.read_value());
         let toggle = move |_| self.is_open.update(|it| *it = !*it);
         view! {
             <header>
@@ -102,12 +102,12 @@ impl Card {
     }
 
     fn facts(self) -> AnyView {
-        let changes = self.review.changes.get().unwrap_or_default();
+        let changes = self.shared.changes.get().unwrap_or_default();
         let name = self.file.read_value().path.clone();
         let Some(file) = changes.files.iter().find(|it| it.path == name) else {
             return nothing();
         };
-        let own = self.review.chat.session_id();
+        let own = self.shared.chat.session_id();
         let authors = file
             .turns
             .iter()
@@ -162,7 +162,7 @@ impl Card {
             return group("binaries", before.into_iter().chain(after).collect());
         }
         let page = StoredValue::new(page);
-        let comments = self.review.comments;
+        let comments = self.shared.comments;
         let anchors = Memo::new(move |_| comments.anchors_in(&self.file.read_value().path));
         let comment_on = move |event: &web_sys::Event| {
             let place =
@@ -196,7 +196,7 @@ impl Card {
         let has_both = self
             .file
             .with_value(|it| it.from.is_some() && it.to.is_some());
-        has_both && self.review.is_wide.get()
+        has_both && self.shared.is_wide.get()
     }
 
     fn rows(self, all: &[Line], anchors: &[Anchor]) -> AnyView {
@@ -232,7 +232,7 @@ impl Card {
                 .into_iter()
                 .map(|place| Anchor::of(&path, &all[place]));
             let commented = commented.filter(|anchor| anchors.contains(anchor));
-            rows.extend(commented.map(|anchor| self.review.comments.editor(anchor)));
+            rows.extend(commented.map(|anchor| self.shared.comments.editor(anchor)));
         }
         rows.into_any()
     }

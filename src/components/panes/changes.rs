@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use leptos::{html, prelude::*};
 
+use super::changes_state::ChangesState;
 use super::{changed_file::changed_file, comments::Comments, commit::commit};
 use crate::{
     browser::{self, SizeObserver, api},
@@ -14,7 +15,7 @@ use crate::{
         },
         icon::{icon, icons},
         modal::modal,
-        review::start_review,
+        start_review::start_review,
     },
     hooks::{Action, Chat, Pane, use_call},
     state::{
@@ -22,63 +23,13 @@ use crate::{
         text::reveal,
     },
     ws_types::{
-        RollbackId, Status,
-        changes::{ChangeScope, ChangedFile, Changes, ListChanges, MarkChangesSeen, RevertFile},
-        rollback::UndoRollback,
+        Status,
+        changes::{ChangeScope, ChangedFile, ListChanges, MarkChangesSeen},
     },
 };
 
 /// From this width on, a diff is side by side.
 const SPLIT_PX: i32 = 860;
-
-/// What the parts of the view share.
-#[derive(Clone, Copy)]
-pub struct Review {
-    pub chat: Chat,
-    pub changes: Memo<Option<Arc<Changes>>>,
-    pub comments: Comments,
-    /// There is room for two sides.
-    pub is_wide: RwSignal<bool>,
-    scope: Memo<ChangeScope>,
-    refresh: Trigger,
-    reverting: Action,
-    /// The file that was last reverted, and what undoes that.
-    reverted: RwSignal<Option<(String, RollbackId)>>,
-}
-
-impl Review {
-    /// Puts a file back as it was at the start of the scope.
-    pub fn revert(self, file: &ChangedFile) {
-        let request = RevertFile {
-            session_id: self.chat.session_id(),
-            scope: self.scope.get_untracked(),
-            path: file.path.clone(),
-            to: file.to.clone(),
-        };
-        let name = file.path.clone();
-        self.reverting.run(request, move |rollback| {
-            self.reverted.set(Some((name, rollback)));
-            self.refresh.notify();
-        });
-    }
-
-    fn undo_revert(self, rollback: RollbackId) {
-        let request = UndoRollback {
-            session_id: self.chat.session_id(),
-            rollback_id: Some(rollback),
-            ..UndoRollback::default()
-        };
-        self.reverting.run(request, move |undone| {
-            if !undone.left.is_empty() {
-                let why =
-                    "The file has changed since, so it was left. Its mark in the chat offers more.";
-                self.reverting.error.set(Some(why.into()));
-            }
-            self.reverted.set(None);
-            self.refresh.notify();
-        });
-    }
-}
 
 /// The changes that the chat's pane asks for.
 pub fn changes(chat: Chat) -> AnyView {
@@ -97,7 +48,7 @@ pub fn changes(chat: Chat) -> AnyView {
         })
     });
     Effect::watch(move || scope.get(), move |_, _, _| reply.set(None), false);
-    let review = Review {
+    let shared = ChangesState {
         chat,
         scope,
         refresh,
@@ -107,7 +58,7 @@ pub fn changes(chat: Chat) -> AnyView {
         reverting: Action::default(),
         reverted: RwSignal::new(None),
     };
-    mark_seen_on_leaving(review);
+    mark_seen_on_leaving(shared);
 
     let scroller = NodeRef::<html::Div>::new();
     let observer = StoredValue::new_local(None);
@@ -115,7 +66,7 @@ pub fn changes(chat: Chat) -> AnyView {
         let measured = element.clone();
         let measure = move || {
             let is_wide = measured.offset_width() >= SPLIT_PX;
-            review
+            shared
                 .is_wide
                 .try_maybe_update(|it| (std::mem::replace(it, is_wide) != is_wide, ()));
         };
@@ -133,27 +84,27 @@ pub fn changes(chat: Chat) -> AnyView {
         Some(Ok(_)) => nothing(),
     };
     let notes = move || {
-        let changes = review.changes.get().unwrap_or_default();
+        let changes = shared.changes.get().unwrap_or_default();
         let note = |note: &String| group("callout", vec![text("", note)]);
         changes.notes.iter().map(note).collect_view().into_any()
     };
     view! {
-        {toolbar(review)}
+        {toolbar(shared)}
         <div class="pane-scroll" node_ref=scroller>
-            <div>{live(notes)}{file_list(review, scroller)}{live(state)}<div class="changed-files">{cards(review)}</div></div>
+            <div>{live(notes)}{file_list(shared, scroller)}{live(state)}<div class="changed-files">{cards(shared)}</div></div>
         </div>
-        {footer(review)}
+        {footer(shared)}
     }
     .into_any()
 }
 
 /// What was on screen counts as seen once the view is closed.
-fn mark_seen_on_leaving(review: Review) {
-    let session_id = review.chat.session_id();
+fn mark_seen_on_leaving(shared: ChangesState) {
+    let session_id = shared.chat.session_id();
     let shown = ArcRwSignal::new(None);
     let latest = shown.clone();
     Effect::new(move || {
-        if let Some(snapshot) = review.changes.get().and_then(|it| it.snapshot.clone()) {
+        if let Some(snapshot) = shared.changes.get().and_then(|it| it.snapshot.clone()) {
             latest.set(Some(snapshot));
         }
     });
@@ -168,15 +119,15 @@ fn mark_seen_on_leaving(review: Review) {
     });
 }
 
-fn toolbar(review: Review) -> AnyView {
+fn toolbar(shared: ChangesState) -> AnyView {
     let option = move |(place, (scope, label)): (usize, (ChangeScope, &'static str))| {
-        view! { <option value=place.to_string() prop:selected=move || review.scope.get() == scope>{label}</option> }
+        view! { <option value=place.to_string() prop:selected=move || shared.scope.get() == scope>{label}</option> }
     };
-    let is_one_turn = move || matches!(review.scope.get(), ChangeScope::Turn(_));
+    let is_one_turn = move || matches!(shared.scope.get(), ChangeScope::Turn(_));
     let choose = move |event| {
         let place: usize = event_target_value(&event).parse().unwrap_or_default();
         let scope = SCOPES[place].0.clone();
-        review.chat.pane.set(Some(Pane::Changes(scope)));
+        shared.chat.pane.set(Some(Pane::Changes(scope)));
     };
     view! {
         <div class="pane-tools">
@@ -184,15 +135,15 @@ fn toolbar(review: Review) -> AnyView {
                 {SCOPES.into_iter().enumerate().map(option).collect_view()}
                 <option disabled hidden=move || !is_one_turn() prop:selected=is_one_turn>"One turn"</option>
             </select>
-            {icon_button(icons::REFRESH, "Refresh", move || review.refresh.notify())}
+            {icon_button(icons::REFRESH, "Refresh", move || shared.refresh.notify())}
         </div>
     }
     .into_any()
 }
 
-fn cards(review: Review) -> AnyView {
+fn cards(shared: ChangesState) -> AnyView {
     let key = |file: &ChangedFile| format!("{}\0{:?}", file.path, (&file.from, &file.to));
-    let files = move || review.changes.get().unwrap_or_default();
+    let files = move || shared.changes.get().unwrap_or_default();
     let draw = move |key: String| {
         let name = key.split('\0').next().unwrap_or_default();
         let changes = files();
@@ -200,7 +151,7 @@ fn cards(review: Review) -> AnyView {
             .files
             .binary_search_by(|it| it.path.as_str().cmp(name))
         {
-            Ok(place) => changed_file(review, changes.files[place].clone()),
+            Ok(place) => changed_file(shared, changes.files[place].clone()),
             Err(_) => nothing(),
         }
     };
@@ -208,7 +159,7 @@ fn cards(review: Review) -> AnyView {
 }
 
 /// The totals, which open into a list that leads to each file.
-fn file_list(review: Review, scroller: NodeRef<html::Div>) -> AnyView {
+fn file_list(shared: ChangesState, scroller: NodeRef<html::Div>) -> AnyView {
     let is_open = RwSignal::new(false);
     let go_to = move |place: usize| {
         let selector = format!(".changed-files > :nth-child({})", place + 1);
@@ -227,7 +178,7 @@ fn file_list(review: Review, scroller: NodeRef<html::Div>) -> AnyView {
         view! { <button class="item single" on:click=move |_| go_to(place)>{path("mono", reveal(&file.path))}{counts}</button> }
     };
     live(move || {
-        let Some(changes) = review.changes.get().filter(|it| !it.files.is_empty()) else {
+        let Some(changes) = shared.changes.get().filter(|it| !it.files.is_empty()) else {
             return nothing();
         };
         let totals = changes.totals;
@@ -257,34 +208,34 @@ fn file_list(review: Review, scroller: NodeRef<html::Div>) -> AnyView {
     })
 }
 
-fn footer(review: Review) -> AnyView {
-    let chat = review.chat;
+fn footer(shared: ChangesState) -> AnyView {
+    let chat = shared.chat;
     let is_committing = RwSignal::new(false);
     let is_forwarding = RwSignal::new(false);
     Effect::watch(
         move || is_committing.get(),
-        move |_, _, _| review.refresh.notify(),
+        move |_, _, _| shared.refresh.notify(),
         false,
     );
     let undo = move || {
-        let Some((name, rollback)) = review.reverted.get() else {
+        let Some((name, rollback)) = shared.reverted.get() else {
             return nothing();
         };
         let undo = button("button small", icons::UNDO, "Undo", move || {
-            review.undo_revert(rollback.clone())
+            shared.undo_revert(rollback.clone())
         });
         let words = format!("Reverted {}", reveal(&name));
         view! { <div class="line reverted" role="status">{text("truncate", words)}{undo}</div> }
             .into_any()
     };
-    let written = Memo::new(move |_| review.comments.written().len());
+    let written = Memo::new(move |_| shared.comments.written().len());
     let is_running = Memo::new(move |_| {
         chat.session
             .get()
             .is_some_and(|it| it.status != Status::Ended)
     });
     let send = move || {
-        review.comments.send();
+        shared.comments.send();
         if browser::is_narrow() {
             chat.pane.set(None);
         }
@@ -313,7 +264,7 @@ fn footer(review: Review) -> AnyView {
     };
     view! {
         <footer class="pane-footer">
-            {failure(review.reverting)}
+            {failure(shared.reverting)}
             {live(undo)}
             {live(send)}
             {when(is_in_git, in_git)}

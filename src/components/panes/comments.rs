@@ -40,7 +40,9 @@ impl Comments {
         self.all.update(change);
         match self.all.read_untracked().as_slice() {
             [] => storage::remove(&self.key()),
-            all => _ = storage::set(&self.key(), &serde_json::to_string(all).unwrap_or_default()),
+            all => {
+                storage::set(&self.key(), &serde_json::to_string(all).unwrap_or_default());
+            }
         }
     }
 
@@ -99,7 +101,9 @@ impl Comments {
             .take_if(|it| *it == anchor)
             .is_some()
         {
-            area.on_load(|area| _ = area.focus());
+            area.on_load(|area| {
+                let _ = area.focus();
+            });
         }
         let edited = anchor.clone();
         let on_input = move |event| {

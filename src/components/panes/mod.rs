@@ -4,6 +4,7 @@
 
 mod changed_file;
 mod changes;
+mod changes_state;
 mod comments;
 mod commit;
 mod files;

@@ -1,22 +1,14 @@
 //! What an ACP agent sends, as types, from version 1 of the protocol. Only the fields that Beckon uses are named.
 
+use crate::support::json_rpc::RpcFrame;
 use serde::Deserialize;
 use serde_json::Value;
 
+/// One frame in either direction.
+pub type Frame = RpcFrame<Failure>;
+
 /// The error with which an agent says that its user must sign in.
 pub const SIGN_IN_NEEDED: i64 = -32000;
-
-/// One JSON-RPC frame.
-#[derive(Debug, Deserialize)]
-pub struct Frame {
-    pub id: Option<Value>,
-    pub method: Option<String>,
-    #[serde(default)]
-    pub params: Value,
-    #[serde(default)]
-    pub result: Value,
-    pub error: Option<Failure>,
-}
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]

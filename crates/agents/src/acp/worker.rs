@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     RequestKey,
-    headless::{Dialogue, Ending, Job, Outbox, Worker},
+    headless::{Dialogue, DialogueOutput, Ending, Job, Worker},
 };
 
 /// The worker that runs this agent.
@@ -47,14 +47,14 @@ struct AcpDialogue {
 }
 
 impl AcpDialogue {
-    fn record(&mut self, record: Record, outbox: &mut Outbox) {
+    fn record(&mut self, record: Record, outbox: &mut DialogueOutput) {
         for event in self.client.read(record) {
             self.ending.note(&event);
             outbox.events.push(event);
         }
     }
 
-    fn send(&mut self, frame: Value, outbox: &mut Outbox) {
+    fn send(&mut self, frame: Value, outbox: &mut DialogueOutput) {
         outbox.write_frame(&frame);
         self.record(Record::Client(frame.to_string()), outbox);
         if frame["method"].is_null() {
@@ -62,7 +62,7 @@ impl AcpDialogue {
         }
     }
 
-    fn advance(&mut self, outbox: &mut Outbox) {
+    fn advance(&mut self, outbox: &mut DialogueOutput) {
         while let Some(frame) = self.client.due() {
             self.send(frame, outbox);
         }
@@ -83,17 +83,22 @@ impl AcpDialogue {
 }
 
 impl Dialogue for AcpDialogue {
-    fn begin(&mut self, outbox: &mut Outbox) {
+    fn begin(&mut self, outbox: &mut DialogueOutput) {
         self.record(Record::Started { run: "run".into() }, outbox);
         self.advance(outbox);
     }
 
-    fn read(&mut self, line: &str, outbox: &mut Outbox) {
+    fn read(&mut self, line: &str, outbox: &mut DialogueOutput) {
         self.record(Record::Agent(line.into()), outbox);
         self.advance(outbox);
     }
 
-    fn answer(&mut self, key: &RequestKey, answer: &Answer, outbox: &mut Outbox) -> Result<()> {
+    fn answer(
+        &mut self,
+        key: &RequestKey,
+        answer: &Answer,
+        outbox: &mut DialogueOutput,
+    ) -> Result<()> {
         let frame = self.client.requests.reply(key, answer)?;
         self.send(frame, outbox);
         Ok(())

@@ -18,25 +18,21 @@
 //!
 //! Any later terminal, and any on a session that the app started, is an ordinary tmux client (`through_tmux`).
 
-mod direct;
-mod frames;
-mod input;
+pub(crate) mod direct;
+pub(crate) mod frames;
+pub(crate) mod input;
 pub(crate) mod job;
-mod modes;
+pub(crate) mod modes;
 pub(crate) mod relay;
-mod sequences;
-mod status;
-mod through_tmux;
-mod tty;
+pub(crate) mod sequences;
+pub(crate) mod tty;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use beckon_web::ws_types::SessionId;
 use tokio::net::UnixListener;
 
-pub use self::status::ExitStatus;
-use crate::{runtime::Runtime, tmux::Tmux};
+pub use crate::exit_status::ExitStatus;
 
 /// In a launch's environment, the path of a [`TerminalSocket`]. The agent never sees it.
 pub const TERMINAL_VARIABLE: &str = "BECKON_TERMINAL";
@@ -77,18 +73,4 @@ impl Drop for TerminalSocket {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.path);
     }
-}
-
-/// Shows a session on this process's terminal. `socket` is the one that it was started with, if any.
-pub async fn show(home: &Path, id: &SessionId, socket: Option<TerminalSocket>) -> Result<Outcome> {
-    let tmux = Tmux::find(home)?;
-    let runtime = Runtime::new(home);
-    // An older server starts no relay, and nor does a resume of a conversation that is still running.
-    let socket = socket.filter(|socket| runtime.is_started_for(id, socket.path()));
-    if let Some(socket) = socket
-        && let Some(outcome) = direct::show(&tmux, id.as_str(), socket).await?
-    {
-        return Ok(outcome);
-    }
-    through_tmux::show(&tmux, &runtime, id).await
 }

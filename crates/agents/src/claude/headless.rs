@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Entry, Event,
-    headless::{Dialogue, Ending, Job, Outbox, Worker},
+    headless::{Dialogue, DialogueOutput, Ending, Job, Worker},
     support::proxy_env,
 };
 
@@ -119,12 +119,12 @@ pub fn worker(job: &Job) -> Result<Worker> {
 }
 
 impl Dialogue for Output {
-    fn begin(&mut self, outbox: &mut Outbox) {
+    fn begin(&mut self, outbox: &mut DialogueOutput) {
         outbox.input = std::mem::take(&mut self.task);
         outbox.closes_input = true;
     }
 
-    fn read(&mut self, line: &str, outbox: &mut Outbox) {
+    fn read(&mut self, line: &str, outbox: &mut DialogueOutput) {
         let line = serde_json::from_str(line).unwrap_or_default();
         outbox.events = self.events(&line);
     }

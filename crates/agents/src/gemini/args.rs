@@ -1,12 +1,16 @@
 //! The user's own arguments, read as Gemini CLI reads them.
 
 use super::alias::USAGE;
+use crate::Launch;
 
 pub const RESUME: &[&str] = &["-r", "--resume"];
 pub const WORKTREE: &[&str] = &["-w", "--worktree"];
 pub const MODEL: &[&str] = &["-m", "--model"];
 pub const SANDBOX: &[&str] = &["-s", "--sandbox"];
 pub const MODE: &[&str] = &["-y", "--yolo", "--approval-mode"];
+
+/// The id of the read-only mode, which is Beckon's own.
+pub const ASK: &str = "ask";
 
 /// A command line, less the program.
 #[derive(Clone, Debug)]
@@ -131,4 +135,28 @@ fn takes(flag: &str, next: &str) -> bool {
     USAGE.one_value.contains(&flag)
         || (USAGE.optional_value.contains(&flag) && !next.starts_with('-'))
         || matches!(next, "true" | "false")
+}
+
+/// Gemini CLI refuses a flag that comes twice or beside its rival, so Beckon's replace the user's.
+///
+/// There is no `--session-id`: the CLI refuses its own id when it restarts, as it does after a folder is trusted.
+pub fn of_launch(launch: &Launch) -> Args {
+    let mut args = Args::parse(&launch.args);
+    if let Some(id) = &launch.resume {
+        args.remove_opening();
+        args.add("--resume", id);
+    }
+    // A worktree with no name would get a random one, by which its chat could not be found.
+    if args.value(WORKTREE) == Some("") {
+        args.set(WORKTREE, launch.session_id.as_str());
+    }
+    if let Some(model) = &launch.model {
+        args.set(MODEL, model);
+    }
+    match launch.mode.as_deref() {
+        Some(ASK) => args.set(MODE, "default"),
+        Some(mode) => args.set(MODE, mode),
+        None => {}
+    }
+    args
 }

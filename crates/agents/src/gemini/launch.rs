@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+use super::args::ASK;
 use super::{
     args::{self, Args},
     settings::{self, Settings},
@@ -14,12 +15,9 @@ use crate::{
     support::{files, proxy_env},
 };
 
-/// The id of the read-only mode, which is Beckon's own.
-pub const ASK: &str = "ask";
-
 /// Writes the session's files, and says what to run.
 pub fn plan(launch: &Launch) -> Result<Plan> {
-    let mut args = arguments(launch);
+    let mut args = args::of_launch(launch);
     if launch.mode.as_deref() == Some(ASK) {
         if let Some(why) = why_ask_cannot_hold(launch, settings::system_folder()) {
             bail!("Ask mode cannot be enforced: {why}. Start the session in Plan mode instead");
@@ -49,30 +47,6 @@ pub fn plan(launch: &Launch) -> Result<Plan> {
         main: Process { argv, env },
         sidecar: None,
     })
-}
-
-/// Gemini CLI refuses a flag that comes twice or beside its rival, so Beckon's replace the user's.
-///
-/// There is no `--session-id`: the CLI refuses its own id when it restarts, as it does after a folder is trusted.
-pub fn arguments(launch: &Launch) -> Args {
-    let mut args = Args::parse(&launch.args);
-    if let Some(id) = &launch.resume {
-        args.remove_opening();
-        args.add("--resume", id);
-    }
-    // A worktree with no name would get a random one, by which its chat could not be found.
-    if args.value(args::WORKTREE) == Some("") {
-        args.set(args::WORKTREE, launch.session_id.as_str());
-    }
-    if let Some(model) = &launch.model {
-        args.set(args::MODEL, model);
-    }
-    match launch.mode.as_deref() {
-        Some(ASK) => args.set(args::MODE, "default"),
-        Some(mode) => args.set(args::MODE, mode),
-        None => {}
-    }
-    args
 }
 
 /// Whether the session was started in Ask mode, and Gemini CLI obeys the policy behind it.

@@ -22,6 +22,7 @@ mod args;
 mod bindings;
 mod chat_file;
 mod claim;
+mod content;
 mod elsewhere;
 mod input_log;
 mod keys;
@@ -101,7 +102,7 @@ impl Agent for Gemini {
             interface: Interface::Terminal,
             launch_modes: MODES
                 .into_iter()
-                .chain([(launch::ASK, "Ask"), YOLO])
+                .chain([(args::ASK, "Ask"), YOLO])
                 .map(|(id, label)| mode(id, label))
                 .collect(),
             models: MODELS.map(|(id, _)| id).into(),

@@ -14,7 +14,7 @@ use beckon_web::ws_types::{Conversation, Millis};
 use serde::Deserialize;
 
 use super::{
-    args, launch,
+    args,
     record::{Header, Message, Record},
     rows::without_images,
     settings,
@@ -129,7 +129,7 @@ pub fn conversations(env: &Env) -> Vec<Conversation> {
 impl Project {
     /// The project that a session works in, once Gemini CLI has named it.
     pub fn of(launch: &Launch) -> Option<Self> {
-        if let Some(name) = launch::arguments(launch).value(args::WORKTREE) {
+        if let Some(name) = args::of_launch(launch).value(args::WORKTREE) {
             return worktrees(&launch.env, &launch.cwd).find(|it| it.cwd.ends_with(name));
         }
         let cwd = resumed_worktree(launch).unwrap_or_else(|| real_path(&launch.cwd));

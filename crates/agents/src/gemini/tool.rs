@@ -6,7 +6,7 @@ use beckon_web::ws_types::{Outcome, ToolState};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use super::record::Content;
+use super::content::Content;
 
 /// It is recorded before its dialog is drawn, and again when its whole batch has ended.
 #[derive(Clone, Debug, Deserialize)]

@@ -73,16 +73,21 @@ pub struct Worker {
     pub dialogue: Box<dyn Dialogue>,
 }
 
-/// One side of the talk with a worker. It does no I/O, and puts all that follows from a step in an [`Outbox`].
+/// One side of the talk with a worker. It does no I/O, and puts all that follows from a step in an [`DialogueOutput`].
 pub trait Dialogue: Send {
     /// The worker has started.
-    fn begin(&mut self, outbox: &mut Outbox);
+    fn begin(&mut self, outbox: &mut DialogueOutput);
 
     /// The worker has printed a line.
-    fn read(&mut self, line: &str, outbox: &mut Outbox);
+    fn read(&mut self, line: &str, outbox: &mut DialogueOutput);
 
     /// Answers a request that was reported by [`Event::Asked`]. An error means that nothing was sent.
-    fn answer(&mut self, _key: &RequestKey, _answer: &Answer, _outbox: &mut Outbox) -> Result<()> {
+    fn answer(
+        &mut self,
+        _key: &RequestKey,
+        _answer: &Answer,
+        _outbox: &mut DialogueOutput,
+    ) -> Result<()> {
         bail!("this worker asks nothing in its output")
     }
 
@@ -97,7 +102,7 @@ pub trait Dialogue: Send {
 
 /// What follows from one step of a [`Dialogue`].
 #[derive(Default)]
-pub struct Outbox {
+pub struct DialogueOutput {
     pub events: Vec<Event>,
     /// For the worker's standard input.
     pub input: String,
@@ -106,7 +111,7 @@ pub struct Outbox {
     pub ending: Option<Ending>,
 }
 
-impl Outbox {
+impl DialogueOutput {
     /// Adds a line of JSON to the input.
     pub fn write_frame(&mut self, frame: &Value) {
         self.input += &format!("{frame}\n");

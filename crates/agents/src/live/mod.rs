@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout_at},
 };
 
-use self::targets::{KeyRole, Sight, Targets};
+use self::targets::{KeyRole, Observation, Targets};
 use crate::{
     Agent, Env,
     support::mask_secrets,
@@ -122,7 +122,7 @@ impl LiveTerminal {
     /// Gives the terminal this size, as far as its program can bear it, unless another is attached.
     pub async fn fit(&self, (columns, rows): (u16, u16)) -> Result<()> {
         let (fewest_columns, fewest_rows) = match self.agent {
-            Some(_) => crate::runtime::SMALLEST_SIZE,
+            Some(_) => crate::tmux::SMALLEST_SIZE,
             None => (20, 5),
         };
         let size = (
@@ -195,7 +195,7 @@ impl LiveTerminal {
             let (screen, styled) = self.viewer.capture().await?;
             let mut targets = state.targets.clone();
             if let Some(agent) = &self.agent {
-                targets.see(Sight {
+                targets.see(Observation {
                     shows_composer: agent.shows_composer(&screen),
                     prompt: agent.detect(&screen.text),
                     text: screen.text.clone(),
@@ -255,7 +255,7 @@ impl LiveTerminal {
         target: KeyTarget,
         key: &Keystroke,
         requests: OpenRequests<'_>,
-    ) -> Result<Option<(KeyRole, Sight)>> {
+    ) -> Result<Option<(KeyRole, Observation)>> {
         ensure!(
             self.agent.is_none() || !matches!(key, Keystroke::Control('z' | 'Z')),
             "Ctrl+Z would suspend the agent, with no shell to bring it back."
@@ -279,7 +279,7 @@ impl LiveTerminal {
                         return Ok(None);
                     }
                     let role = state.targets.press(key);
-                    return Ok(Some((role, state.targets.last_sight().clone())));
+                    return Ok(Some((role, state.targets.last_observation().clone())));
                 }
             }
             match Instant::now() < deadline {
@@ -296,13 +296,13 @@ impl LiveTerminal {
         target: KeyTarget,
         key: &Keystroke,
         role: KeyRole,
-        before: Sight,
+        before: Observation,
         requests: OpenRequests<'_>,
     ) -> Option<Settled> {
         let has_reacted = |state: &State| match role {
             KeyRole::Moves => true,
             KeyRole::Types => !state.targets.awaits_echo(),
-            KeyRole::Decides => state.targets.last_sight().differs_from(&before),
+            KeyRole::Decides => state.targets.last_observation().differs_from(&before),
         };
         // A terminal that can no longer be read has gone, and its dialog with it.
         let has_gone = role != KeyRole::Moves
@@ -323,7 +323,7 @@ impl LiveTerminal {
         if is_text || role == KeyRole::Moves {
             return None;
         }
-        let has_changed = has_gone || state.targets.last_sight().differs_from(&before);
+        let has_changed = has_gone || state.targets.last_observation().differs_from(&before);
         if is_same_target {
             state.targets.end_dialog();
             self.viewer.wake_watchers();

@@ -25,7 +25,7 @@ static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
 
 /// What one look at the terminal found.
 #[derive(Clone, Debug, Default)]
-pub struct Sight {
+pub struct Observation {
     pub text: String,
     pub shows_composer: bool,
     /// The dialog, if the agent's adapter knows it.
@@ -34,7 +34,7 @@ pub struct Sight {
     pub requests: Vec<RequestId>,
 }
 
-impl Sight {
+impl Observation {
     /// Each line's letters and digits, without its marks, spinners and clocks.
     fn words(&self) -> HashSet<String> {
         let words_of = |line| {
@@ -87,7 +87,7 @@ pub struct Targets {
     current: KeyTarget,
     /// The number of the newest dialog.
     count: u32,
-    last: Sight,
+    last: Observation,
     seen: HashSet<String>,
     expected: Expected,
     /// The last key was echoed, so the dialog's text field has the focus.
@@ -100,7 +100,7 @@ impl Targets {
         Self {
             current: KeyTarget::INPUT,
             count: first_number,
-            last: Sight::default(),
+            last: Observation::default(),
             seen: HashSet::new(),
             expected: Expected::Nothing,
             is_in_field: false,
@@ -111,7 +111,7 @@ impl Targets {
         self.current
     }
 
-    pub fn last_sight(&self) -> &Sight {
+    pub fn last_observation(&self) -> &Observation {
         &self.last
     }
 
@@ -121,10 +121,10 @@ impl Targets {
     }
 
     /// Takes in a new look at the terminal.
-    pub fn see(&mut self, sight: Sight) {
-        let before = std::mem::replace(&mut self.last, sight);
-        let sight = &self.last;
-        if sight.shows_composer {
+    pub fn see(&mut self, observation: Observation) {
+        let before = std::mem::replace(&mut self.last, observation);
+        let observation = &self.last;
+        if observation.shows_composer {
             self.current = KeyTarget::INPUT;
             self.expected = Expected::Nothing;
             return;
@@ -132,15 +132,18 @@ impl Targets {
         let has_closed_request = before
             .requests
             .iter()
-            .any(|id| !sight.requests.contains(id));
-        if self.current == KeyTarget::INPUT || has_closed_request || !sight.asks_the_same(&before) {
+            .any(|id| !observation.requests.contains(id));
+        if self.current == KeyTarget::INPUT
+            || has_closed_request
+            || !observation.asks_the_same(&before)
+        {
             return self.end_dialog();
         }
-        let words = sight.words();
+        let words = observation.words();
         let is_explained = match &self.expected {
             Expected::Nothing => false,
             Expected::Movement => true,
-            Expected::Echo { typed, before } => is_echo(typed, before, &sight.text),
+            Expected::Echo { typed, before } => is_echo(typed, before, &observation.text),
         };
         if is_explained && self.awaits_echo() {
             self.is_in_field = true;
@@ -248,16 +251,16 @@ mod tests {
 
     const MENU: &str = "Run it? 12s\n❯ 1. Yes\n  2. No";
 
-    fn sight(text: &str) -> Sight {
-        Sight {
+    fn observation(text: &str) -> Observation {
+        Observation {
             text: text.into(),
-            ..Sight::default()
+            ..Observation::default()
         }
     }
 
     fn at(text: &str) -> (Targets, KeyTarget) {
         let mut targets = Targets::new(7);
-        targets.see(sight(text));
+        targets.see(observation(text));
         let first = targets.current();
         assert_ne!(first, KeyTarget::INPUT);
         (targets, first)
@@ -272,10 +275,10 @@ mod tests {
             "\n  1. Yes\n❯ 2. No",
             MENU,
         ] {
-            targets.see(sight(frame));
+            targets.see(observation(frame));
             assert_eq!(targets.current(), first, "{frame}");
         }
-        targets.see(sight("Delete it? 12s\n❯ 1. Yes\n  2. No"));
+        targets.see(observation("Delete it? 12s\n❯ 1. Yes\n  2. No"));
         assert_ne!(targets.current(), first);
     }
 
@@ -288,7 +291,9 @@ mod tests {
             assert_ne!(role, KeyRole::Decides);
             field.push(character);
             let matches = format!("Match {0}\nOther {0}\nThird {0}", field.len());
-            targets.see(sight(&format!("Settings\n│ ⌕ {field:10}│\n{matches}")));
+            targets.see(observation(&format!(
+                "Settings\n│ ⌕ {field:10}│\n{matches}"
+            )));
             assert!(!targets.awaits_echo(), "{field}");
             assert_eq!(targets.current(), first, "{field}");
         }
@@ -298,7 +303,7 @@ mod tests {
     fn a_masked_field_echoes_too() {
         let (mut targets, first) = at("API key\n> ");
         targets.press(&Keystroke::Char('k'));
-        targets.see(sight("API key\n> *"));
+        targets.see(observation("API key\n> *"));
         assert!(!targets.awaits_echo() && targets.current() == first);
     }
 
@@ -306,17 +311,17 @@ mod tests {
     fn a_digit_that_brings_the_next_dialog_is_no_echo() {
         let (mut targets, first) = at(MENU);
         assert_eq!(targets.press(&Keystroke::Char('1')), KeyRole::Types);
-        targets.see(sight(MENU));
+        targets.see(observation(MENU));
         assert!(targets.awaits_echo());
-        targets.see(sight("Delete it all?\n❯ 1. Yes\n  2. No"));
+        targets.see(observation("Delete it all?\n❯ 1. Yes\n  2. No"));
         assert_ne!(targets.current(), first);
     }
 
     #[test]
     fn a_dialog_that_looks_the_same_is_another_once_its_request_has_closed() {
-        let with = |id: &str| Sight {
+        let with = |id: &str| Observation {
             requests: vec![id.into()],
-            ..sight(MENU)
+            ..observation(MENU)
         };
         let (mut targets, first) = at(MENU);
         targets.see(with("a"));
@@ -329,10 +334,10 @@ mod tests {
     fn an_arrow_explains_a_scroll_only_for_a_moment() {
         let (mut targets, first) = at("one\ntwo");
         assert_eq!(targets.press(&Keystroke::Down), KeyRole::Moves);
-        targets.see(sight("two\nthree"));
+        targets.see(observation("two\nthree"));
         assert_eq!(targets.current(), first);
         targets.stop_expecting_movement();
-        targets.see(sight("Are you sure?"));
+        targets.see(observation("Are you sure?"));
         assert_ne!(targets.current(), first);
     }
 }

@@ -3,6 +3,7 @@
 //! [`Runtime::start`] starts an agent's processes in tmux, where they outlive the server. [`Runtime::drive`] then puts
 //! them under a supervisor, which runs a driver for as long as they live and alone may end them.
 
+mod attached_client;
 mod exec;
 mod journal;
 mod mirror;
@@ -31,15 +32,13 @@ use self::{
     tmux_host::TmuxHost,
 };
 use crate::{
-    Command, Commands, Driver, Events, Launch, Process, Recovery, acp,
-    support::{files, lock_within},
-    tmux::Tmux,
+    Command, Commands, Driver, Events, Launch, Process, Recovery, acp, support::files, tmux::Tmux,
 };
 
+pub use self::attached_client::attach;
+pub(crate) use crate::tmux::SMALLEST_SIZE;
+use beckon_common::lock_within;
 pub use exec::{exec, lead};
-
-/// Dialogs lose their options in fewer columns or rows than this.
-pub(crate) const SMALLEST_SIZE: (u16, u16) = (80, 30);
 
 const LAUNCH_FILE: &str = "launch.json";
 const HOLD_TIMEOUT: Duration = Duration::from_secs(2);

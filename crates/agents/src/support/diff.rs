@@ -1,9 +1,8 @@
 //! The change that an edit would make.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, path::Path};
 
-/// Past this, the diff is still right but no longer the shortest.
-const EFFORT: Duration = Duration::from_millis(200);
+use beckon_common::unified_diff;
 
 /// A larger file is not read for context.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -27,16 +26,6 @@ pub fn edit_diff(path: &Path, old: &str, new: &str, everywhere: bool) -> String 
         .unwrap_or_else(|| old.to_owned());
     let after = before.replacen(old, new, if everywhere { usize::MAX } else { 1 });
     unified_diff(&path.to_string_lossy(), Some(&before), &after)
-}
-
-/// A unified diff of the file at `path`. `old` is `None` for a new file. Equal texts give an empty string.
-pub fn unified_diff(path: &str, old: Option<&str>, new: &str) -> String {
-    similar::TextDiff::configure()
-        .timeout(EFFORT)
-        .diff_lines(old.unwrap_or_default(), new)
-        .unified_diff()
-        .header(old.map_or("/dev/null", |_| path), path)
-        .to_string()
 }
 
 #[cfg(test)]

@@ -3,23 +3,19 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    fs::{self, File},
-    io::{BufRead, BufReader, Read},
+    io::Read,
     path::{Path, PathBuf},
-    time::UNIX_EPOCH,
 };
 
 use beckon_web::{
     state::text::excerpt,
-    ws_types::{Conversation, Millis, SlashCommand},
+    ws_types::{Conversation, SlashCommand},
 };
 use parking_lot::Mutex;
-use serde_json::Value;
+
+pub use beckon_common::files::{below, entries, modified, size, stem, write_private};
 
 use crate::Env;
-
-/// How much of a conversation is read for its folder and title.
-const HEAD_BYTES: u64 = 512 << 10;
 
 /// The folder named by `variable`, else `name` in the home folder.
 pub fn config_dir(env: &Env, variable: &str, name: &str) -> PathBuf {
@@ -27,70 +23,6 @@ pub fn config_dir(env: &Env, variable: &str, name: &str) -> PathBuf {
     env.get(variable)
         .filter(|dir| !dir.is_empty())
         .map_or_else(home, PathBuf::from)
-}
-
-/// Writes a file that only the user can read.
-pub fn write_private(path: &Path, contents: &[u8]) -> std::io::Result<()> {
-    use std::{io::Write, os::unix::fs::OpenOptionsExt};
-    let mut options = File::options();
-    options.create(true).write(true).truncate(true).mode(0o600);
-    options.open(path)?.write_all(contents)
-}
-
-pub fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-}
-
-/// The files with this extension that are exactly `depth` folders below.
-pub fn below(folder: &Path, depth: usize, extension: &str) -> Vec<PathBuf> {
-    match depth {
-        0 => entries(folder)
-            .filter(|path| path.extension().is_some_and(|it| it == extension))
-            .collect(),
-        _ => entries(folder)
-            .flat_map(|inner| below(&inner, depth - 1, extension))
-            .collect(),
-    }
-}
-
-pub fn modified(path: &Path) -> Millis {
-    let since = fs::metadata(path)
-        .and_then(|file| file.modified())
-        .ok()
-        .and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-    since.map_or(0, |since| since.as_millis() as Millis)
-}
-
-pub fn size(path: &Path) -> u64 {
-    fs::metadata(path).map_or(0, |file| file.len())
-}
-
-pub fn read_json(path: impl AsRef<Path>) -> Value {
-    fs::read(path)
-        .ok()
-        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-        .unwrap_or_default()
-}
-
-/// The first records of a JSONL file.
-pub fn head(path: &Path) -> impl Iterator<Item = Value> + use<> {
-    let lines = File::open(path)
-        .into_iter()
-        .flat_map(|file| BufReader::new(file.take(HEAD_BYTES)).split(b'\n'));
-    lines
-        .map_while(Result::ok)
-        .filter_map(|line| serde_json::from_slice(&line).ok())
-}
-
-pub fn stem(path: &Path) -> String {
-    path.file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
 }
 
 /// A file's conversation. Its start never changes, so a file is read only until `describe` has found one in it.
@@ -110,7 +42,8 @@ pub fn described(
 }
 
 pub fn conversation(agent: &str, id: &str, cwd: &str, first_message: &str) -> Conversation {
-    let (title, updated_at) = (excerpt(first_message, 100), 0);
+    let title = excerpt(first_message, 100);
+    let updated_at = 0;
     Conversation {
         agent: agent.into(),
         conversation_id: id.into(),

@@ -2,11 +2,7 @@
 
 /// A client whose requests, and so their credentials, go through no proxy and follow no redirect.
 pub fn direct_client() -> reqwest::Result<reqwest::Client> {
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    beckon_common::install_tls_provider();
     reqwest::Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())

@@ -34,7 +34,8 @@ impl Line {
 
 /// An agent killed in mid-write leaves half a line, and its next run appends a whole record to that.
 fn after_torn_write(line: &[u8]) -> Option<&[u8]> {
-    let (mut depth, mut in_string) = (0, false);
+    let mut depth = 0;
+    let mut in_string = false;
     for (at, byte) in line.iter().enumerate().rev() {
         match byte {
             b'"' if line[..at]

@@ -1,4 +1,4 @@
-//! What several adapters need and no vendor owns.
+//! What several adapters need and no vendor owns. The crate's root names the few parts that others may use.
 
 mod dialog;
 mod diff;
@@ -6,30 +6,26 @@ pub mod enclosing;
 pub mod files;
 pub mod form;
 pub mod http;
+pub mod json_rpc;
 mod lines;
-mod lock;
 pub mod prompts;
 pub mod proxy_env;
 pub mod read_only;
 mod report;
 pub mod screen;
-mod secrets;
 mod slash;
 mod tail;
 mod usage;
-mod watch;
 
+pub use beckon_common::{Watch, mask_secrets, unified_diff};
 pub use dialog::{Dialog, DialogOnScreen, Dialogs, Handling, Stroke};
-pub use diff::{edit_diff, unified_diff, write_diff};
+pub use diff::{edit_diff, write_diff};
 pub use lines::{Line, LinesBack, MAX_LINE_BYTES};
-pub use lock::lock_within;
 pub use report::{Reporter, mode, modes, notice};
-pub use secrets::mask_secrets;
 pub use slash::may_be_command;
 pub use tail::Tail;
 use tokio::time::{Instant, sleep_until};
 pub use usage::Usage;
-pub use watch::Watch;
 
 /// Returns at the deadline, or never if there is none.
 pub async fn until(deadline: Option<Instant>) {

@@ -1,5 +1,7 @@
 //! Pieces of a screen reader that fit every agent.
 
+pub use beckon_common::squeeze;
+
 /// The marks that agents put before the highlighted row of a list.
 const CURSORS: [char; 4] = ['❯', '›', '●', '>'];
 
@@ -95,7 +97,8 @@ pub fn is_rule(line: &str, stroke: char) -> bool {
 pub fn undimmed(styled: &str) -> String {
     let mut runs = styled.split("\x1b[");
     let mut plain = runs.next().unwrap_or_default().to_owned();
-    let (mut dim, mut inverse) = (false, false);
+    let mut dim = false;
+    let mut inverse = false;
     for (codes, text) in runs.filter_map(|run| run.split_once('m')) {
         for code in codes
             .split(';')
@@ -135,14 +138,6 @@ pub fn unbox(line: &str) -> &str {
     }
 }
 
-/// The text with no white space and one kind of apostrophe: the same however it was wrapped.
-pub fn squeeze(text: &str) -> String {
-    text.chars()
-        .filter(|c| !c.is_whitespace())
-        .map(|c| if c == '’' { '\'' } else { c })
-        .collect()
-}
-
 /// Whether `text` holds `phrase`, however either was wrapped.
 pub fn contains(text: &str, phrase: &str) -> bool {
     squeeze(text).contains(&squeeze(phrase))
@@ -152,7 +147,8 @@ pub fn contains(text: &str, phrase: &str) -> bool {
 ///
 /// Where a dialog marks a cut in its own way, put a `…` there first. Nothing but `…` shows nothing.
 pub fn shows(shown: &str, whole: &str) -> bool {
-    let (shown, whole) = (squeeze(shown), squeeze(whole));
+    let shown = squeeze(shown);
+    let whole = squeeze(whole);
     let Some((first, rest)) = shown.split_once('…') else {
         return shown == whole;
     };

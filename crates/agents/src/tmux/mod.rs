@@ -19,3 +19,6 @@ pub use pane::Pane;
 pub use server::{DEFAULT_SIZE, PaneState, Tmux};
 pub use terminal::{Input, Screen, ScreenCursor, Terminal};
 pub(crate) use viewer::Viewer;
+
+/// Dialogs lose their options in fewer columns or rows than this.
+pub(crate) const SMALLEST_SIZE: (u16, u16) = (80, 30);

@@ -16,7 +16,9 @@ use tokio::{
     time::sleep,
 };
 
-use crate::{attach::ExitStatus, support::lock_within};
+use beckon_common::lock_within;
+
+use crate::exit_status::ExitStatus;
 
 /// Columns and rows of a window that nobody is looking at.
 pub const DEFAULT_SIZE: (u16, u16) = (120, 40);

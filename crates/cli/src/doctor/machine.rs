@@ -4,9 +4,10 @@ use std::{os::unix::fs::PermissionsExt, path::Path};
 
 use anyhow::anyhow;
 use beckon_server::{
+    awake,
     config::Config,
     store::{self, Db},
-    system::{awake, shell::LoginEnv},
+    system::shell::LoginEnv,
 };
 use tokio::time::timeout;
 

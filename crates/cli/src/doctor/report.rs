@@ -6,7 +6,7 @@
 use std::{fs, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
 
 use anyhow::{Context, Result};
-use beckon_agents::{Env, support::mask_secrets};
+use beckon_common::{Env, mask_secrets};
 use beckon_server::{config, launches::Launches, system::own_env};
 use beckon_web::ws_types::Session;
 use toml::{Table, Value};

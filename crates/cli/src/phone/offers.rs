@@ -4,12 +4,12 @@ use anyhow::{Context, Error, Result};
 use beckon_server::address::lan_address;
 use beckon_web::ws_types::phone::{WayIn, WayInState};
 
-use super::tailscale::{self, Route};
+use super::tailscale::{self, ServeRoute};
 use crate::args::Via;
 
 /// A way in that could be opened now.
 pub enum Offer {
-    Tailscale(Route),
+    Tailscale(ServeRoute),
     Tunnel { program: String },
     Lan { address: String },
 }

@@ -8,13 +8,13 @@ use tokio::time::{Instant, sleep};
 use url::Url;
 
 /// A new name may take this long to resolve, and to get its certificate.
-const PATIENCE: Duration = Duration::from_secs(45);
+const REACH_TIMEOUT: Duration = Duration::from_secs(45);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Waits until the server of this instance answers there.
 pub async fn wait_for(url: &Url, instance: &str) -> Result<()> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + REACH_TIMEOUT;
     loop {
         match instance_at(url).await {
             Ok(Some(found)) if found == instance => return Ok(()),

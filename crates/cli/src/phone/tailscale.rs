@@ -22,7 +22,7 @@ const OTHER_PORTS: std::ops::Range<u16> = 8443..8500;
 
 /// A route to Beckon that exists or can be made.
 #[derive(Debug, PartialEq)]
-pub struct Route {
+pub struct ServeRoute {
     pub url: String,
     pub exists: bool,
     port: u16,
@@ -81,7 +81,7 @@ impl Routes {
     }
 
     /// A private route to the target that exists, or else one on a free port.
-    fn choose(&self, name: &str, target: &str) -> Option<Route> {
+    fn choose(&self, name: &str, target: &str) -> Option<ServeRoute> {
         let site = |port: &u16| format!("{name}:{port}");
         let is_private = |port: &u16| self.allow_funnel.get(&site(port)) != Some(&true);
         let leads_there = |port: &u16| self.leads_to(&site(port), target);
@@ -91,7 +91,7 @@ impl Routes {
             .filter(is_private);
         let existing = ports.clone().find(leads_there);
         let port = existing.or_else(|| ports.find(|port| self.is_free(*port)))?;
-        Some(Route {
+        Some(ServeRoute {
             url: Url::parse(&format!("https://{}", site(&port))).ok()?.into(),
             exists: existing.is_some(),
             port,
@@ -100,7 +100,7 @@ impl Routes {
 }
 
 /// The route that Beckon would use. It changes nothing.
-pub async fn plan(origin: &str) -> Result<Route> {
+pub async fn plan(origin: &str) -> Result<ServeRoute> {
     let status: Status = read(&["status", "--json"]).await?;
     ensure!(
         status.backend_state == "Running",
@@ -114,7 +114,7 @@ pub async fn plan(origin: &str) -> Result<Route> {
 }
 
 /// Makes a route, unless it exists.
-pub async fn add_route(route: &Route, origin: &str) -> Result<()> {
+pub async fn add_route(route: &ServeRoute, origin: &str) -> Result<()> {
     if !route.exists {
         let port = format!("--https={}", route.port);
         run(&["serve", "--bg", &port, &target(origin)]).await?;

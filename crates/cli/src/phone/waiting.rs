@@ -12,16 +12,16 @@ use beckon_web::ws_types::{
 use tokio::time::{sleep, timeout};
 use url::Url;
 
-use crate::{access, output};
+use crate::{output, qr};
 
 /// As long as a pairing code works.
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const PHONE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const POLL: Duration = Duration::from_millis(300);
 
 /// Shows the QR code, and waits until a phone has paired and shown a test notification.
 pub async fn pair_and_test(client: &Client, url: &Url, rights: Rights) -> Result<()> {
     let pairing = client.call(&CreatePairing { rights }).await?;
-    access::show(&pairing)?;
+    qr::show(&pairing)?;
     output::line("Waiting for the phone…")?;
     let paired = wait(async || {
         Ok(client
@@ -78,5 +78,5 @@ async fn wait(mut look: impl AsyncFnMut() -> Result<Option<Device>>) -> Result<O
             }
         }
     };
-    timeout(PATIENCE, looking).await.ok().transpose()
+    timeout(PHONE_TIMEOUT, looking).await.ok().transpose()
 }

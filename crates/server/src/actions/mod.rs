@@ -9,6 +9,7 @@ mod risks;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod word;
 
 use std::{mem::discriminant, path::Path};
 

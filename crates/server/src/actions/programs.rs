@@ -1,6 +1,6 @@
 //! What is known of particular programs: which of them run others, and how.
 
-use super::shell::Word;
+use super::word::Word;
 
 /// They run the command that follows their options.
 const WRAPPERS: &[&str] = &[

@@ -10,6 +10,7 @@ use beckon_web::state::text::is_hidden;
 use tree_sitter::{Node, Parser};
 
 use super::programs::{self, Inner};
+pub use super::word::Word;
 
 /// A longer line is not read.
 pub const MAX_BYTES: usize = 100_000;
@@ -17,15 +18,6 @@ pub const MAX_BYTES: usize = 100_000;
 const MAX_DEPTH: usize = 6;
 /// What is kept of a word that the shell expands, so that nested substitutions are not copied at each level.
 const MAX_EXPANDED_BYTES: usize = 1_000;
-
-/// One argument.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Word {
-    /// Without its quotes.
-    pub text: String,
-    /// The shell expands nothing in it.
-    pub is_literal: bool,
-}
 
 /// A program and its arguments.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! The calls about sessions, messages and prompts.
 
+pub mod rules;
 mod start;
 
 use std::{collections::HashMap, path::Path, sync::Arc};
@@ -18,11 +19,11 @@ use tokio::task::spawn_blocking;
 pub use self::start::start_session;
 use crate::{
     api::Api,
+    caller::{Caller, Right},
     config::Config,
     failure::Failure,
     hub::Hub,
     launches::Launches,
-    logins::{Caller, Right},
     proxy::Proxy,
     store::Db,
     system::{find_program, shell::LoginShell},

@@ -8,7 +8,7 @@ use std::{path::Path, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use axum::http::StatusCode;
 use beckon_agents::{
-    About, Agent, Env, Launch, support::enclosing::without_enclosing_session, tmux::DEFAULT_SIZE,
+    About, Agent, Env, Launch, enclosing::without_enclosing_session, tmux::DEFAULT_SIZE,
 };
 use beckon_web::ws_types::{
     SendMessage, Session, SessionId, Status,
@@ -18,11 +18,11 @@ use tokio::task::spawn_blocking;
 
 use super::Sessions;
 use crate::{
+    caller::Caller,
     config::Profile,
     failure::Failure,
     git::{UsersGit, worktrees},
     hub::new_session_id,
-    logins::Caller,
     system::{find_program, programs, resolve_folder, shell::LoginEnv},
 };
 

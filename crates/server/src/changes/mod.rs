@@ -27,9 +27,9 @@ use beckon_web::ws_types::{
 use self::{scope::Comparison, summary::Counts};
 use crate::{
     api::Api,
+    caller::{Caller, Right},
     content::folder_of,
     hub::Hub,
-    logins::{Caller, Right},
     rollback::{
         Rollback,
         store::{Digest, Store},

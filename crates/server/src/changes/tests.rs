@@ -12,7 +12,7 @@ use beckon_web::ws_types::{
 };
 
 use super::diff;
-use crate::{hub::fake::FakeAgent, logins::Caller, test_server::TestServer};
+use crate::{caller::Caller, hub::fake::FakeAgent, test_server::TestServer};
 
 const INIT: &str = "git init -q -b main; git add -A; git commit -qm first";
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use beckon_agents::support::files::entries;
+use beckon_common::files::entries;
 use beckon_web::ws_types::content::{FileText, FolderEntry, Folders};
 
 use crate::system::{resolve_folder, walk};
@@ -94,7 +94,8 @@ pub fn read(root: &Path, path: &str) -> Result<FileText> {
 pub fn text_of(source: impl Read, limit: usize) -> Result<FileText> {
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    let (cut, binary) = (bytes.len() > limit, bytes.contains(&0));
+    let cut = bytes.len() > limit;
+    let binary = bytes.contains(&0);
     bytes.truncate(if binary { 0 } else { limit });
     Ok(FileText {
         text: String::from_utf8_lossy(&bytes).into_owned(),

@@ -13,7 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use beckon_agents::support::unified_diff;
+use beckon_common::unified_diff;
 use beckon_web::ws_types::content::FileText;
 
 use super::files;

@@ -23,8 +23,8 @@ pub use self::uploads::{Chunks, store_upload, upload};
 use crate::{
     actions::Place,
     api::Api,
+    caller::{Caller, Right},
     hub::Hub,
-    logins::{Caller, Right},
 };
 
 /// The calls for files, highlighting and large bodies.

@@ -8,7 +8,7 @@ use beckon_web::ws_types::{
 };
 use tokio::task::spawn_blocking;
 
-use crate::{failure::Failure, hub::Hub, logins::Caller, markdown::rendered};
+use crate::{caller::Caller, failure::Failure, hub::Hub, markdown::rendered};
 
 /// An open prompt, whole.
 pub async fn prompt(hub: Hub, _: Caller, request: GetPrompt) -> Result<InteractivePrompt> {

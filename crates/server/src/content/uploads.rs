@@ -8,7 +8,7 @@ use std::{fs, io::Write, path::Path};
 use anyhow::{Context, Result, bail, ensure};
 use axum::body::Bytes;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use beckon_agents::support::files::{entries, modified};
+use beckon_common::files::{entries, modified};
 use beckon_web::ws_types::Millis;
 use futures_util::{TryStreamExt, stream::BoxStream};
 use tempfile::NamedTempFile;

@@ -4,10 +4,11 @@ use beckon_web::ws_types::{Call, Impact, access::AddKey, signature::Signature};
 
 use super::Dispatcher;
 use crate::{
+    caller::{Caller, Right},
     failure::Failure,
-    logins::{Caller, Right},
     now,
-    signing::{self, Proof, Reply},
+    proof::Proof,
+    signing::{self, Reply},
 };
 
 const UNSIGNED: &str = "this device signs its requests, and this one is not signed: if its key was lost, pair it again";

@@ -13,10 +13,10 @@ use super::{
     admit::{Admitted, Claim},
 };
 use crate::{
+    caller::Caller,
     calls::require_right_to_answer,
     failure::Failure,
     hub::{Announcement, ClientId, Hub},
-    logins::Caller,
     machines::Forwarded,
     now,
 };

@@ -16,10 +16,10 @@ use serde_json::Value;
 use super::{Dispatcher, admit::Claim, frames::carry_out};
 use crate::{
     addressing,
+    caller::{Caller, Right},
     failure::Failure,
     hub::ClientId,
-    logins::{Caller, Right},
-    uplink::Handler,
+    uplink::LinkHandler,
 };
 
 /// No client has this id, so what is said to it goes nowhere.
@@ -27,7 +27,7 @@ const NOBODY: ClientId = ClientId(0);
 
 impl Dispatcher {
     /// What carries out the requests of a link.
-    pub fn link_handler(&self) -> Handler {
+    pub fn link_handler(&self) -> LinkHandler {
         let dispatcher = self.clone();
         Arc::new(move |welcome, ask, client| {
             let dispatcher = dispatcher.clone();

@@ -19,15 +19,16 @@ use self::admit::Claim;
 use crate::{
     api::Api,
     app::App,
-    archive, calls, changes,
+    archive,
+    caller::{Caller, Right},
+    calls, changes,
     content::{self, Chunks},
     failure::Failure,
     git,
     hub::ClientId,
-    ledger,
-    logins::{self, Caller, Right},
+    ledger, logins,
     machines::{self, Forwarded},
-    opinions, push, rollback, rules, signing, terminals, uplink, way_in,
+    opinions, push, rollback, signing, terminals, uplink, way_in,
 };
 
 /// Anything that a client with a login can ask.
@@ -71,7 +72,7 @@ fn api() -> Api<Arc<App>> {
         .merge(terminals::routes(), |app| &app.terminals)
         .merge(push::routes(), |app| &app.notifier)
         .merge(rollback::routes(), |app| &app.rollback)
-        .merge(rules::routes(), |app| &app.rules)
+        .merge(calls::rules::routes(), |app| &app.rules)
         .merge(opinions::routes(), |app| &app.opinions)
         .merge(signing::routes(), |app| &app.db)
 }

@@ -18,10 +18,10 @@ use beckon_web::{
 pub use self::run::UsersGit;
 use crate::{
     api::Api,
+    caller::{Caller, Right},
     content::folder_of,
     hub::Hub,
     launches::Launches,
-    logins::{Caller, Right},
     system::shell::LoginShell,
 };
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use beckon_agents::{Env, support::mask_secrets};
+use beckon_common::{Env, mask_secrets};
 use process_wrap::tokio::{CommandWrap, ProcessSession};
 use tokio::{process::Command, time::timeout};
 

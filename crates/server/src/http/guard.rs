@@ -10,7 +10,7 @@ use axum::{
 use beckon_web::ws_types::TOKEN_SUBPROTOCOL_PREFIX;
 
 use super::{listen::Peer, origin::Site};
-use crate::{app::App, config::Config, failure::Failure, logins::Caller};
+use crate::{app::App, caller::Caller, config::Config, failure::Failure};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
     img-src 'self' blob: data:; connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'self'; \

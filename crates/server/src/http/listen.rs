@@ -189,7 +189,8 @@ async fn serve_http(
 }
 
 fn tls_acceptor(home: &Path, files: &Tls) -> Result<TlsAcceptor> {
-    let (cert, key) = (home.join(&files.cert), home.join(&files.key));
+    let cert = home.join(&files.cert);
+    let key = home.join(&files.key);
     let chain: Vec<_> = CertificateDer::pem_file_iter(&cert)
         .and_then(Iterator::collect)
         .with_context(|| format!("cannot read the certificate {}", cert.display()))?;

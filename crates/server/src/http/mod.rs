@@ -39,9 +39,9 @@ use crate::{
     api::MAX_MESSAGE_BYTES,
     app::App,
     broker,
+    caller::{Caller, Right},
     dispatch::{self, Dispatcher, Request},
     failure::Failure,
-    logins::{Caller, Right},
     slim::Frames,
 };
 

@@ -14,9 +14,9 @@ use futures_util::{
 use tokio::time::{Instant, timeout};
 
 use crate::{
+    caller::Caller,
     dispatch::{Dispatcher, Request},
     hub::{ClientId, Connection, Hub},
-    logins::Caller,
     slim::Frames,
 };
 

@@ -9,7 +9,7 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 use anyhow::{Result, bail};
 use beckon_agents::{
     Activity, Command, Delivery, Entry, Event, Events, Launch, Recovery, RequestKey, SendResult,
-    support::mode,
+    mode,
 };
 use beckon_web::ws_types::{Capability, Exit, ItemBody, PromptContent, Session, SessionId};
 use futures_util::future::BoxFuture;

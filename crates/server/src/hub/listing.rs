@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use beckon_web::ws_types::{Session, SessionId, Status, changes::Totals};
 
 use super::{Announcement, Hub};
-use crate::{branches::Checkout, now};
+use crate::{now, repository::Checkout};
 
 const MAX_TITLE_CHARS: usize = 200;
 

@@ -10,7 +10,7 @@ use beckon_web::ws_types::{
 };
 use tokio::sync::mpsc;
 
-use super::{Announcement, State, rows::Transcript, screens::ScreenKey};
+use super::{Announcement, State, rows::StoredChat, screens::ScreenKey};
 use crate::{
     now,
     queue::Queue,
@@ -42,7 +42,7 @@ pub struct Live {
     pub awaited: Steering,
     /// What the running turn could take now.
     pub opening: Steering,
-    pub transcript: Transcript,
+    pub transcript: StoredChat,
     pub turn: Turn,
     pub queue: Queue,
     /// The time that a timer is set for, on the queue's behalf.
@@ -70,7 +70,7 @@ impl Live {
     pub fn new(record: SessionRecord, db: &Db) -> Result<Self> {
         let session = &record.session;
         Ok(Self {
-            transcript: Transcript::load(db, &record)?,
+            transcript: StoredChat::load(db, &record)?,
             activity: if record.started {
                 Activity::Working
             } else {

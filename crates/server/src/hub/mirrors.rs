@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Announcement, ClientId, Hub, State};
 use crate::{
     addressing::machine_of,
-    mirror::{Mirror, News},
+    mirror::{Mirror, MirrorChange},
     slim::Frames,
 };
 
@@ -27,7 +27,7 @@ impl Hub {
     pub fn remove_mirror(&self, id: &MachineId) {
         let mut state = self.0.lock();
         if let Some(mut mirror) = state.mirrors.remove(id) {
-            state.spread(mirror.forget_prompts_but(&[]));
+            state.tell_clients(mirror.forget_prompts_but(&[]));
             state.send_list();
         }
     }
@@ -41,11 +41,11 @@ impl Hub {
     pub fn change_mirror(
         &self,
         id: &MachineId,
-        change: impl FnOnce(&mut Mirror) -> anyhow::Result<Vec<News>>,
+        change: impl FnOnce(&mut Mirror) -> anyhow::Result<Vec<MirrorChange>>,
     ) -> anyhow::Result<()> {
         let mut state = self.0.lock();
-        let news = state.mirrors.get_mut(id).map(change).transpose()?;
-        state.spread(news.unwrap_or_default());
+        let changes = state.mirrors.get_mut(id).map(change).transpose()?;
+        state.tell_clients(changes.unwrap_or_default());
         Ok(())
     }
 
@@ -147,23 +147,25 @@ impl State {
         }
     }
 
-    fn spread(&mut self, news: Vec<News>) {
-        for news in news {
-            match news {
-                News::Session(session) => self.clients.broadcast(&ServerMessage::Session(session)),
-                News::List => self.send_list(),
-                News::Opened(prompt) => {
+    fn tell_clients(&mut self, changes: Vec<MirrorChange>) {
+        for change in changes {
+            match change {
+                MirrorChange::Session(session) => {
+                    self.clients.broadcast(&ServerMessage::Session(session))
+                }
+                MirrorChange::List => self.send_list(),
+                MirrorChange::Opened(prompt) => {
                     self.show((*prompt).clone());
                     self.announce(Announcement::Opened(Arc::from(prompt)));
                 }
-                News::Changed(prompt) => self.show(*prompt),
-                News::Overdue(prompt) => {
+                MirrorChange::Changed(prompt) => self.show(*prompt),
+                MirrorChange::Overdue(prompt) => {
                     let request_id = prompt.request_id.clone();
                     self.clients
                         .broadcast(&ServerMessage::PromptReminder { request_id });
                     self.announce(Announcement::Overdue(Arc::from(prompt)));
                 }
-                News::Dismissed(dismissed) => {
+                MirrorChange::Dismissed(dismissed) => {
                     self.announce(Announcement::Closed(dismissed.request_id.clone()));
                     self.clients
                         .broadcast(&ServerMessage::PromptDismissed(dismissed));

@@ -71,7 +71,7 @@ use crate::{
 pub struct Hub(Arc<Mutex<State>>);
 
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct HubSettings {
     pub home: PathBuf,
     /// How long a prompt's countdown runs.
     pub countdown: Duration,
@@ -103,7 +103,7 @@ pub type BeforeSend = Arc<dyn Fn(Session) -> BoxFuture<'static, ()> + Send + Syn
 
 struct State {
     this: Weak<Mutex<State>>,
-    settings: Settings,
+    settings: HubSettings,
     db: Db,
     launcher: Arc<dyn Launcher>,
     open_prompts: OpenPrompts<Db, ReplyTo>,
@@ -126,13 +126,13 @@ struct State {
 
 impl Hub {
     /// Loads the stored state and takes charge of the agents that are still running.
-    pub fn open(settings: Settings, db: Db) -> Result<Self> {
+    pub fn open(settings: HubSettings, db: Db) -> Result<Self> {
         let runtime = Runtime::new(&settings.home);
         Self::open_with(settings, db, Arc::new(runtime))
     }
 
     /// The same, with agents that `launcher` runs in place of tmux.
-    pub fn open_with(settings: Settings, db: Db, launcher: Arc<dyn Launcher>) -> Result<Self> {
+    pub fn open_with(settings: HubSettings, db: Db, launcher: Arc<dyn Launcher>) -> Result<Self> {
         let mut open_prompts = OpenPrompts::new(db.clone(), now())?;
         open_prompts.complete(|prompt| {
             prompt.blocks = render_plan(&prompt.content);

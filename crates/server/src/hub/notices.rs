@@ -1,7 +1,7 @@
 //! What the server itself has to say in a session's chat.
 
 use anyhow::Result;
-use beckon_agents::{Entry, support::notice};
+use beckon_agents::{Entry, notice};
 use beckon_web::ws_types::{ItemId, NoticeKind, SessionId};
 
 use super::{Hub, log};

@@ -1,7 +1,7 @@
 //! Transcripts page by page: what a subscriber has missed, and older rows from the store or the agent's own files.
 
 use anyhow::{Context, Result};
-use beckon_agents::{ConversationRef, Cursor, Entry, HistoryPage, support::notice};
+use beckon_agents::{ConversationRef, Cursor, Entry, HistoryPage, notice};
 use beckon_web::{
     state::text::excerpt,
     ws_types::{Item, ItemBody, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate},

@@ -19,7 +19,7 @@ use crate::{
     actions::{Request, Risk},
     now,
     prompts::{Output, Record, Submission},
-    signing::Proof,
+    proof::Proof,
     store::content_hash,
 };
 

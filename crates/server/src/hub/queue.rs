@@ -5,7 +5,7 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use beckon_agents::{Activity, Command, Message, SendResult, Steering, support::notice};
+use beckon_agents::{Activity, Command, Message, SendResult, Steering, notice};
 use beckon_web::ws_types::{
     Capability, ItemBody, ItemId, MessageId, NoticeKind, QueuedMessage, SendMessage, SessionId,
     Status, Trouble, calls::SentBack,

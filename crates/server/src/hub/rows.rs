@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use beckon_agents::{Entry, support::notice};
+use beckon_agents::{Entry, notice};
 use beckon_web::{
     state::text::excerpt,
     ws_types::{Item, ItemBody, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate},
@@ -29,14 +29,14 @@ const GATHER: Duration = Duration::from_millis(40);
 pub const GONE_BACK_ROW: &str = "rewound:";
 
 /// What the hub knows of a session's rows without reading the store.
-pub struct Transcript {
+pub struct StoredChat {
     pub(super) first: i64,
     pub(super) last: i64,
     pub(super) revision: u64,
     streams: Vec<Stream>,
 }
 
-impl Transcript {
+impl StoredChat {
     /// Finds where a session's stored rows begin and end.
     pub fn load(db: &Db, record: &SessionRecord) -> Result<Self> {
         let (first, last, revision) = db.items(&record.session.session_id).bounds()?;

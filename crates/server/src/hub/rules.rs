@@ -11,13 +11,18 @@ use crate::{
     actions::{Place, Request},
     now,
     prompts::Attempt,
-    rules::Rulebook,
+    rules::{Rulebook, complete},
 };
 
 impl Hub {
     /// The saved rules.
     pub fn rulebook(&self) -> Rulebook {
         self.0.lock().rulebook.clone()
+    }
+
+    /// Checks a rule as it was typed, and makes it ready to be saved. It reads the disk.
+    pub fn complete_rule(&self, terms: Terms) -> Result<Terms> {
+        complete(terms, |id| self.session(id))
     }
 
     /// Saves a rule, and has it answer the open prompts that it covers. It reads the disk.

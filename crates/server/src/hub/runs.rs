@@ -3,7 +3,7 @@
 //! Such a run has no transcript that could tell later what became of it, so the chat must say now.
 
 use anyhow::Result;
-use beckon_agents::{Entry, support::notice};
+use beckon_agents::{Entry, notice};
 use beckon_web::ws_types::{Exit, ItemBody, NoticeKind, SessionId, ToolState};
 
 use super::{Announcement, State};

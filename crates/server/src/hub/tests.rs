@@ -19,7 +19,7 @@ struct Server {
 
 impl Server {
     fn on(db: Db) -> Self {
-        let settings = Settings {
+        let settings = HubSettings {
             home: "unused".into(),
             countdown: Duration::from_secs(120),
             deny_at_deadline: false,

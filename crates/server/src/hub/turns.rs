@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use beckon_agents::{Activity, Entry, support::notice};
+use beckon_agents::{Activity, Entry, notice};
 use beckon_web::{
     state::text::excerpt,
     ws_types::{ItemBody, NoticeKind, Outcome, SessionId},

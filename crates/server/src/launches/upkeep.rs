@@ -8,15 +8,13 @@ use std::{
 };
 
 use anyhow::Result;
-use beckon_agents::{
-    runtime::Runtime,
-    support::{enclosing::without_enclosing_session, files},
-};
+use beckon_agents::{enclosing::without_enclosing_session, runtime::Runtime};
 use beckon_web::ws_types::{Session, SessionId, Status};
 use tokio::{sync::broadcast::error::RecvError, task::spawn_blocking, time::sleep};
 
 use super::Launches;
 use crate::hub::{Announcement, Hub};
+use beckon_common::files;
 
 /// Pruning reads the agents' files, which can wait until the server has started.
 const FIRST_PRUNE: Duration = Duration::from_secs(60);

@@ -10,7 +10,8 @@ use beckon_web::ws_types::{
     phone::{DrawQr, GetPairedDevice, QrDrawing},
 };
 
-use super::{Caller, Holder, Logins, Right};
+use super::{Holder, Logins};
+use crate::caller::{Caller, Right};
 use crate::{address::Address, api::Api, now, qr};
 
 const NO_DEVICE: &str = "the command line has no login";

@@ -1,6 +1,5 @@
 //! Devices, with their tokens, rights and keys. Only a token's hash is kept.
 
-mod caller;
 mod calls;
 mod codes;
 
@@ -19,11 +18,9 @@ use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use web_push_native::p256::PublicKey;
 
+pub use self::calls::{Access, routes};
 use self::codes::{Codes, Refusal};
-pub use self::{
-    caller::{Caller, Right},
-    calls::{Access, routes},
-};
+use crate::caller::Caller;
 use crate::{failure::Failure, now, store::Db};
 
 const MAX_NAME_CHARS: usize = 100;

@@ -1,7 +1,7 @@
 //! The calls that list, invite and remove machines.
 
 use anyhow::{Result, ensure};
-use beckon_link::{Invitation, Route};
+use beckon_link::{HomeAddress, Invitation};
 use beckon_web::ws_types::{
     Session,
     machines::{
@@ -16,7 +16,7 @@ use crate::{
     address::is_only_local,
     addressing::Addressee,
     api::Api,
-    logins::{Caller, Right},
+    caller::{Caller, Right},
     mirror::Mirror,
     now, search,
     store::machines::{Standing, Validity},
@@ -48,7 +48,7 @@ async fn list_sessions(
     _: Caller,
     request: ListMachineSessions,
 ) -> Result<Vec<Session>> {
-    let peer = machines.find(&Addressee::Name(request.name))?;
+    let member = machines.find(&Addressee::Name(request.name))?;
     let shown = |mirror: &Mirror| {
         mirror
             .sessions()
@@ -57,7 +57,7 @@ async fn list_sessions(
     };
     Ok(machines
         .hub
-        .read_mirror(&peer.id, shown)
+        .read_mirror(&member.id, shown)
         .unwrap_or_default())
 }
 
@@ -104,11 +104,11 @@ async fn invite(
 }
 
 /// Where an invitation leads, and why that may not work.
-fn route(machines: &Machines) -> (Route, Option<String>) {
+fn route(machines: &Machines) -> (HomeAddress, Option<String>) {
     let servers = &machines.config.fleet.nats;
     if !servers.is_empty() {
         return (
-            Route::Nats(servers.clone()),
+            HomeAddress::Nats(servers.clone()),
             machines.fleet_problem.lock().clone(),
         );
     }
@@ -116,7 +116,7 @@ fn route(machines: &Machines) -> (Route, Option<String>) {
     let warning = is_only_local(&url).then(|| {
         format!("only this machine can open {url}: run `beckon phone` first, or set public_url")
     });
-    (Route::Direct(url), warning)
+    (HomeAddress::Direct(url), warning)
 }
 
 async fn revoke_invitations(machines: Machines, _: Caller, _: RevokeInvitations) -> Result<usize> {
@@ -124,6 +124,6 @@ async fn revoke_invitations(machines: Machines, _: Caller, _: RevokeInvitations)
 }
 
 async fn remove(machines: Machines, _: Caller, request: RemoveMachine) -> Result<()> {
-    let peer = machines.find(&Addressee::Name(request.name))?;
-    machines.unlist(&peer, Standing::Removed)
+    let member = machines.find(&Addressee::Name(request.name))?;
+    machines.unlist(&member, Standing::Removed)
 }

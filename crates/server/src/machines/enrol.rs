@@ -9,9 +9,12 @@ use beckon_link::{
 };
 use beckon_web::state::text::excerpt;
 
-use super::{Machines, Peers, peer::Peer};
+use super::{
+    Machines, Members,
+    member::{Member, REMOVED},
+};
 use crate::{
-    mirror::Told,
+    mirror::Reported,
     now,
     store::machines::{MachineRecord, Standing, Validity},
 };
@@ -22,26 +25,25 @@ const MAX_VERSION_CHARS: usize = 40;
 const RESERVED_NAME: &str = "home";
 
 const USED: &str = "the invitation is used, expired or revoked: get another with `beckon machines invite` on the home";
-pub const REMOVED: &str = "this machine was removed from its home";
 
 impl Machines {
     /// The listed machine that has this key, which may have only now joined or returned.
-    pub(super) fn enrol(&self, key: &str, greeting: &Greeting) -> Result<Arc<Peer>> {
+    pub(super) fn enrol(&self, key: &str, greeting: &Greeting) -> Result<Arc<Member>> {
         if let Some(mismatch) = greeting.mismatch() {
             bail!(mismatch);
         }
-        let mut peers = self.peers.lock();
+        let mut members = self.members.lock();
         let known = self.db.machine_with_key(key)?;
-        if let Some(peer) = known.as_ref().and_then(|it| peers.get(&it.id)) {
-            return Ok(peer.clone());
+        if let Some(member) = known.as_ref().and_then(|it| members.get(&it.id)) {
+            return Ok(member.clone());
         }
         let limit = self.config.max_machines;
         ensure!(
-            peers.len() < limit.get() as usize,
+            members.len() < limit.get() as usize,
             "the home has {limit} machines, which is its limit (max_machines)"
         );
         let mut record = match (&greeting.joining, known) {
-            (Some(joining), known) => self.invited(key, joining, known, &peers)?,
+            (Some(joining), known) => self.invited(key, joining, known, &members)?,
             (None, Some(known)) if known.standing == Standing::Lapsed => known,
             (None, Some(_)) => bail!(Refused {
                 message: REMOVED.into(),
@@ -51,13 +53,13 @@ impl Machines {
                 bail!("the home does not know this machine: run `beckon leave`, and join again")
             }
         };
-        record.name = free_name(&record.name, &peers);
+        record.name = free_name(&record.name, &members);
         record.version = excerpt(&greeting.version, MAX_VERSION_CHARS);
         record.last_seen_at = now();
         let secret = greeting.joining.as_ref().map(|it| it.secret.as_str());
         self.db.list_machine(&record, secret)?;
         tracing::info!(machine = record.name, "a machine has joined");
-        Ok(self.list(&mut peers, record, Told::default()))
+        Ok(self.list(&mut members, record, Reported::default()))
     }
 
     fn invited(
@@ -65,7 +67,7 @@ impl Machines {
         key: &str,
         joining: &Joining,
         known: Option<MachineRecord>,
-        peers: &Peers,
+        members: &Members,
     ) -> Result<MachineRecord> {
         let Some(validity) = self.db.invitation(&joining.secret, now())? else {
             bail!(USED);
@@ -83,7 +85,7 @@ impl Machines {
         );
         // Runners often share a host name, and nobody is there to choose another.
         ensure!(
-            validity == Validity::Reusable || !is_taken(name, peers),
+            validity == Validity::Reusable || !is_taken(name, members),
             "the name {name:?} is taken at the home: give another with --name"
         );
         let new_id = || format!("{:012x}", rand::random::<u64>() >> 16).into();
@@ -99,17 +101,17 @@ impl Machines {
     }
 }
 
-fn is_taken(name: &str, peers: &Peers) -> bool {
-    let mut names = peers
+fn is_taken(name: &str, members: &Members) -> bool {
+    let mut names = members
         .values()
         .map(|it| it.name.as_str())
         .chain([RESERVED_NAME]);
     names.any(|it| it.eq_ignore_ascii_case(name))
 }
 
-fn free_name(wanted: &str, peers: &Peers) -> String {
+fn free_name(wanted: &str, members: &Members) -> String {
     let mut name = wanted.to_owned();
-    while is_taken(&name, peers) {
+    while is_taken(&name, members) {
         name = format!("{wanted}-{:04x}", rand::random::<u16>());
     }
     name

@@ -17,13 +17,16 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::{Machines, adopt::VIA_HOME, peer::Peer};
+use super::{
+    Machines,
+    member::{Member, VIA_HOME},
+};
 use crate::{
     addressing::{Addressee, addressee, is_linked, machine_of},
     api::{ReplyReader, Work},
+    caller::Caller,
     failure::Failure,
     hub::{Announcement, ClientId},
-    logins::Caller,
 };
 
 /// A search leaves out the machines that have not replied by then.
@@ -63,25 +66,26 @@ impl Machines {
         let Some(addressee) = request.flatten().as_ref().and_then(addressee) else {
             return Ok(None);
         };
-        let peer = self.find(&addressee)?;
+        let member = self.find(&addressee)?;
         let ask = call.to_ask();
         Ok(Some(Box::pin(async move {
             match ask.name.as_str() {
                 PromptResponse::NAME => {
                     let response = serde_json::from_str(&ask.body)?;
-                    Ok(serde_json::to_string(&peer.answer(response, ask).await?)?)
+                    Ok(serde_json::to_string(&member.answer(response, ask).await?)?)
                 }
                 SendMessage::NAME => {
-                    peer.send_message(&serde_json::from_str(&ask.body)?, &ask)
+                    member
+                        .send_message(&serde_json::from_str(&ask.body)?, &ask)
                         .await?;
                     Ok(Value::Null.to_string())
                 }
                 WithdrawMessage::NAME | EditMessage::NAME | HoldMessage::NAME | SendNow::NAME
-                    if peer.change_waiting_message(&ask)? =>
+                    if member.change_waiting_message(&ask)? =>
                 {
                     Ok(Value::Null.to_string())
                 }
-                _ => peer.call(ask, read_reply).await,
+                _ => member.call(ask, read_reply).await,
             }
         })))
     }
@@ -96,12 +100,12 @@ impl Machines {
         let Some(machine) = id_in(message).and_then(machine_of) else {
             return Ok(false);
         };
-        let peer = self.find(&Addressee::Id(machine))?;
+        let member = self.find(&Addressee::Id(machine))?;
         let ask = frame.to_ask();
         let hub = self.hub.clone();
         match message.clone() {
             ClientMessage::PromptResponse(response) => {
-                let answering = peer.answer(response.clone(), ask);
+                let answering = member.answer(response.clone(), ask);
                 tokio::spawn(async move {
                     let result = answering.await;
                     let result = result.unwrap_or_else(|failure| failure.as_result_of(&response));
@@ -109,7 +113,7 @@ impl Machines {
                 });
             }
             ClientMessage::SendMessage(message) => {
-                let sending = peer.send_message(&message, &ask);
+                let sending = member.send_message(&message, &ask);
                 let message_id = message.message_id;
                 tokio::spawn(async move {
                     let error = sending.await.err().map(|error| format!("{error:#}"));
@@ -119,19 +123,19 @@ impl Machines {
             ClientMessage::Subscribe {
                 session_id,
                 revision,
-            } => peer.subscribe(client, ask.asker, session_id, revision),
-            ClientMessage::Unsubscribe { session_id } => peer.unsubscribe(client, &session_id),
+            } => member.subscribe(client, ask.asker, session_id, revision),
+            ClientMessage::Unsubscribe { session_id } => member.unsubscribe(client, &session_id),
             ClientMessage::LoadOlder { session_id, before } => {
-                peer.load_older(client, &session_id, before)
+                member.load_older(client, &session_id, before)
             }
             ClientMessage::PromptPresented { request_id } => {
                 hub.announce(Announcement::Presented(request_id))
             }
             ClientMessage::TurnSeen { session_id } => {
                 hub.announce(Announcement::TurnSeen(session_id));
-                drop(peer.ask(ask));
+                drop(member.ask(ask));
             }
-            _ => peer.ask_for(client, ask),
+            _ => member.ask_for(client, ask),
         }
         Ok(true)
     }
@@ -146,13 +150,13 @@ impl Machines {
             body: &body,
         }
         .to_ask();
-        let search = move |peer: Arc<Peer>| {
-            let asking = peer.ask(ask.clone());
+        let search = move |member: Arc<Member>| {
+            let asking = member.ask(ask.clone());
             async move {
                 let mut hits: Vec<Hit> = serde_json::from_str(&asking.await.ok()?).ok()?;
                 for hit in &mut hits {
-                    hit.session_id = peer.session_id(hit.session_id.clone()).ok()?;
-                    hit.agent_label = format!("{} · {}", hit.agent_label, peer.name);
+                    hit.session_id = member.session_id(hit.session_id.clone()).ok()?;
+                    hit.agent_label = format!("{} · {}", hit.agent_label, member.name);
                 }
                 Some(hits)
             }
@@ -180,7 +184,7 @@ fn id_in(message: &ClientMessage) -> Option<&str> {
     }
 }
 
-impl Peer {
+impl Member {
     async fn call(&self, ask: Ask, read_reply: ReplyReader) -> Result<String> {
         let name = ask.name.clone();
         let reply = self.ask(ask).await.map_err(|it| self.explain(it))?;
@@ -197,11 +201,11 @@ impl Peer {
     /// Sends a frame that has no result of its own, and tells its client if it is refused.
     pub fn ask_for(self: &Arc<Self>, client: ClientId, ask: Ask) {
         let asking = self.ask(ask);
-        let peer = self.clone();
+        let member = self.clone();
         tokio::spawn(async move {
             if let Err(no_reply) = asking.await {
-                let message = peer.explain(no_reply).to_string();
-                peer.hub.tell(client, &ServerMessage::Error { message });
+                let message = member.explain(no_reply).to_string();
+                member.hub.tell(client, &ServerMessage::Error { message });
             }
         });
     }

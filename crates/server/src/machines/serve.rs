@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use axum::http::StatusCode;
 use beckon_link::{
     Pipe, Receiver, Refused, ToMachine,
-    frames::{Cue, DecisionCopy, FromHome, FromMachine, Refusal, State, Welcome},
+    frames::{Cue, DecisionCopy, FromHome, FromMachine, MachineState, Refusal, Welcome},
     handshake::{self, Arrival},
 };
 use beckon_web::{
@@ -22,7 +22,7 @@ use beckon_web::{
 use tokio::time::{Instant, interval_at, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Machines, peer::Peer};
+use super::{Machines, member::Member};
 use crate::{
     addressing::own_part,
     failure::Failure,
@@ -52,8 +52,8 @@ impl Machines {
 
     /// Serves a link until it ends.
     pub async fn serve(&self, arrival: Arrival) {
-        let peer = match self.enrol(&arrival.key, &arrival.greeting) {
-            Ok(peer) => peer,
+        let member = match self.enrol(&arrival.key, &arrival.greeting) {
+            Ok(member) => member,
             Err(error) => {
                 let is_removed = error
                     .downcast_ref()
@@ -69,9 +69,9 @@ impl Machines {
         let sender = arrival.link.sender.clone();
         let mut link = arrival.link;
         let version = excerpt(&arrival.greeting.version, MAX_VERSION_CHARS);
-        if let Err(error) = self.serve_peer(&peer, &mut link, version).await {
+        if let Err(error) = self.serve_member(&member, &mut link, version).await {
             let message = format!("{error:#}");
-            tracing::info!(machine = peer.name, "a link has ended: {message:.300}");
+            tracing::info!(machine = member.name, "a link has ended: {message:.300}");
             let _ = sender.send(&FromHome::Refused {
                 message,
                 is_removed: false,
@@ -79,9 +79,9 @@ impl Machines {
         }
     }
 
-    async fn serve_peer(
+    async fn serve_member(
         &self,
-        peer: &Arc<Peer>,
+        member: &Arc<Member>,
         link: &mut ToMachine,
         version: String,
     ) -> Result<()> {
@@ -92,33 +92,36 @@ impl Machines {
                 .collect()
         };
         link.sender.send(&FromHome::Welcome(Welcome {
-            id: peer.id.clone(),
-            name: peer.name.clone(),
-            open: self.hub.read_mirror(&peer.id, own_ids).unwrap_or_default(),
+            id: member.id.clone(),
+            name: member.name.clone(),
+            open: self
+                .hub
+                .read_mirror(&member.id, own_ids)
+                .unwrap_or_default(),
         }))?;
         let first = timeout(STATE_TIMEOUT, link.receiver.next()).await;
         let FromMachine::State(state) = first.context("it did not tell its state")?? else {
             bail!("it did not begin with its state");
         };
-        let ended = peer.attach(link.sender.clone(), version)?;
+        let ended = member.attach(link.sender.clone(), version)?;
         let serving = async {
-            take_state(peer, &ended, state)?;
-            tracing::info!(machine = peer.name, "a machine is online");
-            peer.resume_viewers();
+            take_state(member, &ended, state)?;
+            tracing::info!(machine = member.name, "a machine is online");
+            member.resume_viewers();
             tokio::select! {
-                read = self.read(peer, &ended, &mut link.receiver) => read,
-                sent = peer.send_waiting_messages() => sent,
-                () = share_rules(peer) => Ok(()),
+                read = self.read(member, &ended, &mut link.receiver) => read,
+                sent = member.send_waiting_messages() => sent,
+                () = share_rules(member) => Ok(()),
             }
         };
         let served = ended.run_until_cancelled(serving).await;
-        peer.detach(&ended);
+        member.detach(&ended);
         served.unwrap_or(Ok(()))
     }
 
     async fn read(
         &self,
-        peer: &Arc<Peer>,
+        member: &Arc<Member>,
         link: &CancellationToken,
         receiver: &mut Receiver<FromMachine>,
     ) -> Result<()> {
@@ -128,124 +131,134 @@ impl Machines {
             let frame = tokio::select! {
                 frame = receiver.next() => frame?,
                 _ = saves.tick() => {
-                    peer.save(std::mem::take(&mut has_changed));
+                    member.save(std::mem::take(&mut has_changed));
                     continue;
                 }
             };
             match frame {
                 FromMachine::Event { frame } => {
                     has_changed = true;
-                    take_event(peer, link, frame)?;
+                    take_event(member, link, frame)?;
                 }
-                FromMachine::Rows { viewer, frame } => peer.pass_rows(viewer, frame)?,
+                FromMachine::Rows { viewer, frame } => member.pass_rows(viewer, frame)?,
                 FromMachine::Reply { number, result } => {
-                    peer.settle(number, result.map_err(|refusal| as_failure(peer, refusal)));
+                    member.take_reply(
+                        number,
+                        result.map_err(|refusal| as_failure(member, refusal)),
+                    );
                 }
-                FromMachine::Cue { cue } => take_cue(peer, cue)?,
-                FromMachine::Decision(copy) => keep_copy(peer, &copy)?,
-                FromMachine::Leave => return self.unlist(peer, Standing::Removed),
+                FromMachine::Cue { cue } => take_cue(member, cue)?,
+                FromMachine::Decision(copy) => keep_copy(member, &copy)?,
+                FromMachine::Leave => return self.unlist(member, Standing::Removed),
                 FromMachine::State(_) | FromMachine::Unknown => {}
             }
         }
     }
 }
 
-fn adopt_sessions(peer: &Peer, sessions: Vec<Session>) -> Result<Vec<Session>> {
+fn adopt_sessions(member: &Member, sessions: Vec<Session>) -> Result<Vec<Session>> {
     sessions
         .into_iter()
-        .map(|it| peer.adopt_session(it))
+        .map(|it| member.adopt_session(it))
         .collect()
 }
 
-fn take_state(peer: &Peer, link: &CancellationToken, state: State) -> Result<()> {
+fn take_state(member: &Member, link: &CancellationToken, state: MachineState) -> Result<()> {
     let skew = match now().abs_diff(state.now) < LEAST_SKEW_MS {
         true => 0,
         false => now().wrapping_sub(state.now).cast_signed(),
     };
-    peer.skew.store(skew, Ordering::Relaxed);
-    let sessions = adopt_sessions(peer, state.sessions)?;
-    let open = state.open.into_iter().map(|id| peer.request_id(id));
+    member.skew.store(skew, Ordering::Relaxed);
+    let sessions = adopt_sessions(member, state.sessions)?;
+    let open = state.open.into_iter().map(|id| member.request_id(id));
     let open = open.collect::<Result<Vec<_>>>()?;
-    let closed = state.closed.into_iter().map(|it| peer.adopt_dismissal(it));
+    let closed = state
+        .closed
+        .into_iter()
+        .map(|it| member.adopt_dismissal(it));
     let closed = closed.collect::<Result<_>>()?;
-    peer.change_mirror(link, |mirror| mirror.come_back(sessions, &open, closed))
+    member.change_mirror(link, |mirror| mirror.come_back(sessions, &open, closed))
 }
 
 /// Only what tells of the machine's own sessions and prompts is taken.
-fn take_event(peer: &Peer, link: &CancellationToken, frame: ServerMessage) -> Result<()> {
+fn take_event(member: &Member, link: &CancellationToken, frame: ServerMessage) -> Result<()> {
     match frame {
         ServerMessage::Session(session) => {
-            let session = peer.adopt_session(*session)?;
-            peer.change_mirror(link, |mirror| mirror.put_session(session))
+            let session = member.adopt_session(*session)?;
+            member.change_mirror(link, |mirror| mirror.put_session(session))
         }
         ServerMessage::Sessions { sessions } => {
-            let sessions = adopt_sessions(peer, sessions)?;
-            peer.change_mirror(link, |mirror| mirror.put_list(sessions))
+            let sessions = adopt_sessions(member, sessions)?;
+            member.change_mirror(link, |mirror| mirror.put_list(sessions))
         }
         ServerMessage::InteractivePrompt(prompt) => {
-            let prompt = peer.adopt_prompt(*prompt)?;
-            peer.change_mirror(link, |mirror| mirror.put_prompt(prompt))
+            let prompt = member.adopt_prompt(*prompt)?;
+            member.change_mirror(link, |mirror| mirror.put_prompt(prompt))
         }
         ServerMessage::PromptDismissed(dismissed) => {
-            let dismissed = peer.adopt_dismissal(dismissed)?;
-            peer.change_mirror(link, |mirror| Ok(mirror.dismiss(dismissed)))
+            let dismissed = member.adopt_dismissal(dismissed)?;
+            member.change_mirror(link, |mirror| Ok(mirror.dismiss(dismissed)))
         }
         ServerMessage::PromptReminder { request_id } => {
-            let request_id = peer.request_id(request_id)?;
-            peer.change_mirror(link, |mirror| Ok(mirror.remind(&request_id)))
+            let request_id = member.request_id(request_id)?;
+            member.change_mirror(link, |mirror| Ok(mirror.remind(&request_id)))
         }
         _ => Ok(()),
     }
 }
 
-fn take_cue(peer: &Peer, cue: Cue) -> Result<()> {
-    peer.hub.announce(match cue {
-        Cue::Presented { request } => Announcement::Presented(peer.request_id(request)?),
-        Cue::TurnFinished { session } => Announcement::TurnFinished(peer.session_id(session)?),
-        Cue::TurnSeen { session } => Announcement::TurnSeen(peer.session_id(session)?),
+fn take_cue(member: &Member, cue: Cue) -> Result<()> {
+    member.hub.announce(match cue {
+        Cue::Presented { request } => Announcement::Presented(member.request_id(request)?),
+        Cue::TurnFinished { session } => Announcement::TurnFinished(member.session_id(session)?),
+        Cue::TurnSeen { session } => Announcement::TurnSeen(member.session_id(session)?),
         Cue::Unknown => return Ok(()),
     });
     Ok(())
 }
 
 /// A copy is replaced only while its outcome is unknown, so a machine cannot rewrite its record.
-fn keep_copy(peer: &Peer, copy: &DecisionCopy) -> Result<()> {
+fn keep_copy(member: &Member, copy: &DecisionCopy) -> Result<()> {
     if let Some(record) = read_copy(&copy.record) {
-        let record = peer.adopt_record(record)?;
-        let kept = peer.db.decision(&record.prompt.request_id)?;
+        let record = member.adopt_record(record)?;
+        let kept = member.db.decision(&record.prompt.request_id)?;
         if kept.is_none_or(|it| it.outcome == Outcome::Unknown) {
-            let asker = format!("{} · {}", excerpt(&copy.asker, MAX_ASKER_CHARS), peer.name);
+            let asker = format!(
+                "{} · {}",
+                excerpt(&copy.asker, MAX_ASKER_CHARS),
+                member.name
+            );
             // The machine keeps it until it is confirmed, and a full disk must not cut the link.
-            if let Err(error) = peer.db.save_copy(&record, &asker) {
-                tracing::error!("cannot copy a decision of {}: {error:#}", peer.name);
+            if let Err(error) = member.db.save_copy(&record, &asker) {
+                tracing::error!("cannot copy a decision of {}: {error:#}", member.name);
                 return Ok(());
             }
         }
     }
-    peer.tell(&FromHome::Copied {
+    member.tell(&FromHome::Copied {
         number: copy.number,
     });
     Ok(())
 }
 
 /// A 401 would have a browser drop its login, so a machine cannot choose just any status.
-fn as_failure(peer: &Peer, refusal: Refusal) -> Failure {
+fn as_failure(member: &Member, refusal: Refusal) -> Failure {
     let allowed = [
         StatusCode::FORBIDDEN,
         StatusCode::NOT_FOUND,
         StatusCode::CONFLICT,
     ];
     let status = allowed.into_iter().find(|it| *it == refusal.status);
-    let message = format!("{}: {}", peer.name, refusal.message);
+    let message = format!("{}: {}", member.name, refusal.message);
     Failure::new(status.unwrap_or(StatusCode::BAD_REQUEST), message)
 }
 
 /// Sends the rules that hold on every machine, and again whenever they change.
-async fn share_rules(peer: &Peer) {
-    let rulebook = peer.hub.rulebook();
+async fn share_rules(member: &Member) {
+    let rulebook = member.hub.rulebook();
     let mut changes = rulebook.changes_to_shared();
     loop {
-        peer.tell(&FromHome::Rules {
+        member.tell(&FromHome::Rules {
             rules: rulebook.shared(),
         });
         if changes.changed().await.is_err() {

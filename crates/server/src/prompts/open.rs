@@ -13,7 +13,7 @@ use beckon_web::ws_types::{
 };
 
 use super::{Attempt, Input, Phase, Record, check::check};
-use crate::{session_span, signing::Proof};
+use crate::{proof::Proof, session_span};
 
 /// How many answers may wait on one prompt, and how many refusals it remembers.
 const MAX_WAITING: usize = 64;

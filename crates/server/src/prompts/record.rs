@@ -6,7 +6,7 @@ use beckon_web::ws_types::{
     ResponseId, Unconfirmed, describe_ending,
 };
 
-use crate::signing::Proof;
+use crate::proof::Proof;
 
 /// One prompt, from its asking to its row in the ledger.
 #[derive(Clone, Debug, PartialEq)]

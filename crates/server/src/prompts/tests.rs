@@ -1,6 +1,6 @@
 use beckon_agents::{
     Decider, Delivery, RequestKey, Resolution,
-    support::prompts::{permission, questions},
+    prompts::{permission, questions},
 };
 use beckon_web::ws_types::{
     Actor, Answer, AnswerResult, InteractivePrompt, Millis, Outcome, PromptResponse, Question,

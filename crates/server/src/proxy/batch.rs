@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use beckon_agents::support::prompts::permission;
+use beckon_agents::prompts::permission;
 use beckon_web::ws_types::{
     Action, Actor, ActorKind, Answer, Effect, Outcome, PromptContent, PromptOption, Question,
     Session, SessionId,
@@ -68,7 +68,9 @@ impl Batches {
             batch.len() == 1
         };
         if is_first {
-            let (this, proxy, session) = (self.clone(), proxy.clone(), session.clone());
+            let this = self.clone();
+            let proxy = proxy.clone();
+            let session = session.clone();
             tokio::spawn(async move {
                 tokio::time::sleep(GATHER).await;
                 let batch = this.gathering.lock().remove(&key).unwrap_or_default();

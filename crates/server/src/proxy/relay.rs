@@ -41,7 +41,8 @@ async fn converse(proxy: Proxy, stream: TcpStream) -> anyhow::Result<()> {
     let stream = stream.into_std()?;
     let caller = Arc::new(TcpStream::from_std(stream.try_clone()?)?);
     let service = service_fn(|request| {
-        let (proxy, caller) = (proxy.clone(), caller.clone());
+        let proxy = proxy.clone();
+        let caller = caller.clone();
         async move { io::Result::Ok(relay(&proxy, &caller, request).await.unwrap_or_else(refuse)) }
     });
     let mut http = server::conn::http1::Builder::new();

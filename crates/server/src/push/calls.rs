@@ -12,7 +12,7 @@ use tokio::{sync::oneshot, time::timeout};
 use super::{Notification, Notifier, subscriptions, vapid, webpush};
 use crate::{
     api::Api,
-    logins::{Caller, Right},
+    caller::{Caller, Right},
 };
 
 const NO_DEVICE: &str = "only a paired device can subscribe";

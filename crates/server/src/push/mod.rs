@@ -52,7 +52,8 @@ impl Notifier {
 
 /// Sends notifications in the background.
 pub fn start(notifier: &Notifier) {
-    let (notifier, mut announcements) = (notifier.clone(), notifier.hub.announcements());
+    let notifier = notifier.clone();
+    let mut announcements = notifier.hub.announcements();
     tokio::spawn(async move {
         // By the id of a prompt, or of a session whose turn finished.
         let mut due: HashMap<String, AbortHandle> = HashMap::new();
@@ -85,7 +86,8 @@ pub fn start(notifier: &Notifier) {
                 }
                 Announcement::TurnFinished(_) | Announcement::SessionChanged(_) => continue,
             };
-            let (notifier, id) = (notifier.clone(), id.clone());
+            let notifier = notifier.clone();
+            let id = id.clone();
             if delay.is_zero() {
                 notify(&notifier, &announcement);
             } else {

@@ -135,7 +135,7 @@ fn actions(content: &PromptContent, folder: &str) -> Vec<Action> {
 
 #[cfg(test)]
 mod tests {
-    use beckon_agents::support::prompts::permission;
+    use beckon_agents::prompts::permission;
     use serde_json::json;
 
     use super::*;

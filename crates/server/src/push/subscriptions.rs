@@ -34,7 +34,8 @@ pub fn add(
             .decode(text.trim_end_matches('='))
             .context("a push key is not base64url")
     };
-    let (p256dh, auth) = (decode(&keys.p256dh)?, decode(&keys.auth)?);
+    let p256dh = decode(&keys.p256dh)?;
+    let auth = decode(&keys.auth)?;
     ensure!(
         PublicKey::from_sec1_bytes(&p256dh).is_ok() && auth.len() == 16,
         "the push keys are not valid"

@@ -54,10 +54,8 @@ async fn try_to_send(
     subscription: &Subscription,
     notification: &Notification,
 ) -> Result<()> {
-    let (endpoint, device_key) = (
-        Url::parse(&subscription.endpoint)?,
-        PublicKey::from_sec1_bytes(&subscription.p256dh)?,
-    );
+    let endpoint = Url::parse(&subscription.endpoint)?;
+    let device_key = PublicKey::from_sec1_bytes(&subscription.p256dh)?;
     let body = web_push_native::encrypt(
         serde_json::to_vec(notification)?,
         &device_key,

@@ -17,10 +17,8 @@
 mod tests;
 
 use anyhow::{Context, Result, ensure};
-use beckon_agents::{
-    Message, SendResult, Steering,
-    support::{may_be_command, screen::squeeze},
-};
+use beckon_agents::{Message, SendResult, Steering, may_be_command};
+use beckon_common::squeeze;
 use beckon_web::ws_types::{
     EDIT_LEASE_MS, MAX_ATTACHMENTS, MAX_TEXT_BYTES, MessageId, Millis, QueueState, QueuedMessage,
 };

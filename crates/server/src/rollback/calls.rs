@@ -28,9 +28,9 @@ use super::{
 };
 use crate::{
     api::Api,
+    caller::{Caller, Right},
     crash,
     hub::{GONE_BACK_ROW, Pause, gone_back_row},
-    logins::{Caller, Right},
 };
 
 const QUOTED_CHARS: usize = 60;

@@ -12,6 +12,7 @@ mod going_back;
 mod owners;
 mod plan;
 mod prune;
+mod record;
 mod records;
 mod released;
 mod restore;

@@ -7,11 +7,11 @@ use std::{collections::HashSet, fs, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use beckon_web::ws_types::{
-    ItemId, Millis, RollbackId, SessionId,
+    RollbackId, SessionId,
     rollback::{FileOwner, PastRollback},
 };
-use serde::{Deserialize, Serialize};
 
+pub use super::record::{Kind, Progress, Record};
 use super::{
     going_back::check_root,
     plan::{Chosen, Plan, show_path},
@@ -21,60 +21,6 @@ use super::{
         write_durably,
     },
 };
-use crate::hub::gone_back_row;
-
-/// One rollback or undo. This is a stored format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    pub id: RollbackId,
-    /// Its place among the session's records.
-    pub number: u64,
-    pub at: Millis,
-    pub kind: Kind,
-    pub root: PathBuf,
-    pub root_mode: u32,
-    /// The list of its changes.
-    pub changes: Digest,
-    pub progress: Progress,
-}
-
-/// What a record is of. This is a stored format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    GoBack {
-        message: ItemId,
-        quote: String,
-    },
-    /// Of the file with this name.
-    Revert(String),
-    Undo(RollbackId),
-    Finish(RollbackId),
-}
-
-/// How far it got. This is a stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Progress {
-    /// The files are saved, and the agent is taking its conversation back.
-    Saved,
-    Writing,
-    Done,
-    /// The server stopped while it was `Saved`, so no file changed.
-    NotBegun,
-    /// Some files failed, or the server stopped while it was `Writing`.
-    Partial,
-}
-
-impl Record {
-    /// The notice that marks it in the chat.
-    pub fn row(&self) -> ItemId {
-        match &self.kind {
-            Kind::GoBack { message, .. } => gone_back_row(message),
-            _ => format!("rollback:{}", self.id).into(),
-        }
-    }
-}
 
 /// One session's records.
 pub struct Records<'a> {

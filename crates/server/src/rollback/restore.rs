@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 
 use super::{
     plan::show_path,
-    records::Record,
+    record::Record,
     store::{Difference, Node, Store},
 };
 

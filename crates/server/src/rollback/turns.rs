@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::Result;
-use beckon_agents::support::screen::squeeze;
+use beckon_common::squeeze;
 use beckon_web::ws_types::{ItemId, Millis, SessionId};
 use serde::{Deserialize, Serialize};
 

@@ -21,7 +21,7 @@ pub struct Rulebook {
     db: Db,
     /// Oldest first.
     entries: Arc<RwLock<Vec<Entry>>>,
-    /// Told of each change to the rules that hold on all machines.
+    /// Reported of each change to the rules that hold on all machines.
     shared_changes: watch::Sender<()>,
 }
 

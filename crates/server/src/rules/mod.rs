@@ -5,17 +5,15 @@
 //! project, which an agent can write to.
 
 mod book;
-mod calls;
 mod candidates;
 mod decide;
 mod matching;
-mod past;
+pub(crate) mod past;
 mod pattern;
 mod terms;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::calls::{Rules, routes};
 pub use self::terms::complete;
 pub use self::{
     book::Rulebook,

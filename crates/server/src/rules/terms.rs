@@ -3,19 +3,24 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use beckon_web::ws_types::rules::{RuleEffect, Scope, Terms};
+use beckon_web::ws_types::{
+    Session, SessionId,
+    rules::{RuleEffect, Scope, Terms},
+};
 
 use super::{decide::Entry, pattern::Pattern};
 use crate::{
     actions::{Place, Script, follow_links},
-    hub::Hub,
     system::resolve_folder,
 };
 
 const MAX_REASON_CHARS: usize = 500;
 
 /// Checks a rule, and gives it with its project found and its pattern in its one spelling.
-pub fn complete(hub: &Hub, mut terms: Terms) -> Result<Terms> {
+pub fn complete(
+    mut terms: Terms,
+    session: impl FnOnce(&SessionId) -> Result<Session>,
+) -> Result<Terms> {
     terms.reason = terms.reason.trim().to_owned();
     ensure!(
         terms.reason.chars().count() <= MAX_REASON_CHARS
@@ -24,7 +29,7 @@ pub fn complete(hub: &Hub, mut terms: Terms) -> Result<Terms> {
     );
     let mut pattern = Pattern::parse(terms.kind, &terms.pattern)?;
     let place = match &mut terms.scope {
-        Scope::Session { session_id } => Some(Place::of(hub.session(session_id)?.cwd.as_ref())),
+        Scope::Session { session_id } => Some(Place::of(session(session_id)?.cwd.as_ref())),
         Scope::Project { folder } => {
             let place = Place::of(&resolve_folder(folder)?);
             *folder = place.project.display().to_string();
@@ -37,7 +42,7 @@ pub fn complete(hub: &Hub, mut terms: Terms) -> Result<Terms> {
             terms.scope != Scope::AllMachines || !(path.is_absolute() || path.starts_with("~")),
             "on all machines, a path starts at the top of each project: for any other, add a rule on each machine"
         );
-        *path = settle(path.clone(), place.as_ref());
+        *path = resolve(path.clone(), place.as_ref());
     }
     terms.pattern = pattern.text();
     // A link may have led to a name that no pattern can have.
@@ -46,7 +51,7 @@ pub fn complete(hub: &Hub, mut terms: Terms) -> Result<Terms> {
 }
 
 /// Follows a path's links. One inside the project is kept relative, so that it holds in each worktree.
-fn settle(mut path: PathBuf, place: Option<&Place>) -> PathBuf {
+fn resolve(mut path: PathBuf, place: Option<&Place>) -> PathBuf {
     if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), std::env::home_dir()) {
         path = home.join(rest);
     }

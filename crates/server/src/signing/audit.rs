@@ -7,12 +7,13 @@ use beckon_web::ws_types::{
 };
 use tokio::task::spawn_blocking;
 
-use super::{Proof, check_body, verify};
+use super::{check_body, verify};
 use crate::{
     addressing::own_part,
     api::Api,
-    logins::{Caller, Right},
+    caller::{Caller, Right},
     prompts::{Attempt, Phase, Record, check},
+    proof::Proof,
     store::{Db, content_hash},
 };
 

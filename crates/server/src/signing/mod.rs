@@ -9,7 +9,7 @@ mod spent;
 mod tests;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use beckon_web::ws_types::{DeviceId, Millis, signature::Signature};
+use beckon_web::ws_types::{Millis, signature::Signature};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use ring::signature::{ECDSA_P256_SHA256_FIXED, UnparsedPublicKey};
 use sha2::{Digest, Sha256};
@@ -24,16 +24,6 @@ use crate::{content::Chunks, failure::Failure};
 const FRESH_FOR: Millis = 5 * 60_000;
 
 const ALTERED: &str = "the request is not the one that was signed";
-
-/// A signed request, as the ledger keeps it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Proof {
-    pub device: DeviceId,
-    /// The call's name, or that it was a frame.
-    pub name: String,
-    pub body: String,
-    pub signature: String,
-}
 
 /// Checks that a key made this signature for a request of this name. The body is checked apart.
 pub fn verify(public_key: &str, name: &str, signature: &str) -> Result<Signature> {

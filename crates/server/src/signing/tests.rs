@@ -12,10 +12,10 @@ use beckon_web::ws_types::{
 
 use super::*;
 use crate::{
+    caller::Caller,
     config::Config,
     dispatch::{Request, call_names},
     hub::fake::FakeAgent,
-    logins::Caller,
     now,
     slim::Frames,
     test_server::{TestServer, shell},

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use beckon_agents::{Activity, Entry, Event, support::prompts::permission};
+use beckon_agents::{Activity, Entry, Event, prompts::permission};
 use beckon_web::{
     state::{
         View,

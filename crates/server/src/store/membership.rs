@@ -1,7 +1,7 @@
 //! The home that this server has joined, and the decisions that it has yet to copy.
 
 use anyhow::Result;
-use beckon_link::Route;
+use beckon_link::HomeAddress;
 use beckon_web::ws_types::{DeviceId, SessionId, machines::MachineId};
 use rusqlite::{Row, params};
 
@@ -10,7 +10,7 @@ use super::Db;
 /// The one row of `membership`.
 #[derive(Clone, Debug)]
 pub struct MembershipRecord {
-    pub route: Route,
+    pub route: HomeAddress,
     pub home_key: String,
     pub id: MachineId,
     pub name: String,

@@ -12,6 +12,7 @@ mod passed_on;
 mod prompts;
 mod rules;
 pub mod search;
+mod session_record;
 mod sessions;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,8 @@ pub use passed_on::WaitingMessage;
 pub use prompts::content_hash;
 use rusqlite::{Connection, Params, Row, Transaction};
 use serde::de::DeserializeOwned;
-pub use sessions::{ENDED_LISTED, MessageChange, SessionRecord};
+pub use session_record::SessionRecord;
+pub use sessions::{ENDED_LISTED, MessageChange};
 
 /// The format of a database is how many of these it has had. Released ones never change.
 const MIGRATIONS: &[&str] = &[

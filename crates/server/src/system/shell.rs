@@ -14,7 +14,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use beckon_agents::{Env, support::enclosing::without_enclosing_session};
+use beckon_agents::{Env, enclosing::without_enclosing_session};
 use parking_lot::Mutex;
 use process_wrap::tokio::{CommandWrap, ProcessSession};
 use tokio::{

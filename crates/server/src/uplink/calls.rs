@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::{LinkState, Uplink};
 use crate::{
     api::Api,
-    logins::{Caller, Right},
+    caller::{Caller, Right},
     store::membership::MembershipRecord,
 };
 

@@ -31,7 +31,7 @@ const REDIAL_MS: std::ops::Range<u64> = 200..1_200;
 const REDIAL_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 
 /// Carries out a request from the home. The client is where a frame's rows go.
-pub type Handler = Arc<
+pub type LinkHandler = Arc<
     dyn Fn(&Welcome, Ask, Option<ClientId>) -> BoxFuture<'static, Result<String, Failure>>
         + Send
         + Sync,
@@ -45,7 +45,7 @@ pub struct Uplink {
     config: Arc<Config>,
     data_folder: Arc<Path>,
     state: watch::Sender<LinkState>,
-    /// Told when the server joins or leaves.
+    /// Reported when the server joins or leaves.
     memberships: watch::Sender<()>,
     /// Held while it does.
     changing: Arc<tokio::sync::Mutex<()>>,
@@ -80,7 +80,7 @@ impl Uplink {
     }
 
     /// Keeps a link to whichever home this server has joined.
-    pub async fn run(self, handler: Handler) {
+    pub async fn run(self, handler: LinkHandler) {
         let mut memberships = self.memberships.subscribe();
         loop {
             let linking = async {
@@ -97,7 +97,7 @@ impl Uplink {
         }
     }
 
-    fn dialler(&self, route: beckon_link::Route, home_key: String) -> Result<Dialler> {
+    fn dialler(&self, route: beckon_link::HomeAddress, home_key: String) -> Result<Dialler> {
         Ok(Dialler::new(
             route,
             home_key,
@@ -107,7 +107,7 @@ impl Uplink {
     }
 
     /// Returns once there is no home.
-    async fn keep_linked(&self, handler: &Handler) -> Result<()> {
+    async fn keep_linked(&self, handler: &LinkHandler) -> Result<()> {
         let Some(MembershipRecord {
             route, home_key, ..
         }) = self.db.membership()?

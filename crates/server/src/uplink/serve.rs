@@ -8,7 +8,7 @@ use std::{collections::HashMap, convert::Infallible, task::Poll};
 use anyhow::{Context, Result, bail};
 use beckon_link::{
     Refused, Sender, ToHome,
-    frames::{Cue, FromHome, FromMachine, Refusal, State, Viewer, Welcome},
+    frames::{Cue, FromHome, FromMachine, MachineState, Refusal, Viewer, Welcome},
 };
 use beckon_web::ws_types::{
     PromptDismissed, RequestId, Rights, ServerMessage,
@@ -18,13 +18,12 @@ use futures_util::future::BoxFuture;
 use tokio::{sync::broadcast::error::RecvError, task::spawn_blocking};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Handler, LinkState, Uplink, copies::Copier};
+use super::{LinkHandler, LinkState, Uplink, copies::Copier};
 use crate::{
     content::store_upload,
     failure::Failure,
     hub::{Announcement, ClientId, Connection},
     now,
-    rules::complete,
     slim::{self, Frames},
 };
 
@@ -37,7 +36,7 @@ type Viewers = HashMap<u64, (ClientId, AbortOnDropHandle<()>)>;
 struct Serving<'a> {
     uplink: &'a Uplink,
     welcome: Welcome,
-    handler: &'a Handler,
+    handler: &'a LinkHandler,
     sender: Sender<FromMachine>,
     viewers: Viewers,
     copier: Copier,
@@ -51,7 +50,7 @@ impl Uplink {
         &self,
         link: ToHome,
         welcome: Welcome,
-        handler: &Handler,
+        handler: &LinkHandler,
     ) -> Result<Infallible> {
         let mut receiver = link.receiver;
         let mut announcements = self.hub.announcements();
@@ -80,7 +79,11 @@ impl Uplink {
     }
 
     /// Reads a connection's greeting, as far as its prompts. `were_open` is what the home still shows.
-    async fn state_from(&self, events: &mut Connection, were_open: &[RequestId]) -> Result<State> {
+    async fn state_from(
+        &self,
+        events: &mut Connection,
+        were_open: &[RequestId],
+    ) -> Result<MachineState> {
         let hello = next_frame(events).await?;
         let list = next_frame(events).await?;
         let (ServerMessage::Hello { open_prompts, .. }, ServerMessage::Sessions { sessions }) =
@@ -97,7 +100,7 @@ impl Uplink {
                 by: decision.by,
             }));
         }
-        Ok(State {
+        Ok(MachineState {
             now: now(),
             sessions,
             open: open_prompts,
@@ -118,7 +121,7 @@ impl Uplink {
         for mut rule in rules.into_iter().filter(|it| !is_known(it)) {
             rule.terms.scope = Scope::AllMachines;
             self.hub
-                .add_rule(complete(&self.hub, rule.terms)?, rule.expires_at)?;
+                .add_rule(self.hub.complete_rule(rule.terms)?, rule.expires_at)?;
         }
         Ok(())
     }

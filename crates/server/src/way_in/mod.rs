@@ -26,8 +26,8 @@ use self::saved::Saved;
 use crate::{
     address::{Address, is_only_local},
     api::Api,
+    caller::{Caller, Right},
     config::{Config, DEFAULT_LISTEN, PublicUrl},
-    logins::{Caller, Right},
     push::Notifier,
     store::Db,
 };

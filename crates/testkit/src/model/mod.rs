@@ -82,7 +82,12 @@ impl Model {
         model
     }
 
-    /// Every request so far, oldest first.
+    /// Takes the requests that fit out of the record, which a long run would fill.
+    pub fn take_heard(&self, fits: impl Fn(&Heard) -> bool) -> Vec<Heard> {
+        self.heard.lock().extract_if(.., |it| fits(it)).collect()
+    }
+
+    /// Every request so far.
     pub fn heard(&self) -> Vec<Heard> {
         self.heard.lock().clone()
     }

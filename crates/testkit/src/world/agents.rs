@@ -28,7 +28,8 @@ impl World {
                     .success()
             );
         }
-        let (project, url) = (self.path("").display().to_string(), &self.model.url);
+        let project = self.path("").display().to_string();
+        let url = &self.model.url;
         let project = project.trim_end_matches('/');
         let claude = json!({"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": [&KEY[KEY.len() - 20..]], "rejected": []},
             "projects": {project: {"hasTrustDialogAccepted": true}}});

@@ -30,12 +30,10 @@ async fn a_prompt_is_answered_from_any_tab(agent: &str) {
     .await;
     let session = beckon_testkit::Session::new(&world, listed);
     let browser = Browser::start().await;
-    let (phone, desktop) = (
-        browser.pair(&world, PHONE).await,
-        browser
-            .visit(&format!("{}s/{}", world.url(), session.id), DESKTOP)
-            .await,
-    );
+    let phone = browser.pair(&world, PHONE).await;
+    let desktop = browser
+        .visit(&format!("{}s/{}", world.url(), session.id), DESKTOP)
+        .await;
 
     desktop
         .type_text(field("Message"), "run: touch allowed.txt\n")
@@ -199,15 +197,13 @@ async fn a_review_goes_from_claude_to_codex_and_back() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_inbox_holds_every_sessions_prompts_and_outlives_the_server() {
     let mut world = World::start().await;
-    let (first, second) = (
-        world.session("claude").await,
-        world
-            .launch(&StartSession {
-                title: "Second".into(),
-                ..world.request("codex")
-            })
-            .await,
-    );
+    let first = world.session("claude").await;
+    let second = world
+        .launch(&StartSession {
+            title: "Second".into(),
+            ..world.request("codex")
+        })
+        .await;
     first.ask("run: touch first.txt").await;
     second.ask("run: touch second.txt").await;
     let page = page_of(&world, &first, PHONE).await;

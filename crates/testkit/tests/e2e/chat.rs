@@ -188,14 +188,12 @@ async fn a_long_conversation_pages_without_a_jump_and_survives_bad_lines() {
     });
     let mut parent = last.unwrap();
     for number in 0..300 {
-        let (id, words) = (
-            uuid::Uuid::new_v4().to_string(),
-            if number == 150 {
-                "wide ".repeat(80_000)
-            } else {
-                format!("old message {number}")
-            },
-        );
+        let id = uuid::Uuid::new_v4().to_string();
+        let words = if number == 150 {
+            "wide ".repeat(80_000)
+        } else {
+            format!("old message {number}")
+        };
         let record = json!({"type": "user", "uuid": id, "parentUuid": parent, "sessionId": conversation, "timestamp": "2026-01-01T00:00:00Z",
             "message": {"role": "user", "content": words}});
         text += &format!(

@@ -36,10 +36,8 @@ async fn a_script_starts_the_server_and_answers() {
     .await;
     session.prompt().await;
     let json = async |args: &[&str]| serde_json::from_str::<Value>(&world.cli(args).await).unwrap();
-    let (listed, prompt) = (
-        json(&["sessions", "--json"]).await[0].take(),
-        json(&["prompts", "--json"]).await[0].take(),
-    );
+    let listed = json(&["sessions", "--json"]).await[0].take();
+    let prompt = json(&["prompts", "--json"]).await[0].take();
     assert_eq!(
         [
             &listed["sessionId"],

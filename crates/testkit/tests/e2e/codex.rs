@@ -133,7 +133,8 @@ async fn without_an_app_server_the_pane_is_read() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_conversation_of_several_pages_and_rewinds_resumes_in_order() {
     let world = World::start().await;
-    let (session, mut kept) = (world.session("codex").await, Vec::new());
+    let session = world.session("codex").await;
+    let mut kept = Vec::new();
     for number in 0..32 {
         kept.push(format!("message {number}"));
         session.turn(kept.last().unwrap()).await;
@@ -149,7 +150,8 @@ async fn a_conversation_of_several_pages_and_rewinds_resumes_in_order() {
         }
     }
 
-    let (session, mut tab) = (world.resume(&session).await, Tab::open(&world.client).await);
+    let session = world.resume(&session).await;
+    let mut tab = Tab::open(&world.client).await;
     tab.subscribe(&session.id).await;
     let update = tab.view.load_older(&session.id);
     tab.apply(update).await;

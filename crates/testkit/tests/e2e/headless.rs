@@ -119,19 +119,15 @@ async fn a_run_tells_success_denial_and_failure_apart() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_grant_is_its_runs_alone_and_ends_with_it() {
     let world = World::start().await;
-    let (mut crashing, surviving) = (
-        world.spawn(&["run", "claude", "run: touch one.txt"]),
-        world.spawn(&["run", "claude", "run: touch two.txt"]),
-    );
+    let mut crashing = world.spawn(&["run", "claude", "run: touch one.txt"]);
+    let surviving = world.spawn(&["run", "claude", "run: touch two.txt"]);
     let ((one, _), (two, prompt)) = (waiting(&world, "one").await, waiting(&world, "two").await);
     let ((file, url), (_, other_url)) = (config_of(&world, &one), config_of(&world, &two));
     assert!(url.starts_with("http://127.0.0.1:") && url != other_url);
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
-    let (quick, held) = (
-        tokio::spawn(approve(url.clone(), "quick")),
-        tokio::spawn(approve(url.clone(), "held")),
-    );
+    let quick = tokio::spawn(approve(url.clone(), "quick"));
+    let held = tokio::spawn(approve(url.clone(), "held"));
     let (asker, beside) = waiting(&world, "quick").await;
     assert_eq!(asker.id, one.id, "a token asks only in its own run's name");
     asker.answer(&beside, allow()).await;
@@ -290,13 +286,11 @@ async fn delegate(client: &RunningService<RoleClient, Orchestrator>, file: &str)
 
 #[tokio::test(flavor = "multi_thread")]
 async fn only_an_accepted_elicitation_allows() {
-    let (world, orchestrator) = (
-        World::start().await,
-        Orchestrator {
-            elicits: true,
-            ..Default::default()
-        },
-    );
+    let world = World::start().await;
+    let orchestrator = Orchestrator {
+        elicits: true,
+        ..Default::default()
+    };
     let client = orchestrator.connect(&world, &[]).await;
     let replies = [
         json!({"action": "decline"}),
@@ -351,7 +345,8 @@ async fn only_an_accepted_elicitation_allows() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_client_that_cannot_elicit_is_denied_unless_the_inbox_is_chosen() {
-    let (world, orchestrator) = (World::start().await, Orchestrator::default());
+    let world = World::start().await;
+    let orchestrator = Orchestrator::default();
     assert!(
         delegate(&orchestrator.connect(&world, &[]).await, "a.txt")
             .await

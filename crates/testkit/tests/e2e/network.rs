@@ -36,7 +36,8 @@ async fn host(world: &World) -> (u16, Log) {
             .unwrap()
             .success()
     );
-    let (log, git) = (Log::default(), world.path(".git"));
+    let log = Log::default();
+    let git = world.path(".git");
     let file = async move |uri: Uri| {
         std::fs::read(git.join(&uri.path()["/repo/".len()..]))
             .map_err(|_| axum::http::StatusCode::NOT_FOUND)

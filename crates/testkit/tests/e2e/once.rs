@@ -12,10 +12,8 @@ for_each_agent!(between_tabs, beside_a_terminal, no_ghosts);
 async fn between_tabs(agent: &str) {
     let world = World::start().await;
     let session = world.session(agent).await;
-    let (mut one, mut other) = (
-        Tab::open(&world.client).await,
-        Tab::open(&world.client).await,
-    );
+    let mut one = Tab::open(&world.client).await;
+    let mut other = Tab::open(&world.client).await;
 
     let prompt = session.ask("run: touch raced.txt").await;
     tokio::join!(

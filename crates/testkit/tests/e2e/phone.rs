@@ -12,7 +12,8 @@ use crate::{OVERLAY, free_port, make_certificate, option, page_of};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn behind_nginx_nothing_leaves_the_sub_path() {
-    let (mut world, port) = (World::prepare().await, free_port());
+    let mut world = World::prepare().await;
+    let port = free_port();
     let public = format!("http://localhost:{port}/tools/beckon/");
     world.serve(&["--public-url", &public]).await;
     let manual = include_str!("../../../../docs/phone.md");

@@ -214,10 +214,8 @@ async fn trust(agent: &str) {
     });
     for (folder, trust) in [("../asked/", false), ("../it's \"trusted\" 项目.d/", true)] {
         world.write(&format!("{folder}.git/HEAD"), "ref: refs/heads/main\n");
-        let (cwd, message) = (
-            world.path(folder).display().to_string(),
-            format!("first in {trust}"),
-        );
+        let cwd = world.path(folder).display().to_string();
+        let message = format!("first in {trust}");
         let session = world
             .launch(&StartSession {
                 cwd,

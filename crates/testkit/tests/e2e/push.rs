@@ -74,10 +74,8 @@ fn decrypt(body: &[u8]) -> Value {
             &[b"WebPush: info\0", &public[..], sender, &[1]].concat(),
         ),
     );
-    let (key, nonce) = (
-        mac(&root, b"Content-Encoding: aes128gcm\0\x01"),
-        mac(&root, b"Content-Encoding: nonce\0\x01"),
-    );
+    let key = mac(&root, b"Content-Encoding: aes128gcm\0\x01");
+    let nonce = mac(&root, b"Content-Encoding: nonce\0\x01");
     let key =
         aead::LessSafeKey::new(aead::UnboundKey::new(&aead::AES_128_GCM, &key[..16]).unwrap());
     let plain = key
@@ -195,11 +193,9 @@ async fn a_prompt_pushes_once_unless_a_visible_tab_has_shown_it() {
     let mut world = World::prepare().await;
     world.write("../data/config.toml", "countdown_seconds = 5");
     world.serve(&[]).await;
-    let (service, session, mut tab) = (
-        Service::subscribed_to(&world).await,
-        world.session("codex").await,
-        Tab::open(&world.client).await,
-    );
+    let service = Service::subscribed_to(&world).await;
+    let session = world.session("codex").await;
+    let mut tab = Tab::open(&world.client).await;
 
     for number in 0..50 {
         session.send(&format!("message {number}")).await;
@@ -269,11 +265,9 @@ async fn one_that_will_be_denied_pushes_at_once_and_reaches_the_webhook() {
         &format!("countdown_seconds = 3\ndeny_at_deadline = true\n{notifications}"),
     );
     world.serve(&[]).await;
-    let (service, session, mut tab) = (
-        Service::subscribed_to(&world).await,
-        world.session("codex").await,
-        Tab::open(&world.client).await,
-    );
+    let service = Service::subscribed_to(&world).await;
+    let session = world.session("codex").await;
+    let mut tab = Tab::open(&world.client).await;
     let prompt = session.ask("run: touch a.txt").await;
     tab.socket
         .send(&ClientMessage::PromptPresented {
@@ -307,16 +301,12 @@ async fn one_that_will_be_denied_pushes_at_once_and_reaches_the_webhook() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
     let world = World::start().await;
-    let (service, session) = (
-        Service::subscribed_to(&world).await,
-        world.session("codex").await,
-    );
+    let service = Service::subscribed_to(&world).await;
+    let session = world.session("codex").await;
     let prompt = session.ask("run: touch a.txt ;; touch b.txt").await;
     service.seen(1).await;
-    let (page, origin) = (
-        page_of(&world, &session, PHONE).await,
-        world.url().trim_end_matches('/').to_owned(),
-    );
+    let page = page_of(&world, &session, PHONE).await;
+    let origin = world.url().trim_end_matches('/').to_owned();
     page.cdp(
         "Browser.grantPermissions",
         json!({"origin": origin, "permissions": ["notifications"]}),

@@ -18,15 +18,13 @@ use crate::allow;
 #[tokio::test(flavor = "multi_thread")]
 async fn every_route_refuses_strangers() {
     let world = World::start().await;
-    let (good, revoked) = (
-        world.cli(&["token", "good"]).await,
-        world
-            .call(&CreateToken {
-                name: "revoked".into(),
-                ..CreateToken::default()
-            })
-            .await,
-    );
+    let good = world.cli(&["token", "good"]).await;
+    let revoked = world
+        .call(&CreateToken {
+            name: "revoked".into(),
+            ..CreateToken::default()
+        })
+        .await;
     let mut tab = Tab::open(&Client::remote(&world.url(), &revoked.token).unwrap()).await;
     world
         .call(&RevokeDevice {
@@ -50,10 +48,8 @@ async fn every_route_refuses_strangers() {
         .iter()
         .flat_map(|path| strangers.map(|stranger| (path, stranger)))
     {
-        let (client, is_socket) = (
-            Client::remote(&world.url(), token).unwrap(),
-            !path.starts_with("/api/"),
-        );
+        let client = Client::remote(&world.url(), token).unwrap();
+        let is_socket = !path.starts_with("/api/");
         let upgrade = [
             ("connection", "upgrade"),
             ("upgrade", "websocket"),
@@ -184,10 +180,8 @@ async fn limits_refuse_by_name_under_a_memory_cap() {
     // A session that never starts keeps its queue, so every change to it is a megabyte for each client.
     let session = world.launch(&world.request("claude")).await;
     session.send(&"x".repeat(1 << 20)).await;
-    let (mut stalled, mut reading) = (
-        Tab::open(&world.client).await,
-        Tab::open(&world.client).await,
-    );
+    let mut stalled = Tab::open(&world.client).await;
+    let mut reading = Tab::open(&world.client).await;
     for number in 0..30 {
         world
             .call(&RenameSession {

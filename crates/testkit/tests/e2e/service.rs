@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
-use beckon_agents::{Env, support::enclosing::without_enclosing_session};
+use beckon_agents::{Env, enclosing::without_enclosing_session};
 use beckon_testkit::{AGENTS, Session, World, eventually, until};
 use beckon_web::ws_types::{
     InteractivePrompt, ItemBody, Status,

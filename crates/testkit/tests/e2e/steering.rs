@@ -198,11 +198,9 @@ async fn rollback(agent: &str) {
             |row| matches!(&row.body, ItemBody::User { text, .. } if text.starts_with("run:")),
         )
         .await;
-    let (session_id, item_id, index) = (
-        session.id.clone(),
-        from.id,
-        std::fs::read(world.path(".git/index")).unwrap(),
-    );
+    let session_id = session.id.clone();
+    let item_id = from.id;
+    let index = std::fs::read(world.path(".git/index")).unwrap();
     let apply = ApplyRollback {
         session_id: session_id.clone(),
         item_id: item_id.clone(),

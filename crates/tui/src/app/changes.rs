@@ -13,9 +13,9 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{
     App,
-    keys::is_control,
     menu::{Menu, choice},
 };
+use crate::editor::is_control;
 
 /// The diff that is on screen.
 pub struct OpenDiff {

@@ -55,7 +55,8 @@ pub fn mention(path: &str) -> String {
 /// The message with its files above it, and what the user should know of them. The `@` goes, or the agent would
 /// inline the file again.
 fn inline(mut text: String, files: Vec<(String, FileText)>) -> (String, Vec<String>) {
-    let (mut above, mut notes) = (String::new(), Vec::new());
+    let mut above = String::new();
+    let mut notes = Vec::new();
     for (path, file) in files {
         text = text.replacen(&mention(&path), &format!("`{path}`"), 1);
         let note = if file.binary {
@@ -246,11 +247,9 @@ impl App {
             size <= MAX_ATTACHMENT_BYTES as u64,
             "{path} is larger than 20 MB."
         );
-        let (backend, image, refused) = (
-            self.backend.clone(),
-            std::fs::read(path)?,
-            format!("{path} was not attached"),
-        );
+        let backend = self.backend.clone();
+        let image = std::fs::read(path)?;
+        let refused = format!("{path} was not attached");
         self.after(
             async move { backend.upload(image).await.context(refused) },
             |app, id| app.attachments.push(id),

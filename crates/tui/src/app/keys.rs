@@ -8,9 +8,10 @@ use beckon_web::{
         calls::{Interrupt, SetMode},
     },
 };
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 
 use super::{App, Exit, Scroll, overlay::Reaction};
+use crate::editor::is_control;
 use crate::now;
 
 /// The keys that only a login with full rights has.
@@ -26,10 +27,6 @@ pub const HELP: [(&str, &str); 8] = [
     ("Ctrl+O", "Show tools, thinking or a clipped command whole"),
     ("Ctrl+P", "Put prompts aside, or bring them back"),
 ];
-
-pub fn is_control(key: KeyEvent, letter: char) -> bool {
-    key.code == KeyCode::Char(letter) && key.modifiers == KeyModifiers::CONTROL
-}
 
 impl App {
     pub fn input(&mut self, event: Event) {
@@ -110,7 +107,8 @@ impl App {
         let running = running.map(|session| Interrupt {
             session_id: session.session_id.clone(),
         });
-        let (row, rows) = (self.editor.0.cursor().0, self.editor.0.lines().len());
+        let row = self.editor.0.cursor().0;
+        let rows = self.editor.0.lines().len();
         match (key.code, running) {
             (_, Some(turn)) if key.code == KeyCode::Esc || is_control(key, 'c') => {
                 self.call(&turn, |_, ()| ())

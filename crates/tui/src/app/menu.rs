@@ -2,8 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::{App, keys::is_control};
+use super::App;
 use crate::editor::Editor;
+use crate::editor::is_control;
 
 type Action = Box<dyn FnOnce(&mut App, String)>;
 
@@ -85,10 +86,8 @@ impl Menu {
 
     /// Puts itself back unless the key closes it.
     pub fn key(mut self, key: KeyEvent, app: &mut App) {
-        let (count, chosen) = (
-            self.shown().len().max(1),
-            self.shown().get(self.cursor).map(|(place, _)| *place),
-        );
+        let count = self.shown().len().max(1);
+        let chosen = self.shown().get(self.cursor).map(|(place, _)| *place);
         match (key.code, chosen) {
             _ if key.code == KeyCode::Esc || is_control(key, 'c') => return,
             (KeyCode::Enter, Some(place)) => {

@@ -34,7 +34,7 @@ use self::{
 };
 use crate::{
     Backend, Incoming, backend::request, commands::Context, editor::Editor, now,
-    render::StreamingReply,
+    streaming_reply::StreamingReply,
 };
 
 /// What to do with a reply, back in the main loop.

@@ -7,8 +7,9 @@ use beckon_web::ws_types::{
 };
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::keys::is_control;
-use crate::{editor::Editor, render::Lines};
+use ratatui::text::Line;
+
+use crate::editor::{Editor, is_control};
 
 /// Keys answer nothing for this long after it opens, or after the last of a run of typed-ahead letters.
 const GUARD_MS: Millis = 500;
@@ -28,7 +29,7 @@ pub struct Overlay {
     /// How far the whole request is scrolled, while it is open.
     pub whole: Option<usize>,
     /// The request as it was last laid out, and at which width. A large one takes long.
-    pub laid_out: RefCell<Option<(usize, Rc<Lines>)>>,
+    pub laid_out: RefCell<Option<(usize, Rc<Vec<Line<'static>>>)>>,
     armed_at: Millis,
 }
 
@@ -142,7 +143,8 @@ impl Overlay {
     }
 
     fn list_key(&mut self, code: KeyCode, letter: Option<char>) -> Reaction {
-        let (options, content) = (self.options().len(), &self.prompt.content);
+        let options = self.options().len();
+        let content = &self.prompt.content;
         let rows = (options + usize::from(self.text_input().is_some())).max(1);
         let with = |effect| {
             content

@@ -50,7 +50,8 @@ impl App {
                     }));
                 })
             };
-        let (name, agent) = (profile.name.clone(), profile.agent.clone());
+        let name = profile.name.clone();
+        let agent = profile.agent.clone();
         let start = move |app: &mut App| {
             app.call(&ListAgents {}, move |app, agents| {
                 app.ask_folder(

@@ -131,17 +131,18 @@ impl Writer<'_> {
                 self.flush();
                 self.margins.pop();
             }
-            TagEnd::List(_) => _ = self.lists.pop(),
+            TagEnd::List(_) => {
+                self.lists.pop();
+            }
             TagEnd::Link | TagEnd::Image => self.spans.extend(
                 self.links
                     .pop()
                     .map(|address| span(&address, self.theme.muted)),
             ),
             TagEnd::TableCell => {
-                _ = self
-                    .table
-                    .last_mut()
-                    .map(|row| row.push(std::mem::take(&mut self.spans)))
+                if let Some(row) = self.table.last_mut() {
+                    row.push(std::mem::take(&mut self.spans));
+                }
             }
             TagEnd::Table => {
                 let rows = std::mem::take(&mut self.table);

@@ -19,8 +19,6 @@ use ratatui::{
     widgets::Paragraph,
 };
 pub use theme::Theme;
-pub use transcript::StreamingReply;
-pub use wrap::Lines;
 
 use crate::app::App;
 

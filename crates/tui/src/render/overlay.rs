@@ -136,7 +136,8 @@ pub fn prompt(overlay: &Overlay, width: usize, height: usize, theme: &Theme) -> 
 
 /// The options, and the line on which the highlighted one ends.
 fn choices(overlay: &Overlay, width: usize, theme: &Theme) -> (Lines, usize) {
-    let (mut lines, mut cursor) = (vec![Line::default()], 0);
+    let mut lines = vec![Line::default()];
+    let mut cursor = 0;
     if let Some(question) = overlay.asked() {
         let place = Span::styled(
             format!(

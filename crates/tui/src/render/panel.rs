@@ -91,7 +91,8 @@ pub fn panel<'a>(app: &'a App, width: usize, height: usize, theme: &Theme) -> Pa
             field: Some(&menu.field),
         };
     };
-    let (prompt, kind) = (&overlay.prompt, overlay.prompt.content.prompt_type);
+    let prompt = &overlay.prompt;
+    let kind = overlay.prompt.content.prompt_type;
     let origin = app.view.session(&prompt.session_id).map(|it| {
         format!(
             "{} · {}",

@@ -4,7 +4,7 @@ use beckon_web::ws_types::{InteractivePrompt, Item};
 use ratatui::text::Span;
 use serde_json::{from_value, json};
 
-use super::*;
+use super::{wrap::Lines, *};
 use crate::app::overlay::Overlay;
 
 const DIFF: &str = "--- a.rs\n+++ a.rs\n@@ -9,2 +9,2 @@\n fn greet() {\n-    println!(\"hello\");\n+    println!(\"こんにちは、世界のみなさん 👋\");\n";

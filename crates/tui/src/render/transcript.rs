@@ -1,9 +1,5 @@
 //! The chat, drawn from the bottom up, with no more rows than the scroll position needs.
 
-use beckon_web::{
-    state::segments::Segments,
-    ws_types::{Item, ItemBody, ItemId},
-};
 use ratatui::{
     Frame,
     layout::Rect,
@@ -17,42 +13,6 @@ use super::{
     wrap::{Lines, paragraph},
 };
 use crate::app::{App, Scroll};
-
-/// How many segments are drawn of a streaming reply whose end is in view. They fill any screen.
-const SEGMENTS_DRAWN: usize = 8;
-
-/// Where the segments of the reply that is streaming begin, so that a draw reads only its end.
-#[derive(Default)]
-pub struct StreamingReply {
-    /// The row, and its `omitted`, which changes when the server replaces its text.
-    row: Option<(ItemId, Option<usize>)>,
-    starts: Vec<Segments>,
-}
-
-impl StreamingReply {
-    /// The markdown at the end of a streaming row, if the row is long.
-    fn end_of(&mut self, row: &Item) -> Option<String> {
-        let ItemBody::Assistant {
-            text,
-            streaming: true,
-        } = &row.body
-        else {
-            return None;
-        };
-        let key = Some((row.id.clone(), row.omitted));
-        let fits = |place: &Segments| text.is_char_boundary(place.start());
-        if self.row != key || !self.starts.iter().rev().take(SEGMENTS_DRAWN).all(fits) {
-            self.row = key;
-            self.starts.clear();
-        }
-        let mut segments = self.starts.last().cloned().unwrap_or_default();
-        while segments.close(text).is_some() {
-            self.starts.push(segments.clone());
-        }
-        let first = self.starts.len().checked_sub(SEGMENTS_DRAWN)?;
-        Some(self.starts[first].open(text))
-    }
-}
 
 /// Draws the open session's rows, and asks for those that it lacks.
 pub fn draw(frame: &mut Frame, area: Rect, app: &mut App, theme: &Theme) {

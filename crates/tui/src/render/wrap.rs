@@ -27,7 +27,8 @@ pub fn span(text: &str, style: Style) -> Span<'static> {
 /// Breaks between words where it can. `first` starts the first line and `rest` the others.
 pub fn wrap(spans: &[Span], width: usize, first: &Span<'static>, rest: &Span<'static>) -> Lines {
     let room = width.saturating_sub(first.width().max(rest.width())).max(2);
-    let (mut lines, mut used) = (vec![Line::from(first.clone())], 0);
+    let mut lines = vec![Line::from(first.clone())];
+    let mut used = 0;
     for span in spans {
         let words = span.content.split_inclusive([' ', '\n']);
         let pieces = words.flat_map(|word| {
@@ -69,7 +70,8 @@ pub fn paragraph(mark: Span<'static>, text: &str, style: Style, width: usize) ->
 
 /// One line, which ends in `…` if there was more.
 pub fn clip(spans: Vec<Span<'static>>, width: usize) -> Line<'static> {
-    let (mut line, mut left) = (Line::default(), width.saturating_sub(1));
+    let mut line = Line::default();
+    let mut left = width.saturating_sub(1);
     for span in spans {
         let fits = |piece: &&str| {
             left.checked_sub(piece.width())

@@ -51,8 +51,8 @@ pub struct Written {
 /// The files of one conversation.
 pub struct ChatFiles {
     id: String,
-    main: Transcript,
-    subagents: BTreeMap<String, Transcript>,
+    main: TranscriptFile,
+    subagents: BTreeMap<String, TranscriptFile>,
     copied_until: Option<Millis>,
     turn_ended_at: Option<Millis>,
     /// The time of the newest record.
@@ -61,7 +61,7 @@ pub struct ChatFiles {
     unanswered: Option<(ItemId, String)>,
 }
 
-struct Transcript {
+struct TranscriptFile {
     tail: Tail,
     rows: Rows,
     /// The call that started its sub-agent.
@@ -75,7 +75,7 @@ struct SubagentMeta {
     tool_use_id: String,
 }
 
-impl Transcript {
+impl TranscriptFile {
     fn new(file: impl Into<PathBuf>, offset: u64) -> Self {
         Self {
             tail: Tail::new(file, offset),
@@ -94,12 +94,12 @@ impl ChatFiles {
     pub fn new(id: String, file: &Path, position: &Position) -> Self {
         let mut subagents = BTreeMap::new();
         for (agent, offset) in &position.subagents {
-            let transcript = Transcript::new(subagent_file(file, agent), *offset);
+            let transcript = TranscriptFile::new(subagent_file(file, agent), *offset);
             subagents.insert(agent.clone(), transcript);
         }
         Self {
             id,
-            main: Transcript::new(file, position.transcript),
+            main: TranscriptFile::new(file, position.transcript),
             subagents,
             copied_until: position.copied_until,
             turn_ended_at: position.turn_ended_at,
@@ -171,7 +171,7 @@ impl ChatFiles {
         if !self.subagents.contains_key(agent) {
             let file = subagent_file(self.main.tail.path(), agent);
             self.subagents
-                .insert(agent.into(), Transcript::new(file, 0));
+                .insert(agent.into(), TranscriptFile::new(file, 0));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Dialogs, as the usual layout draws them.
 
-use super::{View, is_top_edge, prompt};
+use super::{View, is_top_edge, trust};
 use crate::support::screen::{Choice, choices, contains, is_rule, unwrap};
 
 const DASHES: &str = "╌╌╌";
@@ -56,7 +56,7 @@ pub(super) fn read(lines: &[&str], behind_draft: bool) -> Option<View> {
     }
     let heading = first_text(lines);
     if heading == "Trust this folder?" {
-        return prompt::trust(lines).map(|dialog| View::Startup(Box::new(dialog)));
+        return trust::read(lines).map(|dialog| View::Startup(Box::new(dialog)));
     }
     let (entry, list) = match unnumbered_choices(lines) {
         Some(list) => (Entry::Cursor, list),

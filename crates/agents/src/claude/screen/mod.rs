@@ -10,6 +10,7 @@
 mod dialog;
 mod flat;
 mod prompt;
+mod trust;
 
 pub use self::dialog::{Dialog, Entry, Kind};
 use crate::{

@@ -1,33 +1,13 @@
-//! Prompts made from the screen alone: folder trust, and what `beckon detect` prints.
+//! Prompts made from the screen alone, which is what `beckon detect` prints.
 
 use beckon_web::ws_types::{Action, Effect, PromptContent, PromptOption};
 use serde_json::json;
 
 use super::{Dialog, Kind, View};
 use crate::support::{
-    self, Handling, Stroke, prompts,
+    prompts,
     screen::{Choice, unwrap},
 };
-
-pub(super) fn trust(lines: &[&str]) -> Option<support::Dialog> {
-    let paragraphs = lines.split(|line| line.is_empty());
-    let paragraphs: Vec<_> = paragraphs.filter(|it| !it.is_empty()).collect();
-    let rows = paragraphs
-        .iter()
-        .find(|rows| rows.iter().any(|row| row.contains("Yes, I trust")))?;
-    let row = |words: &str| rows.iter().position(|row| row.contains(words));
-    let folder = paragraphs.get(1)?.iter().map(|line| line.trim()).collect();
-    let warning = "Files here can run code without asking.";
-    let content = PromptContent {
-        action: Some(Action::Other),
-        ..prompts::folder("Trust this folder", warning, folder)
-    };
-    let strokes = [Stroke::Row(row("Yes, I trust")?), Stroke::Row(row("No, ")?)];
-    Some(support::Dialog {
-        cursor: row("❯")?,
-        ..support::Dialog::new(content, strokes, Handling::Trust)
-    })
-}
 
 impl View {
     /// The prompt that it shows, as far as the screen tells.

@@ -13,7 +13,7 @@ use crate::{
         initialize,
         messages::{Change, Frame, Incoming, Turn, TurnStatus},
     },
-    headless::{Dialogue, Ending, Job, Outbox, Worker},
+    headless::{Dialogue, DialogueOutput, Ending, Job, Worker},
 };
 
 const OPEN_THREAD: &str = "thread";
@@ -47,7 +47,7 @@ struct CodexDialogue {
 }
 
 impl CodexDialogue {
-    fn next_turn(&mut self, outbox: &mut Outbox) {
+    fn next_turn(&mut self, outbox: &mut DialogueOutput) {
         let Some(text) = self.messages.pop_front() else {
             outbox.ending = Some(self.ending.clone());
             return;
@@ -57,7 +57,7 @@ impl CodexDialogue {
         outbox.write_frame(&json!({"id": BEGIN_TURN, "method": "turn/start", "params": params}));
     }
 
-    fn read_reply(&mut self, frame: Frame, outbox: &mut Outbox) {
+    fn read_reply(&mut self, frame: Frame, outbox: &mut DialogueOutput) {
         let id = frame.id.unwrap_or_default();
         if let Some(failure) = frame.error {
             outbox.ending = Some(Ending::failure(failure.message));
@@ -94,11 +94,11 @@ impl CodexDialogue {
 }
 
 impl Dialogue for CodexDialogue {
-    fn begin(&mut self, outbox: &mut Outbox) {
+    fn begin(&mut self, outbox: &mut DialogueOutput) {
         outbox.write_frame(&initialize());
     }
 
-    fn read(&mut self, line: &str, outbox: &mut Outbox) {
+    fn read(&mut self, line: &str, outbox: &mut DialogueOutput) {
         let Ok(frame) = serde_json::from_str::<Frame>(line) else {
             return;
         };
@@ -138,7 +138,12 @@ impl Dialogue for CodexDialogue {
         }
     }
 
-    fn answer(&mut self, key: &RequestKey, answer: &Answer, outbox: &mut Outbox) -> Result<()> {
+    fn answer(
+        &mut self,
+        key: &RequestKey,
+        answer: &Answer,
+        outbox: &mut DialogueOutput,
+    ) -> Result<()> {
         let request = self.chat.requests.get(key);
         let place = self.asked.iter().position(|(known, _)| known == key);
         let (request, place) = request

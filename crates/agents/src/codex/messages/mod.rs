@@ -12,18 +12,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::{item::*, request::*, usage::*};
+use crate::support::json_rpc::RpcFrame;
 
-/// One JSON-RPC frame.
-#[derive(Debug, Deserialize)]
-pub struct Frame {
-    pub id: Option<Value>,
-    pub method: Option<String>,
-    #[serde(default)]
-    pub params: Value,
-    #[serde(default)]
-    pub result: Value,
-    pub error: Option<Failure>,
-}
+/// One frame in either direction.
+pub type Frame = RpcFrame<Failure>;
 
 /// Why a call or a turn failed.
 #[derive(Clone, Debug, Deserialize)]

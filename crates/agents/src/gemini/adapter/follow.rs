@@ -10,10 +10,10 @@ use super::GeminiAdapter;
 use crate::{
     Activity, Event,
     gemini::{
-        args::RESUME,
+        args::{self, RESUME},
         chat_file::Change,
         claim::Claim,
-        launch, rows,
+        rows,
         screen::{Composer, Exchange, View, last_echo},
         search::{self, Clue},
         status::Phase,
@@ -193,7 +193,7 @@ impl GeminiAdapter {
 
     /// Follows the chat that the command line names. Without one, Gemini CLI starts afresh or exits.
     fn follow_resumed_chat(&mut self, has_composer: bool) -> bool {
-        let args = launch::arguments(&self.launch);
+        let args = args::of_launch(&self.launch);
         let wanted = self.project.as_ref().zip(args.value(RESUME));
         let Some(mut chat) = wanted.and_then(|(project, it)| project.chat_to_resume(it)) else {
             if has_composer {

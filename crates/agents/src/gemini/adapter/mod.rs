@@ -17,12 +17,13 @@ use serde::{Deserialize, Serialize};
 use self::{answer::Probe, follow::Search, send::Typing};
 use super::{
     MODELS, MODES, YOLO,
+    args::ASK,
     args::RESUME,
     bindings::Bindings,
     chat_file::{ChatFile, Place},
     input_log::{InputLog, LogPlace},
     keys::Keyboard,
-    launch::{self, ASK},
+    launch,
     matching::{self, Match},
     prompts,
     requests::Requests,
@@ -92,7 +93,9 @@ impl GeminiAdapter {
         memo.place.typed_at = memo.place.typed_at.max(launched_at);
         memo.log.read_until = memo.log.read_until.max(memo.place.typed_at);
         memo.requests.recover(answer::in_doubt(&link.recovery));
-        let resumes = launch::arguments(&link.launch).value(RESUME).is_some();
+        let resumes = crate::gemini::args::of_launch(&link.launch)
+            .value(RESUME)
+            .is_some();
         let phase = match memo.started_in {
             Some(_) => Phase::Started,
             None if resumes => Phase::Resuming,

@@ -19,7 +19,9 @@ fn command_line(typed: &str, change: impl FnOnce(&mut Launch)) -> String {
     let mut launch = Replay::new("gemini").launch;
     launch.args = words(typed);
     change(&mut launch);
-    launch::arguments(&launch).into_words().join(" ")
+    crate::gemini::args::of_launch(&launch)
+        .into_words()
+        .join(" ")
 }
 
 /// Registers a project under a root, and gives its folder of chats.

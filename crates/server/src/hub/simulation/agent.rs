@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
 use beckon_agents::{
-    Command, Decider, Delivery, Event, RequestKey, Resolution, support::prompts::permission,
+    Command, Decider, Delivery, Event, RequestKey, Resolution, prompts::permission,
 };
 use beckon_web::ws_types::{Answer, InteractivePrompt, Outcome, SessionId};
 use rand::{RngExt, rngs::SmallRng, seq::IndexedRandom};

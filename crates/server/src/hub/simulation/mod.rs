@@ -22,7 +22,7 @@ use self::{
     agent::{Agent, Fault, request_of},
     client::Client,
 };
-use super::{Hub, Settings, fake::FakeAgents};
+use super::{Hub, HubSettings, fake::FakeAgents};
 use crate::store::Db;
 
 const CLIENTS: usize = 3;
@@ -31,7 +31,7 @@ const SEEDS: u64 = 500;
 
 struct World {
     rng: SmallRng,
-    settings: Settings,
+    settings: HubSettings,
     db: Db,
     launcher: FakeAgents,
     hub: Hub,
@@ -44,7 +44,7 @@ struct World {
 impl World {
     async fn new(seed: u64, fault: Option<Fault>) -> Result<Self> {
         let mut rng = SmallRng::seed_from_u64(seed);
-        let settings = Settings {
+        let settings = HubSettings {
             home: "unused".into(),
             countdown: Duration::from_secs(120),
             deny_at_deadline: rng.random_bool(0.3),

@@ -185,7 +185,7 @@ async fn messages_wait_visibly_through_a_restart_and_each_arrives_once_in_order(
     }
     home.call(&withdrawal("regretted")).await;
     let too_late = home
-        .call_as(&crate::logins::Caller::local(), &withdrawal("first"))
+        .call_as(&crate::caller::Caller::local(), &withdrawal("first"))
         .await;
     assert!(too_late.unwrap_err().to_string().contains("may have"));
     home.restart();
@@ -255,7 +255,7 @@ async fn a_reply_that_streams_across_a_cut_reads_as_it_does_on_the_machine() {
             streaming: false,
         };
         machine.agent.send(Event::Item(Entry::new("reply", body)));
-        settle().await;
+        run_until_idle().await;
         far.catch_up().await;
         near.catch_up().await;
         assert_eq!(far.rows(&machine.session), near.rows(&machine.agent.id));

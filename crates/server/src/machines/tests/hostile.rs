@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    logins::Caller,
+    caller::Caller,
     prompts::{Phase, Record, Records},
     slim::Frames,
     store::Db,

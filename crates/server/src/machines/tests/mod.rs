@@ -16,7 +16,7 @@ use std::{
 use anyhow::Result;
 use beckon_link::{
     Invitation, Pipe, ToHome,
-    frames::{FromMachine, Greeting, Joining, State, Welcome},
+    frames::{FromMachine, Greeting, Joining, MachineState, Welcome},
     handshake::{self, Keys},
 };
 use beckon_web::ws_types::{
@@ -35,7 +35,7 @@ use crate::{
 };
 
 /// With the clock paused, this returns once every task has done all that it can.
-async fn settle() {
+async fn run_until_idle() {
     sleep(Duration::from_millis(50)).await;
 }
 
@@ -152,18 +152,18 @@ impl Joined {
         let handler = self.server.dispatcher.link_handler();
         tokio::spawn(async move { uplink.serve(link, welcome, &handler).await });
         self.wire = Some(wire);
-        settle().await;
+        run_until_idle().await;
     }
 
     async fn unplug(&mut self) {
         self.wire = None;
-        settle().await;
+        run_until_idle().await;
     }
 
     /// Has its agent ask, and gives the prompt as the home shows it.
     async fn ask(&self, home: &TestServer, command: &str) -> InteractivePrompt {
         self.agent.ask(command, shell(command));
-        settle().await;
+        run_until_idle().await;
         let mut all = home.app.hub.merged_prompts().into_iter();
         all.rfind(|it| it.session_id == self.session).unwrap()
     }
@@ -208,10 +208,10 @@ impl Puppet {
             welcome,
             _wire,
         };
-        let state = State {
+        let state = MachineState {
             now: now(),
             sessions,
-            ..State::default()
+            ..MachineState::default()
         };
         puppet.say(FromMachine::State(state)).await;
         Ok(puppet)
@@ -219,7 +219,7 @@ impl Puppet {
 
     async fn say(&self, frame: FromMachine) {
         self.link.sender.send(&frame).unwrap();
-        settle().await;
+        run_until_idle().await;
     }
 }
 

@@ -17,10 +17,7 @@ use beckon_web::ws_types::{
 use futures_util::stream;
 
 use super::*;
-use crate::{
-    dispatch::Request,
-    logins::{Caller, Holder},
-};
+use crate::{caller::Caller, dispatch::Request, logins::Holder};
 
 fn device(home: &TestServer, rights: Rights, key: Option<&DeviceKey>) -> Caller {
     let logins = &home.app.logins;
@@ -157,7 +154,7 @@ async fn a_rule_holds_on_all_machines_or_on_one() {
         .await;
     assert!(refused.unwrap_err().to_string().contains("at the home"));
     home.call(&RemoveRule { id: shared.id }).await;
-    settle().await;
+    run_until_idle().await;
     assert_eq!(home.call(&On::new("second", ListAllRules {})).await, []);
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use beckon_agents::{Activity, Command, Entry, Event, support::notice};
+use beckon_agents::{Activity, Command, Entry, Event, notice};
 use beckon_web::ws_types::{
     ItemBody, NoticeKind, SendMessage,
     rollback::{ApplyRollback, ListRollbacks, PreviewRollback, PreviewUndo, UndoRollback},
@@ -11,7 +11,7 @@ use beckon_web::ws_types::{
 use super::*;
 use crate::{
     hub::{
-        Hub, Settings,
+        Hub, HubSettings,
         fake::{FakeAgent, FakeAgents},
     },
     rollback::Rollback,
@@ -27,7 +27,7 @@ pub struct Server {
 
 fn open(project: &Project, db: Db) -> (Rollback, FakeAgents) {
     let home = project.root.with_file_name("data");
-    let settings = Settings {
+    let settings = HubSettings {
         home: home.clone(),
         countdown: Duration::from_secs(60),
         deny_at_deadline: false,

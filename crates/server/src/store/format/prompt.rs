@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{
     prompts::{Attempt, Phase, Record},
-    signing::Proof,
+    proof::Proof,
 };
 
 stored_struct! {

@@ -6,11 +6,35 @@ use std::{path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
 use beckon_testkit::{AGENTS, PROTOCOL_AGENTS, Session, World};
+use beckon_web::ws_types::calls::StartSession;
 use tokio::{
     io::copy_bidirectional,
     net::{TcpListener, TcpStream, UnixListener, UnixStream},
     signal::unix::{SignalKind, signal},
 };
+
+/// A file before the demo's change.
+pub const BEFORE: &str = r#"use std::time::Duration;
+
+const ATTEMPTS: u32 = 3;
+
+/// The wait before the next attempt.
+fn delay(attempt: u32) -> Duration {
+    Duration::from_millis(0)
+}
+"#;
+
+/// The same after it.
+pub const AFTER: &str = r#"use std::time::Duration;
+
+const ATTEMPTS: u32 = 5;
+const LONGEST: Duration = Duration::from_secs(5);
+
+/// The wait before the next attempt.
+fn delay(attempt: u32) -> Duration {
+    Duration::from_millis(100 << attempt).min(LONGEST)
+}
+"#;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +62,38 @@ pub async fn stage(world: &World) -> Vec<Session> {
         sessions.push(session);
     }
     sessions
+}
+
+/// A finished turn with changes to read, a rule that has answered, and a second machine that asks.
+pub async fn stage_the_rest(home: &World) -> World {
+    home.cli(&["rules", "add", "--allow", "--command", "cp *"])
+        .await;
+    home.write("src/backoff.rs", BEFORE);
+    home.write("notes/backoff.rs", AFTER);
+    let request = StartSession {
+        title: "Back off between retries".into(),
+        ..home.request("codex")
+    };
+    let session = home.launch(&request).await;
+    session
+        .turn("run: cp notes/backoff.rs src/backoff.rs")
+        .await;
+    session
+        .until("its changes are counted", |it| it.changes.files > 0)
+        .await;
+
+    let machine = World::start().await;
+    machine.join(home, "build-server").await;
+    let request = StartSession {
+        title: "Check the nightly build".into(),
+        ..machine.request("claude")
+    };
+    machine
+        .launch(&request)
+        .await
+        .ask("run: make release")
+        .await;
+    machine
 }
 
 pub async fn run(Args { port, bridge }: Args) -> Result<()> {
@@ -85,12 +141,14 @@ async fn serve(port: u16, bridge: Option<PathBuf>) -> Result<()> {
     let mut world = World::prepare().await;
     world.port = port;
     world.serve(&[]).await;
+    let _machine = stage_the_rest(&world).await;
     stage(&world).await;
     for agent in PROTOCOL_AGENTS {
         world.session(agent).await;
     }
     println!(
-        "{}\n\nTry messages such as `run: date`, `write: a.txt`, `ask: choice` and `say: 20`.",
+        "{}\n\nOpen “Back off between retries” for its changes, and Settings for a rule and a second machine.\n\
+         Try messages such as `run: date`, `write: a.txt`, `ask: choice` and `say: 20`.",
         world.cli(&["pair"]).await
     );
     println!(

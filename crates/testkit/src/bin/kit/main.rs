@@ -5,6 +5,7 @@ mod demo;
 mod mcp;
 mod replay;
 mod screenshots;
+mod smoke;
 mod soak;
 mod upgrade;
 
@@ -18,11 +19,13 @@ enum Command {
     Mcp,
     /// Measure Beckon beside its peers, and print a table
     Bench(bench::Args),
-    /// Answer this many prompts of the real agents through races, dropped sockets, stalls and server kills
+    /// Answer this many prompts of the real agents through races, rules, stalls, kills and a cut link
     Soak {
-        #[arg(default_value_t = 1000)]
+        #[arg(default_value_t = 10_000)]
         prompts: usize,
     },
+    /// Check that the binary which BECKON_BIN names serves the app and delivers an answer
+    Smoke,
     /// Replace a released binary with this build while the real agents wait for answers
     Upgrade(upgrade::Args),
     /// Save the app's screens into a folder
@@ -38,6 +41,7 @@ async fn main() -> anyhow::Result<()> {
         Command::Mcp => mcp::serve().await,
         Command::Bench(args) => bench::run(args).await,
         Command::Soak { prompts } => soak::run(prompts).await,
+        Command::Smoke => smoke::run().await,
         Command::Upgrade(args) => upgrade::run(args).await,
         Command::Screenshots { folder } => screenshots::run(&folder).await,
         Command::Replay => replay::run(),

@@ -15,6 +15,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use beckon_testkit::{World, kit_binary};
 use serde_json::{Value, json};
 
 const IDLE: &str = include_str!("../../../../agents/tests/screens/gemini/none-idle.120.txt");
@@ -71,10 +72,8 @@ fn keys() -> Result<String> {
 
 pub fn run() -> Result<()> {
     Command::new("stty").args(["raw", "-echo"]).status()?;
-    let (id, folder) = (
-        uuid::Uuid::new_v4().to_string(),
-        PathBuf::from(std::env::var("HOME")?).join(".gemini/tmp/project/chats"),
-    );
+    let id = uuid::Uuid::new_v4().to_string();
+    let folder = PathBuf::from(std::env::var("HOME")?).join(".gemini/tmp/project/chats");
     fs::create_dir_all(&folder)?;
     let mut chat = Chat(File::create(
         folder.join(format!("session-{}.jsonl", &id[..8])),
@@ -113,7 +112,8 @@ fn ask(chat: &mut Chat, count: u32, tag: &str) -> Result<()> {
     let mut log = File::create(format!("../{tag}.times"))?;
     for number in 0..count {
         sleep(Duration::from_millis(rand::random_range(100..600)));
-        let (id, command) = (format!("{tag}-{number}"), format!("touch {number:07}.txt"));
+        let id = format!("{tag}-{number}");
+        let command = format!("touch {number:07}.txt");
         let call = |status| json!({"id": id, "type": "gemini", "toolCalls": [{"id": id, "name": "run_shell_command", "args": {"command": command}, "status": status}]});
         chat.record(call("scheduled"))?;
         sleep(Duration::from_millis(60));
@@ -149,4 +149,15 @@ fn stream(chat: &mut Chat) -> Result<()> {
         chat.record(json!({"id": format!("reply-{number}"), "type": "gemini", "content": reply}))?;
     }
     Ok(())
+}
+
+/// A world in which `gemini` is this replay.
+pub async fn replaying_world() -> World {
+    let world = World::start().await;
+    world.write_script("../bin/gemini", &format!("exec {:?} replay", kit_binary()));
+    world.write(
+        "../home/.gemini/projects.json",
+        &json!({"projects": {world.root.join("project").to_str().unwrap(): "project"}}).to_string(),
+    );
+    world
 }

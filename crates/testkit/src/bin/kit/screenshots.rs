@@ -8,26 +8,7 @@ use beckon_testkit::{
 };
 use beckon_web::ws_types::Answer;
 
-const BEFORE: &str = r#"use std::time::Duration;
-
-const ATTEMPTS: u32 = 3;
-
-/// The wait before the next attempt.
-fn delay(attempt: u32) -> Duration {
-    Duration::from_millis(0)
-}
-"#;
-
-const AFTER: &str = r#"use std::time::Duration;
-
-const ATTEMPTS: u32 = 5;
-const LONGEST: Duration = Duration::from_secs(5);
-
-/// The wait before the next attempt.
-fn delay(attempt: u32) -> Duration {
-    Duration::from_millis(100 << attempt).min(LONGEST)
-}
-"#;
+use crate::demo::{AFTER, BEFORE};
 
 pub async fn run(folder: &Path) -> anyhow::Result<()> {
     std::fs::create_dir_all(folder)?;
@@ -76,5 +57,11 @@ pub async fn run(folder: &Path) -> anyhow::Result<()> {
         .await;
     page.press_keys("Add some jitter too").await;
     page.screenshot(folder.join("desktop-changes.png")).await;
+
+    let _machine = crate::demo::stage_the_rest(&world).await;
+    page.open("").await;
+    page.find(css(".asker").with_text("build-server")).await;
+    page.find(armed()).await;
+    page.screenshot(folder.join("desktop-machines.png")).await;
     Ok(())
 }

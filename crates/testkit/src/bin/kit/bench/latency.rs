@@ -5,25 +5,14 @@ use std::time::Duration;
 use beckon_testkit::{
     Session, Tab, World,
     browser::{Browser, DESKTOP},
-    kit_binary,
 };
 use beckon_web::ws_types::{Answer, ServerMessage};
-use serde_json::json;
 
 use super::{percentile, report};
 use crate::replay::micros;
+use crate::replay::replaying_world;
 
 const SAMPLES: usize = 60;
-
-pub async fn replaying_world() -> World {
-    let world = World::start().await;
-    world.write_script("../bin/gemini", &format!("exec {:?} replay", kit_binary()));
-    world.write(
-        "../home/.gemini/projects.json",
-        &json!({"projects": {world.root.join("project").to_str().unwrap(): "project"}}).to_string(),
-    );
-    world
-}
 
 /// When each dialog was drawn and answered.
 async fn times(world: &World, session: &Session, tag: &str) -> (Vec<u64>, Vec<u64>) {

@@ -42,11 +42,9 @@ impl Link {
                 bytes: 0.into(),
             })
         };
-        let (listener, up, down) = (
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-            wire(750e3),
-            wire(1.6e6),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let up = wire(750e3);
+        let down = wire(1.6e6);
         let link = Self {
             url: format!("http://{}/", listener.local_addr().unwrap()),
             down: down.clone(),

@@ -1,21 +1,19 @@
-//! Fifty sessions and twenty tabs, idle and streaming. The agents are replays, in real tmux.
+//! Many sessions and tabs, idle and streaming. The agents are replays, in real tmux.
 
 use std::{
     fs,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use beckon_client::Client;
 use beckon_testkit::{Session, Tab, World, until};
-use beckon_web::ws_types::ItemBody;
+use beckon_web::ws_types::{Item, SessionId};
 use futures_util::future::join_all;
-use tokio::time::sleep;
+use tokio::{sync::watch, time::sleep};
 
-use super::{
-    children,
-    latency::{replaying_world, to_socket},
-    memory, millis, percentile, report,
-};
+use super::{children, latency::to_socket, memory, millis, percentile, report};
+use crate::replay::replaying_world;
 
 const IDLE: Duration = Duration::from_secs(30);
 
@@ -59,7 +57,8 @@ async fn idle_cost(world: &World, session: &Session) {
         [world.server_id(), tmux].map(|process| (faults(process), children(process)))
     };
     let total = || ours.iter().map(|process| cpu(*process)).sum::<f64>();
-    let (before, family) = (total(), spawned());
+    let before = total();
+    let family = spawned();
     sleep(IDLE).await;
     let note = if spawned() == family {
         "no process spawned"
@@ -92,11 +91,11 @@ async fn open_tabs(client: &Client, sessions: &[Session], count: usize) -> (Vec<
 pub async fn run() {
     let world = replaying_world().await;
     let asker = world.session("gemini").await;
-    let (unloaded, rss) = (to_socket(&world, &asker, "alone").await, || {
-        memory(world.server_id(), "VmRSS")
-    });
+    let unloaded = to_socket(&world, &asker, "alone").await;
+    let rss = || memory(world.server_id(), "VmRSS");
 
-    let (mut sessions, mut growth) = (Vec::new(), Vec::new());
+    let mut sessions = Vec::new();
+    let mut growth = Vec::new();
     for (count, tabs) in [(5, 2), (50, 20)] {
         while sessions.len() < count {
             sessions.extend(join_all((0..5).map(|_| world.session("gemini"))).await);
@@ -142,74 +141,86 @@ pub async fn run() {
     );
     idle_cost(&world, &asker).await;
 
-    let (tabs, stop) = (
-        open_tabs(&world.client, &sessions, 20).await.0,
-        tokio::sync::watch::Sender::new(()),
-    );
-    let follow = |(mut tab, session): (Tab, &Session)| {
-        let (mut stopped, id) = (stop.subscribe(), session.id.clone());
-        tokio::spawn(async move {
-            tokio::select! {
-                () = async { while tab.receive().await.is_some() { tab.frames.clear() } } => panic!("a tab was dropped"),
-                _ = stopped.changed() => {}
-            }
-            let rows = tab
-                .view
-                .transcript(&id)
-                .unwrap()
-                .rows()
-                .iter()
-                .filter(|row| {
-                    matches!(
-                        row.body,
-                        ItemBody::Assistant {
-                            streaming: false,
-                            ..
-                        }
-                    )
-                });
-            let numbers: Vec<usize> = rows
-                .filter_map(|row| row.id.as_str().strip_prefix("reply-")?.parse().ok())
-                .collect();
-            numbers.last().expect("replies have come") + 1 - numbers.len()
-        })
-    };
-    let followers: Vec<_> = tabs.into_iter().zip(&sessions).map(follow).collect();
     for session in &sessions {
         session.send(&format!("stream {}", session.id)).await;
     }
-    until("all are streaming", || {
-        sessions
-            .iter()
-            .all(|session| session.screen().contains("word"))
-    })
-    .await;
-    let loaded = to_socket(&world, &asker, "loaded").await;
-    stop.send_replace(());
-    let missing: usize = join_all(followers)
-        .await
-        .into_iter()
-        .map(Result::unwrap)
-        .sum();
-    report(
-        "50 streaming, 20 tabs: dialog to a socket, p95",
-        "ms",
-        loaded,
-        format!("unloaded: {unloaded:.1} ms"),
-        unloaded * 2.0,
-    );
-    report(
-        "50 streaming, 20 tabs: peak server RSS",
-        "MiB",
-        memory(world.server_id(), "VmHWM"),
-        "",
-        60.0,
-    );
-    report(
-        "50 streaming, 20 tabs: lost",
-        "replies",
-        missing as f64,
-        "",
-        0.0,
-    );
+    let is_streaming = |session: &Session| session.screen().contains("word");
+    until("all are streaming", || sessions.iter().all(is_streaming)).await;
+    let load = Load {
+        world: &world,
+        asker: &asker,
+        streaming: &sessions,
+        unloaded,
+    };
+    load.measure("50 streaming, 20 tabs", 20, 2.0).await;
+    for _ in 0..30 {
+        join_all((0..5).map(|_| world.session("gemini"))).await;
+    }
+    load.measure("200 sessions, 50 streaming, 100 tabs", 100, 3.0)
+        .await;
+}
+
+/// Sessions that stream, and one that asks.
+struct Load<'a> {
+    world: &'a World,
+    asker: &'a Session,
+    streaming: &'a [Session],
+    /// A dialog's p95 before they began.
+    unloaded: f64,
+}
+
+impl Load<'_> {
+    /// Reports how dialogs fare while this many tabs follow the streams. They may take `factor` times as long.
+    async fn measure(&self, name: &str, tabs: usize, factor: f64) {
+        let stop = watch::Sender::new(());
+        let mut followers = Vec::new();
+        for session in self.streaming.iter().cycle().take(tabs) {
+            let mut tab = Tab::open(&self.world.client).await;
+            tab.subscribe(&session.id).await;
+            followers.push(tokio::spawn(count_missing(
+                tab,
+                session.id.clone(),
+                stop.subscribe(),
+            )));
+        }
+        let loaded = to_socket(self.world, self.asker, &format!("loaded-{tabs}")).await;
+        stop.send_replace(());
+        let missing: usize = join_all(followers)
+            .await
+            .into_iter()
+            .map(Result::unwrap)
+            .sum();
+        let compared = format!("unloaded: {:.1} ms", self.unloaded);
+        report(
+            &format!("{name}: dialog to a socket, p95"),
+            "ms",
+            loaded,
+            compared,
+            self.unloaded * factor,
+        );
+        let peak = memory(self.world.server_id(), "VmHWM");
+        report(&format!("{name}: peak server RSS"), "MiB", peak, "", 60.0);
+        report(&format!("{name}: lost"), "replies", missing as f64, "", 0.0);
+    }
+}
+
+/// Follows a chat until told to stop, and counts the gaps in its numbered replies.
+async fn count_missing(mut tab: Tab, id: SessionId, mut stop: watch::Receiver<()>) -> usize {
+    let following = async {
+        while tab.receive().await.is_some() {
+            tab.frames.clear();
+        }
+    };
+    tokio::select! {
+        () = following => panic!("a tab was dropped"),
+        _ = stop.changed() => {}
+    }
+    let rows = tab.view.transcript(&id).unwrap().rows().iter();
+    let number = |row: &Arc<Item>| row.id.as_str().strip_prefix("reply-")?.parse().ok();
+    let numbers: Vec<usize> = rows
+        .filter(|row| !row.is_streaming())
+        .filter_map(number)
+        .collect();
+    let last = numbers.last().expect("replies have come");
+    last + 1 - numbers[0] - numbers.len()
 }

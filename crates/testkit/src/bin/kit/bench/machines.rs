@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use beckon_link::{
     Dialler, Invitation, Sender,
-    frames::{FromMachine, Greeting, Joining, State},
+    frames::{FromMachine, Greeting, Joining, MachineState},
     handshake::Keys,
 };
 use beckon_testkit::{World, eventually, nats};
@@ -16,9 +16,10 @@ use futures_util::{StreamExt, stream};
 use tokio::time::sleep;
 
 use super::{
-    latency::{replaying_world, to_socket, to_socket_of},
+    latency::{to_socket, to_socket_of},
     memory, millis, percentile, report,
 };
+use crate::replay::replaying_world;
 
 const MACHINES: usize = 1_000;
 const SESSIONS_EACH: usize = 5;
@@ -112,10 +113,10 @@ async fn simulate(invitation: &Invitation, number: usize) -> Sender<FromMachine>
         status: Status::Idle,
         ..Session::default()
     };
-    let state = State {
+    let state = MachineState {
         now: jiff::Timestamp::now().as_millisecond().cast_unsigned(),
         sessions: (0..SESSIONS_EACH).map(session).collect(),
-        ..State::default()
+        ..MachineState::default()
     };
     link.sender.send(&FromMachine::State(state)).unwrap();
     tokio::spawn(async move {
@@ -148,12 +149,7 @@ async fn prompt_p95(home: &World, machines: &[Sender<FromMachine>]) -> f64 {
         let prompt = InteractivePrompt {
             request_id: uuid::Uuid::new_v4().to_string().into(),
             session_id: format!("{:016x}", number % SESSIONS_EACH).into(),
-            content: beckon_agents::support::prompts::permission(
-                "Run a command",
-                "Bash",
-                input,
-                None,
-            ),
+            content: beckon_agents::prompts::permission("Run a command", "Bash", input, None),
             ..InteractivePrompt::default()
         };
         let dismissed = PromptDismissed {

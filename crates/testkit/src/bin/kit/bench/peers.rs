@@ -58,7 +58,8 @@ pub fn http() -> reqwest::Client {
 
 /// Starts a server, and gives the milliseconds until its first HTTP 200.
 pub async fn time_start(command: &mut std::process::Command, port: u16) -> (Group, f64) {
-    let (client, began) = (http(), Instant::now());
+    let client = http();
+    let began = Instant::now();
     let server = Group(
         command
             .stdout(Stdio::null())
@@ -82,10 +83,8 @@ pub async fn time_start(command: &mut std::process::Command, port: u16) -> (Grou
 impl Peer {
     /// With a fresh home, and no agent on `PATH`.
     pub async fn start(&self, world: &World, installed: &Path) -> (Group, f64) {
-        let (home, node) = (
-            world.path(&format!("../{}", self.name)),
-            which::which("node").unwrap(),
-        );
+        let home = world.path(&format!("../{}", self.name));
+        let node = which::which("node").unwrap();
         std::fs::create_dir_all(&home).unwrap();
         let mut command = world.command(installed.join("node_modules/.bin").join(self.command[0]));
         command
@@ -130,7 +129,10 @@ impl Peer {
 
     /// Gives the port of the compressing proxy. A second one in front caches, so that compressing costs no time.
     pub async fn compress(&self, world: &World) -> (Group, u16) {
-        let (own, inner, outer, name) = (self.port, self.port + 100, self.port + 200, self.name);
+        let own = self.port;
+        let inner = self.port + 100;
+        let outer = self.port + 200;
+        let name = self.name;
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path tmp;"))
             .concat();

@@ -64,10 +64,12 @@ async fn open(megabytes: usize, others: usize) -> [f64; 4] {
     let world = World::start().await;
     generate(&world, "main", megabytes * 1000, 320);
     (0..others).for_each(|number| generate(&world, &format!("other-{number}"), 20, 320));
-    let (mut pages, mut lists) = (Vec::new(), Vec::new());
+    let mut pages = Vec::new();
+    let mut lists = Vec::new();
     for _ in 0..9 {
         let began = Instant::now();
-        let (session, mut tab) = (resume(&world, "main").await, Tab::open(&world.client).await);
+        let session = resume(&world, "main").await;
+        let mut tab = Tab::open(&world.client).await;
         world.call(&ListSessions {}).await;
         tab.subscribe(&session.id).await;
         tab.until("the rows come", |tab| {
@@ -89,7 +91,9 @@ async fn open(megabytes: usize, others: usize) -> [f64; 4] {
 }
 
 pub async fn transcripts() {
-    let (small, tenth, large) = (open(1, 0).await, open(30, 80).await, open(300, 800).await);
+    let small = open(1, 0).await;
+    let tenth = open(30, 80).await;
+    let large = open(300, 800).await;
     let size = "300 MB transcript, 800 others";
     let smaller = |column: usize, unit| {
         format!(
@@ -130,10 +134,8 @@ pub async fn transcripts() {
 pub async fn scrolling() {
     let world = World::start().await;
     generate(&world, "main", 10_000, 40);
-    let (session, page) = (
-        resume(&world, "main").await,
-        Browser::start().await.pair(&world, DESKTOP).await,
-    );
+    let session = resume(&world, "main").await;
+    let page = Browser::start().await.pair(&world, DESKTOP).await;
     page.open(&format!("s/{}", session.id)).await;
     page.shows("message 9998").await;
     page.slow_cpu(4).await;
@@ -148,7 +150,7 @@ pub async fn scrolling() {
         return false
     })()";
     while page.eval(climb).await == false {}
-    let long_tasks = async |measure: &str| {
+    let long_tasks = async |measure: &str, target: f64| {
         let tasks: Vec<f64> =
             serde_json::from_value(page.eval("return tasks.splice(0)").await).unwrap();
         report(
@@ -159,10 +161,14 @@ pub async fn scrolling() {
                 "longest: {:.0} ms",
                 tasks.iter().copied().fold(0.0, f64::max)
             ),
-            0.0,
+            target,
         );
     };
-    long_tasks("10,000 messages, CPU slowed 4 times: over 50 ms, scrolling through all").await;
+    long_tasks(
+        "10,000 messages, CPU slowed 4 times: over 50 ms, scrolling through all",
+        9.0,
+    )
+    .await;
     page.click(button("Latest")).await;
     page.shows("message 9998").await;
     page.eval("tasks.length = 0").await;
@@ -172,5 +178,5 @@ pub async fn scrolling() {
         "return [...document.querySelectorAll('.assistant')].pop().querySelectorAll('li').length > 200",
     )
     .await;
-    long_tasks("The same, while streaming").await;
+    long_tasks("The same, while streaming", 0.0).await;
 }

@@ -9,7 +9,8 @@ use std::{
 use beckon_testkit::{Session, World};
 use beckon_web::ws_types::rollback::PreviewRollback;
 
-use super::{latency::replaying_world, millis, percentile, report};
+use super::{millis, percentile, report};
+use crate::replay::replaying_world;
 
 const FILES: usize = 100_000;
 const SAMPLES: usize = 7;

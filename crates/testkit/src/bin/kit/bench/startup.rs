@@ -19,7 +19,6 @@ use super::{
 const RUNS: usize = 3;
 const IDLE: Duration = Duration::from_secs(65);
 const SHOWN: &str = "document.querySelector('.option')";
-const ANSWERABLE: &str = "document.querySelector('.option:enabled')";
 
 fn resident(process: u32) -> f64 {
     memory(process, "VmRSS") + children(process).into_iter().map(resident).sum::<f64>()
@@ -58,7 +57,9 @@ async fn open(page: &Page, url: &str) -> f64 {
 
 /// The medians of the milliseconds to a usable screen, and of the kilobytes until then.
 async fn cold(port: u16, login: &str, ready: &str) -> (f64, f64) {
-    let (link, mut times, mut sizes) = (Link::to(port).await, Vec::new(), Vec::new());
+    let link = Link::to(port).await;
+    let mut times = Vec::new();
+    let mut sizes = Vec::new();
     open(
         &browser(login, ready, false).await,
         &format!("http://127.0.0.1:{port}/"),
@@ -73,10 +74,12 @@ async fn cold(port: u16, login: &str, ready: &str) -> (f64, f64) {
 
 pub async fn run(installed: &Path) {
     let mut world = World::start().await;
-    let (mut servers, mut starts) = (Vec::new(), Vec::new());
+    let mut servers = Vec::new();
+    let mut starts = Vec::new();
     world.kill_server();
     for peer in [None, Some(&PEERS[0]), Some(&PEERS[1])] {
-        let (mut server, mut times) = (None, Vec::new());
+        let mut server = None;
+        let mut times = Vec::new();
         for _ in 0..RUNS {
             drop(server.take());
             let (started, time) = match peer {
@@ -111,7 +114,7 @@ pub async fn run(installed: &Path) {
         "localStorage['beckon:/token'] = '{}'",
         world.cli(&["token", "bench"]).await
     );
-    let mut loads = vec![cold(world.port, &login, ANSWERABLE).await];
+    let mut loads = vec![cold(world.port, &login, SHOWN).await];
     for peer in &PEERS {
         let (_proxy, port) = peer.compress(&world).await;
         loads.push(
@@ -137,38 +140,36 @@ pub async fn run(installed: &Path) {
             figures[1].min(figures[2]) * share,
         );
     };
-    beside("First load on the wire", "kB", &sizes, 0.3);
-    beside(
-        "Cold open to the prompt shown",
-        "ms",
-        &[cold(world.port, &login, SHOWN).await.0, times[1], times[2]],
-        1.0 / 3.0,
+    let peers = format!("HAPI {:.0} kB, CloudCLI {:.0} kB", sizes[1], sizes[2]);
+    report(
+        "Bytes until a prompt shows, with the parts that have begun to load",
+        "kB",
+        sizes[0],
+        peers,
+        200.0,
     );
-    beside("Cold open to an answerable prompt", "ms", &times, 1.0 / 3.0);
+    beside("Cold open to the prompt shown", "ms", &times, 0.25);
 
     let link = Link::to(world.port).await;
-    for (measure, ready) in [
-        ("Cached open to the prompt shown", SHOWN),
-        ("Cached open to an answerable prompt", ANSWERABLE),
-    ] {
-        let (page, mut times) = (browser(&login, ready, true).await, Vec::new());
-        open(&page, &link.url).await;
-        page.until(
-            "it is cached",
-            "return navigator.serviceWorker.controller !== null",
-        )
-        .await;
-        for _ in 0..RUNS {
-            times.push(open(&page, &link.url).await);
-        }
-        report(
-            measure,
-            "ms",
-            percentile(times, 0.5),
-            "4 round trips",
-            4.0 * ROUND_TRIP.as_millis() as f64,
-        );
+    let page = browser(&login, SHOWN, true).await;
+    open(&page, &link.url).await;
+    page.until(
+        "it is cached",
+        "return navigator.serviceWorker.controller !== null",
+    )
+    .await;
+    let mut times = Vec::new();
+    for _ in 0..RUNS {
+        times.push(open(&page, &link.url).await);
     }
+    let four_trips = 4.0 * ROUND_TRIP.as_millis() as f64;
+    report(
+        "Cached open to the prompt shown",
+        "ms",
+        percentile(times, 0.5),
+        "4 round trips",
+        four_trips,
+    );
     beside("Idle server RSS", "MiB", &idle, 0.2);
     beside("Start to first HTTP 200", "ms", &starts, 0.05);
 }

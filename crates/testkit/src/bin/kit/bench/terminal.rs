@@ -60,7 +60,7 @@ pub async fn run() {
     );
     drop((page, world));
 
-    let world = latency::replaying_world().await;
+    let world = crate::replay::replaying_world().await;
     let (session, page) = open_terminal(&world, "gemini").await;
     page.click(css(".segments label").with_text("Shell")).await;
     page.find(".key[aria-disabled=false]").await;

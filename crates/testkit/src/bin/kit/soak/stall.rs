@@ -1,4 +1,4 @@
-//! Freezes an agent, as a machine that is swapping or asleep would.
+//! Finds an agent's processes, and freezes them as a machine that is swapping or asleep would.
 
 use std::fs;
 
@@ -8,23 +8,28 @@ use rustix::process::{Pid, Signal, kill_process};
 /// A session's processes, stopped until this is dropped.
 pub struct Stall(Vec<Pid>);
 
+/// The processes that have a session's variable.
+pub fn processes_of(session: &SessionId) -> Vec<i32> {
+    let variable = format!("BECKON_SESSION={session}");
+    let has_variable = |id: &i32| {
+        let environment = fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
+        environment
+            .split(|byte| *byte == 0)
+            .any(|it| it == variable.as_bytes())
+    };
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    ids.filter(has_variable).collect()
+}
+
 impl Stall {
     pub fn begin(session: &SessionId) -> Self {
-        let variable = format!("BECKON_SESSION={session}");
-        let mut stopped = Vec::new();
-        for entry in fs::read_dir("/proc").unwrap().flatten() {
-            let environment = fs::read(entry.path().join("environ")).unwrap_or_default();
-            let mut variables = environment.split(|byte| *byte == 0);
-            if variables.any(|it| it == variable.as_bytes())
-                && let Ok(id) = entry.file_name().to_string_lossy().parse()
-                && let Some(process) = Pid::from_raw(id)
-                // tmux wakes the whole group of a pane's own process when that one stops.
-                && !is_child_of_tmux(id)
-                && kill_process(process, Signal::STOP).is_ok()
-            {
-                stopped.push(process);
-            }
-        }
+        // tmux wakes the whole group of a pane's own process when that one stops.
+        let ids = processes_of(session)
+            .into_iter()
+            .filter(|id| !is_child_of_tmux(*id));
+        let mut stopped: Vec<_> = ids.filter_map(Pid::from_raw).collect();
+        stopped.retain(|process| kill_process(*process, Signal::STOP).is_ok());
         Self(stopped)
     }
 }

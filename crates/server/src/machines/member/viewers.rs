@@ -11,7 +11,7 @@ use beckon_web::ws_types::{
     ClientMessage, Item, ItemId, ServerMessage, SessionId, TranscriptUpdate, signature::FRAME,
 };
 
-use super::peer::{NoReply, Peer};
+use super::{Member, NoReply};
 use crate::{
     hub::{ClientId, Stream},
     markdown::rendered,
@@ -22,25 +22,25 @@ use crate::{
 const MAX_STREAMED_BYTES: usize = 32 << 20;
 
 /// One machine's readers.
-pub type Viewers = HashMap<ClientId, Reader>;
+pub type Viewers = HashMap<ClientId, ChatReader>;
 
 /// One client.
-pub struct Reader {
+pub struct ChatReader {
     asker: Asker,
     frames: Frames,
-    chats: HashMap<SessionId, Chat>,
+    chats: HashMap<SessionId, ChatPosition>,
 }
 
 /// How far a client has read one chat.
 #[derive(Default)]
-struct Chat {
+struct ChatPosition {
     revision: Option<u64>,
     /// It waits for the page above this row.
     wants_before: Option<i64>,
     streams: HashMap<ItemId, Stream>,
 }
 
-impl Chat {
+impl ChatPosition {
     /// Takes rows that have no blocks, and gives them rendered.
     fn render(&mut self, mut update: TranscriptUpdate, frames: Frames) -> TranscriptUpdate {
         if update.reset {
@@ -79,7 +79,7 @@ impl Chat {
     }
 }
 
-impl Peer {
+impl Member {
     /// Begins to send a client the rows of a session.
     pub fn subscribe(
         self: &Arc<Self>,
@@ -93,13 +93,13 @@ impl Peer {
         };
         let mut viewers = self.viewers.lock();
         let reader = viewers.entry(client).or_insert_with(|| {
-            let peer = self.clone();
+            let member = self.clone();
             tokio::spawn(async move {
                 departure.cancelled().await;
-                peer.viewers.lock().remove(&client);
-                peer.tell(&FromHome::ViewerLeft { viewer: client.0 });
+                member.viewers.lock().remove(&client);
+                member.tell(&FromHome::ViewerLeft { viewer: client.0 });
             });
-            Reader {
+            ChatReader {
                 asker,
                 frames,
                 chats: HashMap::new(),
@@ -163,7 +163,7 @@ impl Peer {
     }
 
     /// Only a refusal is news for the client: without a link, the frame goes on the next.
-    fn send_for(self: &Arc<Self>, client: ClientId, reader: &Reader, frame: &ClientMessage) {
+    fn send_for(self: &Arc<Self>, client: ClientId, reader: &ChatReader, frame: &ClientMessage) {
         let asking = self.ask(Ask {
             asker: reader.asker.clone(),
             name: FRAME.into(),
@@ -206,7 +206,7 @@ impl Peer {
         &self,
         client: ClientId,
         id: &SessionId,
-        change: impl FnOnce(&mut Chat, Frames) -> T,
+        change: impl FnOnce(&mut ChatPosition, Frames) -> T,
     ) -> Option<T> {
         let mut viewers = self.viewers.lock();
         let reader = viewers.get_mut(&client)?;
@@ -225,8 +225,9 @@ impl Peer {
             .into_iter()
             .map(|row| self.adopt_row(row))
             .collect::<Result<_>>()?;
-        let render =
-            |chat: &mut Chat, frames| ServerMessage::Transcript(chat.render(update, frames));
+        let render = |chat: &mut ChatPosition, frames| {
+            ServerMessage::Transcript(chat.render(update, frames))
+        };
         Ok(self.with_chat(client, &id, render))
     }
 
@@ -238,7 +239,7 @@ impl Peer {
         text: &str,
     ) -> Result<Option<ServerMessage>> {
         let id = self.session_id(id)?;
-        let grow = |chat: &mut Chat, frames| {
+        let grow = |chat: &mut ChatPosition, frames| {
             let held: usize = chat.streams.values().map(Stream::bytes).sum();
             ensure!(
                 held + text.len() <= MAX_STREAMED_BYTES,

@@ -70,7 +70,7 @@ impl Watch {
     }
 
     /// Makes the next [`Watch::changed`] return at once.
-    pub(crate) fn wake(&self) {
+    pub fn wake(&self) {
         self.subscriber.changed.notify_one();
     }
 

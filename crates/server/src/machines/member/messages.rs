@@ -15,20 +15,20 @@ use beckon_web::ws_types::{
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-use super::peer::{NoReply, Peer};
+use super::{Member, NoReply};
 use crate::{failure::Failure, home::attachment_path, store::WaitingMessage};
 
 const MAX_WAITING: usize = 100;
 
 /// Who waits to hear of a machine's messages.
 #[derive(Default)]
-pub struct Outbox {
+pub struct MessageWaiters {
     /// Held while a stored message changes, so that none is withdrawn as it goes.
     senders: Mutex<HashMap<MessageId, oneshot::Sender<Result<(), Failure>>>>,
     has_more: Notify,
 }
 
-impl Peer {
+impl Member {
     /// Stores a message at once. The future ends when the machine has taken or refused it, or is away.
     pub fn send_message(
         self: &Arc<Self>,
@@ -36,13 +36,13 @@ impl Peer {
         ask: &Ask,
     ) -> impl Future<Output = Result<()>> + use<> {
         let stored = self.store_message(message, ask);
-        let peer = self.clone();
+        let member = self.clone();
         async move {
             let taken = stored?;
             tokio::select! {
                 biased;
                 taken = taken => Ok(taken.unwrap_or(Ok(()))?),
-                () = peer.gone() => Ok(()),
+                () = member.gone() => Ok(()),
             }
         }
     }
@@ -66,7 +66,7 @@ impl Peer {
             "unknown session {:?}",
             message.session_id.as_str()
         );
-        let mut senders = self.outbox.senders.lock();
+        let mut senders = self.message_waiters.senders.lock();
         let waiting = self.db.waiting_messages(&self.id)?;
         let is_known = waiting
             .iter()
@@ -86,7 +86,7 @@ impl Peer {
             senders.insert(message.message_id.clone(), sender);
         }
         self.show_waiting_messages();
-        self.outbox.has_more.notify_one();
+        self.message_waiters.has_more.notify_one();
         Ok(taken)
     }
 
@@ -94,7 +94,7 @@ impl Peer {
     pub fn change_waiting_message(&self, ask: &Ask) -> Result<bool> {
         // Each of these calls has its two fields.
         let WithdrawMessage { message_id, .. } = serde_json::from_str(&ask.body)?;
-        let mut senders = self.outbox.senders.lock();
+        let mut senders = self.message_waiters.senders.lock();
         let mut all = self.db.waiting_messages(&self.id)?.into_iter();
         let Some(waiting) = all.find(|it| it.message.message_id == message_id) else {
             return Ok(false);
@@ -150,7 +150,7 @@ impl Peer {
     pub async fn send_waiting_messages(&self) -> Result<()> {
         loop {
             let Some(waiting) = self.take_next_message()? else {
-                self.outbox.has_more.notified().await;
+                self.message_waiters.has_more.notified().await;
                 continue;
             };
             let result = match self.deliver(&waiting).await {
@@ -158,12 +158,12 @@ impl Peer {
                 Err(NoReply::Refused(failure)) => Err(failure),
                 Err(NoReply::Away | NoReply::Cut) => return Ok(()),
             };
-            self.settle_message(&waiting.message.message_id, result)?;
+            self.finish_message(&waiting.message.message_id, result)?;
         }
     }
 
     fn take_next_message(&self) -> Result<Option<WaitingMessage>> {
-        let _senders = self.outbox.senders.lock();
+        let _senders = self.message_waiters.senders.lock();
         let mut all = self.db.waiting_messages(&self.id)?.into_iter();
         let next = all.find(|it| it.refusal.is_none());
         if let Some(next) = &next {
@@ -198,8 +198,8 @@ impl Peer {
     }
 
     /// A refusal goes to whoever still waits for it, and otherwise stays in the queue for them to see.
-    fn settle_message(&self, id: &MessageId, result: Result<(), Failure>) -> Result<()> {
-        let mut senders = self.outbox.senders.lock();
+    fn finish_message(&self, id: &MessageId, result: Result<(), Failure>) -> Result<()> {
+        let mut senders = self.message_waiters.senders.lock();
         let sender = senders.remove(id).filter(|it| !it.is_closed());
         match (&result, &sender) {
             (Err(failure), None) => {

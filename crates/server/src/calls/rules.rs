@@ -10,11 +10,11 @@ use beckon_web::ws_types::{
 };
 use tokio::task::spawn_blocking;
 
-use super::{past, terms};
+use crate::rules::past;
 use crate::{
     api::Api,
+    caller::{Caller, Right},
     hub::Hub,
-    logins::{Caller, Right},
     now,
     store::Db,
 };
@@ -69,7 +69,7 @@ async fn list_all(rules: Rules, _: Caller, _: ListAllRules) -> Result<Vec<Rule>>
 
 async fn preview(rules: Rules, _: Caller, request: PreviewRule) -> Result<RulePreview> {
     spawn_blocking(move || {
-        let terms = terms::complete(&rules.hub, request.0)?;
+        let terms = rules.hub.complete_rule(request.0)?;
         past::preview(&rules.db, &rules.hub.rulebook(), terms)
     })
     .await?
@@ -98,7 +98,7 @@ async fn add(rules: Rules, _: Caller, request: AddRule) -> Result<Rule> {
     let save = move || {
         rules
             .hub
-            .add_rule(terms::complete(&rules.hub, request.terms)?, expires_at)
+            .add_rule(rules.hub.complete_rule(request.terms)?, expires_at)
     };
     spawn_blocking(save).await.context("cannot save the rule")?
 }

@@ -14,8 +14,8 @@ use beckon_web::ws_types::SessionId;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command, time::timeout};
 
-use super::{
-    Outcome,
+use crate::attach::{
+    Outcome, TerminalSocket, direct,
     sequences::Splitter,
     tty::{self, RawMode, SavedTitle, Signals, Stdin},
 };
@@ -29,7 +29,26 @@ const SUSPEND_CODE: i32 = 75;
 /// How long a terminal gets to say what its colours are.
 const QUERY_TIMEOUT: Duration = Duration::from_millis(300);
 
-pub async fn show(tmux: &Tmux, runtime: &Runtime, id: &SessionId) -> Result<Outcome> {
+/// Shows a session on this process's terminal. `socket` is the one that it was started with, if any.
+pub async fn attach(
+    home: &Path,
+    id: &SessionId,
+    socket: Option<TerminalSocket>,
+) -> Result<Outcome> {
+    let tmux = Tmux::find(home)?;
+    let runtime = Runtime::new(home);
+    // An older server starts no relay, and nor does a resume of a conversation that is still running.
+    let socket = socket.filter(|socket| runtime.is_started_for(id, socket.path()));
+    if let Some(socket) = socket
+        && let Some(outcome) = direct::show(&tmux, id.as_str(), socket).await?
+    {
+        return Ok(outcome);
+    }
+    show_through_tmux(&tmux, &runtime, id).await
+}
+
+/// Shows a session through a client of tmux.
+async fn show_through_tmux(tmux: &Tmux, runtime: &Runtime, id: &SessionId) -> Result<Outcome> {
     let session = id.as_str();
     let mut signals = Signals::catch()?;
     loop {

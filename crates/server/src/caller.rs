@@ -2,7 +2,7 @@
 
 use beckon_web::ws_types::{Actor, DeviceId, Rights};
 
-use crate::{failure::Failure, signing::Proof};
+use crate::{failure::Failure, proof::Proof};
 
 /// What a request needs, or a caller has. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,7 +15,7 @@ use beckon_web::{
 };
 use serde_json::Value;
 
-use super::peer::Peer;
+use super::Member;
 use crate::{
     addressing::qualify,
     markdown::{render_plan, rendered},
@@ -29,7 +29,7 @@ const MAX_NAME_CHARS: usize = 200;
 /// Every tab is sent a session, so it must stay small once its long texts are cut.
 const MAX_SLIM_SESSION_BYTES: usize = 128 << 10;
 
-impl Peer {
+impl Member {
     /// A session's id at the home.
     pub fn session_id(&self, mut id: SessionId) -> Result<SessionId> {
         qualify(&mut id.0, &self.id)?;

@@ -1,5 +1,10 @@
 //! One listed machine: its link, if it has one, and the requests that wait for its replies.
 
+mod adopt;
+mod answers;
+mod messages;
+mod viewers;
+
 use std::{
     collections::HashMap,
     path::Path,
@@ -24,11 +29,12 @@ use tokio::{
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{enrol::REMOVED, messages::Outbox, viewers::Viewers};
+pub use self::adopt::VIA_HOME;
+use self::{messages::MessageWaiters, viewers::Viewers};
 use crate::{
     failure::Failure,
     hub::Hub,
-    mirror::{Mirror, News, Told},
+    mirror::{Mirror, MirrorChange, Reported},
     now,
     store::{
         Db,
@@ -39,8 +45,11 @@ use crate::{
 /// A machine that owes this many replies is asked nothing more.
 const MAX_UNANSWERED: usize = 1_000;
 
+/// What a machine is told once it is no longer on the list.
+pub const REMOVED: &str = "this machine was removed from its home";
+
 /// A machine on the list.
-pub struct Peer {
+pub struct Member {
     pub id: MachineId,
     pub name: String,
     pub is_temporary: bool,
@@ -49,7 +58,7 @@ pub struct Peer {
     pub data_folder: Arc<Path>,
     /// The home's clock minus the machine's.
     pub skew: AtomicI64,
-    pub outbox: Outbox,
+    pub message_waiters: MessageWaiters,
     pub viewers: Mutex<Viewers>,
     state: Mutex<State>,
     is_online: watch::Sender<bool>,
@@ -80,18 +89,18 @@ pub enum NoReply {
     Refused(Failure),
 }
 
-impl Peer {
+impl Member {
     /// A machine that is away, which the hub now shows.
     pub fn new(
         record: MachineRecord,
-        told: Told,
+        reported: Reported,
         hub: &Hub,
         db: &Db,
         data_folder: &Arc<Path>,
     ) -> Arc<Self> {
-        let mirror = Mirror::new(record.name.clone(), record.last_seen_at, told);
+        let mirror = Mirror::new(record.name.clone(), record.last_seen_at, reported);
         hub.add_mirror(record.id.clone(), mirror);
-        let peer = Arc::new(Self {
+        let member = Arc::new(Self {
             id: record.id,
             name: record.name,
             is_temporary: record.is_temporary,
@@ -99,7 +108,7 @@ impl Peer {
             db: db.clone(),
             data_folder: data_folder.clone(),
             skew: AtomicI64::new(0),
-            outbox: Outbox::default(),
+            message_waiters: MessageWaiters::default(),
             viewers: Mutex::default(),
             state: Mutex::new(State {
                 link: None,
@@ -110,8 +119,8 @@ impl Peer {
             }),
             is_online: watch::Sender::new(false),
         });
-        peer.show_waiting_messages();
-        peer
+        member.show_waiting_messages();
+        member
     }
 
     /// Its row in the list of machines.
@@ -172,7 +181,7 @@ impl Peer {
     pub fn change_mirror(
         &self,
         link: &CancellationToken,
-        change: impl FnOnce(&mut Mirror) -> Result<Vec<News>>,
+        change: impl FnOnce(&mut Mirror) -> Result<Vec<MirrorChange>>,
     ) -> Result<()> {
         let _state = self.state.lock();
         match link.is_cancelled() {
@@ -216,7 +225,7 @@ impl Peer {
     /// Stores that it was seen now, and with `has_changed` what it shows.
     pub fn save(&self, has_changed: bool) {
         let version = self.state.lock().version.clone();
-        let encode = |mirror: &Mirror| serde_json::to_string(mirror.told()).ok();
+        let encode = |mirror: &Mirror| serde_json::to_string(mirror.reported()).ok();
         let shown = has_changed
             .then(|| self.hub.read_mirror(&self.id, encode)?)
             .flatten();
@@ -273,7 +282,7 @@ impl Peer {
     }
 
     /// Takes the reply to a request.
-    pub fn settle(&self, number: u64, result: Result<String, Failure>) {
+    pub fn take_reply(&self, number: u64, result: Result<String, Failure>) {
         let mut state = self.state.lock();
         if let Some(waiter) = state
             .link

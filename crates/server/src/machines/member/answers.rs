@@ -9,16 +9,13 @@ use beckon_link::frames::Ask;
 use beckon_web::ws_types::{AnswerResult, Outcome, PromptResponse, PromptResult, describe_ending};
 use tokio::time::Instant;
 
-use super::{
-    adopt::VIA_HOME,
-    peer::{NoReply, Peer},
-};
+use super::{Member, NoReply, adopt::VIA_HOME};
 use crate::{failure::Failure, prompts::check};
 
 /// How long an answer whose link was cut waits for the next link, to learn what became of it.
 const RETURN_TIMEOUT: Duration = Duration::from_secs(10);
 
-impl Peer {
+impl Member {
     /// Sends an answer at once. The future gives its result.
     pub fn answer(
         self: &Arc<Self>,
@@ -27,7 +24,7 @@ impl Peer {
     ) -> impl Future<Output = Result<PromptResult, Failure>> + use<> {
         let mut may_have_gone = self.db.has_passed_answer(&response).unwrap_or(true);
         let first = self.note_and_send(&response, &ask);
-        let peer = self.clone();
+        let member = self.clone();
         async move {
             let mut reply = first?.await;
             let mut deadline = None;
@@ -37,19 +34,19 @@ impl Peer {
                 match reply {
                     Ok(json) => break read_result(&json),
                     Err(NoReply::Refused(failure)) => return Err(failure),
-                    Err(NoReply::Away) if !may_have_gone => break peer.not_sent(&response),
+                    Err(NoReply::Away) if !may_have_gone => break member.not_sent(&response),
                     Err(NoReply::Away | NoReply::Cut) => may_have_gone = true,
                 }
                 let deadline = *deadline.get_or_insert(Instant::now() + RETURN_TIMEOUT);
                 let left = deadline.saturating_duration_since(Instant::now());
-                if !can_repeat || left.is_zero() || !peer.is_online_within(left).await {
+                if !can_repeat || left.is_zero() || !member.is_online_within(left).await {
                     let why = format!(
                         "The link to {} was cut, and it has not said whether it took the answer.",
-                        peer.name
+                        member.name
                     );
                     break (AnswerResult::Unsure, why);
                 }
-                reply = peer.ask(ask.clone()).await;
+                reply = member.ask(ask.clone()).await;
             };
             Ok(PromptResult {
                 request_id: response.request_id,
