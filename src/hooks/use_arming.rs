@@ -10,6 +10,7 @@ const DELAY_MS: u32 = 500;
 /// A click follows the lifting of its finger within this.
 const CLICK_MS: u64 = 400;
 
+/// Says whether a tap or key may answer yet.
 #[derive(Clone, Copy)]
 pub struct Arming {
     /// When it was armed.

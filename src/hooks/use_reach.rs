@@ -14,6 +14,7 @@ const PING_MS: u32 = 1_000;
 /// A server that has been silent for this long, while it was pinged, cannot be reached.
 const SILENCE_MS: u64 = 3_500;
 
+/// The result of the last check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// The first ping has had neither its answer nor its time.

@@ -1,5 +1,6 @@
 //! A unified diff as numbered lines.
 
+/// What a line of a diff is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     File,

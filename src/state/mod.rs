@@ -44,6 +44,7 @@ use crate::ws_types::{
     Rights, Session, SessionId, slim::GetItem,
 };
 
+/// The state of the connection to the server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Link {
     /// No attempt to connect has finished yet.
@@ -54,6 +55,7 @@ pub enum Link {
     Offline,
 }
 
+/// What a client knows of a prompt that it was asked to show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Open,
@@ -73,6 +75,7 @@ pub struct Update {
     pub changes: Vec<Change>,
 }
 
+/// Which part of the [`View`] has changed, so that only that part is drawn again.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     /// The link, the clock, the server's build or the login's rights.
@@ -96,6 +99,7 @@ pub enum Change {
     Reminder(RequestId),
 }
 
+/// All that a client knows of the server, and what it has yet to send.
 #[derive(Clone, Debug, Default)]
 pub struct View {
     link: Link,

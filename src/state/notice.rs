@@ -12,6 +12,7 @@ pub struct Notice {
     pub text: String,
 }
 
+/// Whether a notice reports a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     /// It may disappear by itself.

@@ -8,6 +8,7 @@ use crate::ws_types::{
     RequestId, SendMessage, SessionId,
 };
 
+/// Something that is sent again on each connection until the server acknowledges it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Outgoing {
@@ -15,6 +16,7 @@ pub enum Outgoing {
     Message(PendingMessage),
 }
 
+/// An answer whose result has not come.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingAnswer {
@@ -26,6 +28,7 @@ pub struct PendingAnswer {
     pub delayed: bool,
 }
 
+/// A message that the server has not yet taken.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingMessage {

@@ -37,6 +37,7 @@ impl Answer {
     }
 }
 
+/// The answer to one question of a form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct QuestionAnswer {
@@ -47,6 +48,7 @@ pub struct QuestionAnswer {
     pub text: Option<String>,
 }
 
+/// An answer to one prompt. Sending it again with the same `response_id` gives the first result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PromptResponse {
@@ -72,6 +74,7 @@ pub struct PromptResult {
     pub message: String,
 }
 
+/// What became of an answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum AnswerResult {

@@ -65,6 +65,7 @@ calls! {
     "ledger/list": ListDecisions => Vec<Decision> as Reads,
 }
 
+/// The body of a reply to a call that was refused.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ApiError {
@@ -90,6 +91,7 @@ pub struct ListConversations {
 #[serde(rename_all = "camelCase")]
 pub struct ListSessions {}
 
+/// Starts an agent in a folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StartSession {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, InteractivePrompt, ItemId, Millis, RequestId, SessionId, is_default};
 
+/// Tells every client that a prompt has closed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PromptDismissed {
@@ -15,6 +16,7 @@ pub struct PromptDismissed {
     pub by: Actor,
 }
 
+/// How a prompt ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
@@ -59,6 +61,7 @@ impl From<ActorKind> for Actor {
     }
 }
 
+/// What kind of thing ended a prompt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ActorKind {

@@ -103,6 +103,7 @@ pub struct ItemDelta {
     pub blocks: Vec<Block>,
 }
 
+/// A frame from a client to the server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(
     tag = "type",
@@ -178,6 +179,7 @@ impl ClientMessage {
     }
 }
 
+/// A message for an agent. Sending it again with the same `message_id` queues nothing more.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SendMessage {

@@ -158,6 +158,7 @@ impl PromptContent {
     }
 }
 
+/// What kind of question a prompt is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PromptType {
@@ -171,6 +172,7 @@ pub enum PromptType {
     Unknown,
 }
 
+/// One answer that a prompt offers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PromptOption {
@@ -242,6 +244,7 @@ impl PromptOption {
     }
 }
 
+/// Says that an answer may be typed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TextInput {
@@ -257,6 +260,7 @@ impl TextInput {
     }
 }
 
+/// One question of a prompt that asks several.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Question {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{MessageId, Millis, SessionId, changes::Totals, is_default, usage::Usage};
 
+/// One run of an agent, as clients see it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Session {
@@ -132,6 +133,7 @@ impl Session {
     }
 }
 
+/// What a session is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
@@ -146,6 +148,7 @@ pub enum Status {
     Unknown,
 }
 
+/// Something that not every agent can do. Clients go by these, and never by an agent's name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Capability {
@@ -163,6 +166,7 @@ pub enum Capability {
     Unknown,
 }
 
+/// One of an agent's permission modes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Mode {
@@ -176,6 +180,7 @@ pub struct Mode {
     pub acts_unasked: bool,
 }
 
+/// What a mode means, whatever the agent calls it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ModeKind {
@@ -203,6 +208,7 @@ pub struct Exit {
     pub survivors: Vec<String>,
 }
 
+/// A message that the agent does not have yet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct QueuedMessage {
@@ -226,6 +232,7 @@ pub struct QueuedMessage {
     pub now: bool,
 }
 
+/// How far a queued message has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum QueueState {

@@ -40,6 +40,7 @@ pub struct GetScreen {
     pub size: Option<(u16, u16)>,
 }
 
+/// What a terminal shows at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TerminalScreen {
@@ -73,6 +74,7 @@ pub struct Span {
 /// Red, green and blue.
 pub type Colour = (u8, u8, u8);
 
+/// How a run of a terminal's text is drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Style {
@@ -105,6 +107,7 @@ pub struct TypeKeys {
     pub keys: Vec<Keystroke>,
 }
 
+/// How many of the keys went in, and why the rest did not.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Typed {
@@ -115,6 +118,7 @@ pub struct Typed {
     pub refusal: Option<String>,
 }
 
+/// Something to type into a terminal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Keystroke {

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{Decision, ItemId, Millis, SessionId, changes::Totals, is_default};
 
+/// One row of a chat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Item {
@@ -38,6 +39,7 @@ impl Item {
     }
 }
 
+/// What a row says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(
     tag = "kind",
@@ -85,6 +87,7 @@ pub enum ItemBody {
     Unknown,
 }
 
+/// A tool that the agent used, with its input and its result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCall {
@@ -114,6 +117,7 @@ pub enum ToolState {
     Unknown,
 }
 
+/// An entry of the agent's task list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Task {
@@ -142,6 +146,7 @@ impl TaskState {
     }
 }
 
+/// What a notice in a chat is about.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoticeKind {

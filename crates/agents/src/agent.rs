@@ -118,6 +118,7 @@ pub enum Invocation {
     Direct,
 }
 
+/// The facts about an agent that hold for all of its sessions.
 #[derive(Clone, Debug)]
 pub struct About {
     /// The name in `beckon new NAME`.
@@ -228,6 +229,7 @@ pub struct Plan {
     pub sidecar: Option<Sidecar>,
 }
 
+/// A program to start, with the variables that it needs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     /// The program and its arguments.
@@ -236,6 +238,7 @@ pub struct Process {
     pub env: Env,
 }
 
+/// A second process that the agent's terminal UI connects to, such as its server.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sidecar {
     pub process: Process,
@@ -253,6 +256,7 @@ pub enum Ready {
     Prints(&'static str),
 }
 
+/// Some of a conversation's past rows.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HistoryPage {
     /// Oldest first.

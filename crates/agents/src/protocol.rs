@@ -27,6 +27,7 @@ impl RequestKey {
     }
 }
 
+/// What an adapter reports to the server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// The agent is waiting on this request now. While a key is open, its first content stands,
@@ -132,6 +133,7 @@ impl Event {
     }
 }
 
+/// What the server asks an adapter to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     /// The answer fits the content. It selects an option, or answers questions, or is text alone
@@ -227,6 +229,7 @@ pub struct RewindPoint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ticket(pub u64);
 
+/// A user's message, on its way to the agent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub id: MessageId,
@@ -263,6 +266,7 @@ impl Message {
     }
 }
 
+/// How a request ended, as far as the agent shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resolution {
     pub outcome: Outcome,
@@ -293,6 +297,7 @@ impl Resolution {
     }
 }
 
+/// Who ended a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Decider {
     /// The answer that Beckon delivered.
@@ -302,6 +307,7 @@ pub enum Decider {
     Unknown,
 }
 
+/// What became of an answer that the adapter was given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Delivery {
     /// There is evidence that the agent stopped waiting because of this answer.
@@ -323,6 +329,7 @@ pub enum Activity {
     Idle,
 }
 
+/// What became of a message that the adapter was given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SendResult {
     /// The agent took it. If that began a turn, [`Activity::Working`] was reported first.
@@ -366,6 +373,7 @@ impl Entry {
     }
 }
 
+/// Where the agent keeps a conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ConversationRef {
     /// What the agent's own resume option takes.

@@ -22,6 +22,7 @@ pub const FILE_NAME: &str = "config.toml";
 
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 7373));
 
+/// The server's settings. The manual's settings page describes each.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -98,6 +99,7 @@ pub struct Tls {
     pub key: PathBuf,
 }
 
+/// The `[notifications]` table.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notifications {
@@ -112,6 +114,7 @@ pub struct Notifications {
     pub contact: Option<String>,
 }
 
+/// How a webhook's body is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum WebhookFormat {

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+/// The addresses of the bundle's files.
 pub struct Links<'a> {
     pub id: &'a str,
     pub style: &'a str,

@@ -14,6 +14,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// After this much silence the server is pinged, and after as much again the socket is replaced.
 const QUIET: Duration = Duration::from_secs(20);
 
+/// Something that came from the server, or happened to the connection.
 pub enum Incoming {
     Frame(ServerMessage),
     Lost,
@@ -21,6 +22,7 @@ pub enum Incoming {
     Refused(String),
 }
 
+/// The server and the local machine, so that tests can stand in for them.
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
     /// Carries frames both ways, connecting again for ever.

@@ -2,6 +2,7 @@
 
 use beckon_web::ws_types::{Capability, ModeKind, Rights, Session};
 
+/// A slash command of the terminal client's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
     Help,
@@ -30,6 +31,7 @@ enum Needs {
     LocalServer,
 }
 
+/// A row of the table.
 pub struct Entry {
     pub command: Command,
     pub name: &'static str,

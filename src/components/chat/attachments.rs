@@ -14,6 +14,7 @@ use crate::{
     ws_types::{MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS},
 };
 
+/// The files that are attached to a draft, and those still uploading.
 #[derive(Clone, Copy)]
 pub struct Attachments {
     chat: Chat,

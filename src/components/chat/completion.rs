@@ -10,6 +10,7 @@ use crate::{
     ws_types::{calls::ListSlashCommands, content::CompleteFile},
 };
 
+/// The word at the caret, and what is offered for it.
 #[derive(Clone, Copy)]
 pub struct Completion {
     /// The word before the caret, if it is one to complete.

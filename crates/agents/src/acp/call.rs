@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::messages::{CallContent, CallFields, CallKind, CallStatus};
 use crate::{Entry, support::unified_diff};
 
+/// What is known of a call so far. An update may carry only the fields that changed.
 #[derive(Debug)]
 pub struct Call {
     pub row: ItemId,

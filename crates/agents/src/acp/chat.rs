@@ -13,6 +13,7 @@ use crate::{Entry, Event, support::notice};
 /// How Gemini CLI begins what it replays as the user's, and the user never said.
 const NOT_THE_USERS: [&str; 2] = ["<session_context>", "[Function Response"];
 
+/// Whose words a chunk of text is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Voice {
     User,
@@ -43,6 +44,7 @@ impl Passage {
     }
 }
 
+/// The rows that later updates can still change.
 #[derive(Default)]
 pub struct Chat {
     /// Begins each row's id.

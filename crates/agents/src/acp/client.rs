@@ -66,6 +66,7 @@ struct Pending {
     params: Value,
 }
 
+/// Turns the journal's records into events, and builds the frames to send next.
 #[derive(Default)]
 pub struct Client {
     setup: Setup,

@@ -19,6 +19,7 @@ pub const CLOSED: &str = "closed";
 /// How much of a line that is no frame is kept.
 const EXCERPT_BYTES: usize = 200;
 
+/// One line of the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Record {
     /// The first record. `run` differs between two processes of one session.

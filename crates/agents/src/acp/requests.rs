@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::prompts::Shape;
 use crate::{Delivery, Event, RequestKey, Resolution};
 
+/// How far the reply to a request has come.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
     Waiting,
@@ -28,6 +29,7 @@ pub struct Request {
     pub shape: Shape,
 }
 
+/// Every request of the session, with the replies that are still owed.
 #[derive(Default)]
 pub struct Requests {
     /// Oldest first.

@@ -13,6 +13,7 @@ const SET_MODEL: &str = "session/set_model";
 /// The id of the one mode of an agent that lists none.
 const ONLY_MODE: &str = "default";
 
+/// Something that the user can choose for a session.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Setting {
     Mode,
@@ -51,6 +52,7 @@ impl From<ConfigOption> for Selector {
     }
 }
 
+/// What the agent offers for each setting, and what is chosen.
 #[derive(Default)]
 pub struct Settings {
     mode: Option<Selector>,

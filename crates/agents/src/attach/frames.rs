@@ -32,6 +32,7 @@ pub struct Start {
     pub stderr_is_redirected: bool,
 }
 
+/// What the user's terminal tells the relay.
 #[derive(Serialize, Deserialize)]
 pub enum ToRelay {
     /// Replies and other reports of the terminal's own.
@@ -42,6 +43,7 @@ pub enum ToRelay {
     Continue,
 }
 
+/// What the relay tells the user's terminal.
 #[derive(Serialize, Deserialize)]
 pub enum ToTerminal {
     Output(Vec<u8>),

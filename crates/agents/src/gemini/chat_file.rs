@@ -77,6 +77,7 @@ struct Batch {
     offset: u64,
 }
 
+/// The chat file, read up to a place that survives a restart.
 #[derive(Default)]
 pub struct ChatFile {
     place: Place,

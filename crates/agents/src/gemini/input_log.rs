@@ -57,6 +57,7 @@ pub struct LogPlace {
     pub read_until: Millis,
 }
 
+/// The log, read up to a place that survives a restart.
 #[derive(Default)]
 pub struct InputLog {
     place: LogPlace,

@@ -14,6 +14,7 @@ use crate::support::screen::shows;
 /// The one tool that a dialog's counter leaves out.
 const UNCOUNTED_TOOL: &str = "update_topic";
 
+/// How many calls agree with a dialog.
 #[derive(Debug)]
 pub enum Match<'a> {
     One(&'a ToolCall),

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{Decider, Event, RequestKey, Resolution};
 
+/// The request that is open, and those whose outcome the chat file has yet to show.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Requests {
     open: Option<Open>,

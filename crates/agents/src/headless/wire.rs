@@ -11,6 +11,7 @@ use crate::{Env, Event, RequestKey};
 
 pub const PATH: &str = "run";
 
+/// The run that a runner asks to be granted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Start {
     /// The agent's name. Without it, [`super::DEFAULT_AGENT`].
@@ -26,6 +27,7 @@ pub struct Start {
     pub refusal: Option<String>,
 }
 
+/// A frame from the runner to the server.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromRunner {
     Start(Start),
@@ -41,6 +43,7 @@ pub enum FromRunner {
     Withdraw(RequestKey),
 }
 
+/// A frame from the server to the runner.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToRunner {
     Granted {

@@ -16,6 +16,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many messages are read at a time.
 const PAGE_SIZE: usize = 100;
 
+/// An HTTP client with the server's address and password.
 #[derive(Clone)]
 pub struct Api {
     http: reqwest::Client,

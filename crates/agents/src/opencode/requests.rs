@@ -31,6 +31,7 @@ enum State {
     Stopping,
 }
 
+/// A permission or a form that OpenCode waits on.
 pub struct Request {
     pub id: String,
     pub key: RequestKey,

@@ -21,6 +21,7 @@ const LOST_AFTER: Duration = Duration::from_secs(2);
 
 const LINK_LOST: &str = "Beckon lost its link to the agent";
 
+/// What the next driver must be told if this one stops.
 pub struct Journal {
     id: SessionId,
     recovery: Recovery,

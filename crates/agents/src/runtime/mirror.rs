@@ -11,7 +11,7 @@ use crate::{Env, Reading, support::mask_secrets, tmux::Screen};
 const DOUBT: Duration = Duration::from_millis(1200);
 
 #[derive(Default)]
-pub struct Mirror {
+pub struct UnknownScreen {
     state: State,
     revision: u64,
 }
@@ -30,7 +30,7 @@ enum State {
     },
 }
 
-impl Mirror {
+impl UnknownScreen {
     /// When to look again, even if nothing changes.
     pub fn deadline(&self) -> Option<Instant> {
         if let State::Doubting { until, .. } = self.state {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use beckon_web::ws_types::{Answer, Key, PromptContent, Trouble};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Runtime, SMALLEST_SIZE, mirror::Mirror};
+use super::{Runtime, SMALLEST_SIZE, mirror::UnknownScreen};
 use crate::{
     Adapter, Command, Commands, Delivery, Env, Event, Events, Launch, Link, Reading, Recovery,
     RequestKey, SendResult,
@@ -50,7 +50,7 @@ pub async fn run(
         pane,
         events,
         env,
-        mirror: Mirror::default(),
+        mirror: UnknownScreen::default(),
         trouble: None,
     };
     let result = session.run(commands).await;
@@ -64,7 +64,7 @@ struct TerminalSession {
     events: Events,
     /// For hiding its secrets in a mirrored screen.
     env: Env,
-    mirror: Mirror,
+    mirror: UnknownScreen,
     /// The last that was reported.
     trouble: Option<Trouble>,
 }

@@ -41,6 +41,7 @@ pub struct Dialog {
     pub must_stay: Option<Duration>,
 }
 
+/// What chooses an option of a dialog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stroke {
     Key(Key),
@@ -48,6 +49,7 @@ pub enum Stroke {
     Row(usize),
 }
 
+/// Whether a dialog goes to the user, or Beckon answers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
     Ask,

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    io::Read,
     path::{Path, PathBuf},
 };
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{Activity, Entry, Event, Events, RequestKey, Resolution, Steering};
 
+/// Sends an adapter's events, and drops those that repeat what the server has.
 pub struct Reporter {
     events: Events,
     activity: Option<Activity>,

@@ -46,6 +46,7 @@ pub enum PaneState {
     Missing,
 }
 
+/// The tmux program, and the data folder that holds its private socket.
 #[derive(Clone)]
 pub struct Tmux {
     home: PathBuf,

@@ -15,6 +15,7 @@ pub const OVER: &str = "This run is over, or was never granted, so nothing can b
 /// How many of a run's requests may wait at once.
 const MAX_WAITING: usize = 64;
 
+/// It lasts until the run ends or is revoked.
 #[derive(Clone)]
 pub struct Grant {
     pub session: SessionId,

@@ -50,6 +50,7 @@ impl TryFrom<Vec<String>> for CommandLine {
     }
 }
 
+/// One `[agents.NAME]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {

@@ -67,9 +67,11 @@ use crate::{
     store::{Db, content_hash},
 };
 
+/// A handle to the server's live state. Its clones share one lock.
 #[derive(Clone)]
 pub struct Hub(Arc<Mutex<State>>);
 
+/// The settings that the hub is started with.
 #[derive(Clone, Debug)]
 pub struct HubSettings {
     pub home: PathBuf,

@@ -12,6 +12,7 @@ const MAX_LIVE_CODES: usize = 100;
 const MAX_WRONG_GUESSES: usize = 10;
 const GUESS_WINDOW: Millis = 60_000;
 
+/// Why a code was not accepted.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("this pairing code is wrong, used or expired: run `beckon pair` for a new one")]

@@ -39,6 +39,7 @@ pub enum Holder {
     Script,
 }
 
+/// Makes, checks and revokes logins.
 #[derive(Clone)]
 pub struct Logins {
     db: Db,

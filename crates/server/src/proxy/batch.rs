@@ -32,6 +32,7 @@ struct Waiting {
 /// The requests that no prompt shows yet.
 type Gathering = HashMap<(SessionId, Target), Vec<Waiting>>;
 
+/// The requests that are still gathering, and those that a prompt holds.
 #[derive(Clone, Default)]
 pub struct Batches {
     gathering: Arc<Mutex<Gathering>>,

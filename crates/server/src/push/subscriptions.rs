@@ -9,6 +9,7 @@ use web_push_native::p256::PublicKey;
 
 use crate::store::Db;
 
+/// Where one device's pushes go, and the keys that encrypt them.
 pub struct Subscription {
     pub device: DeviceId,
     pub endpoint: String,

@@ -47,6 +47,7 @@ const SEARCHABLE_FORMAT: u32 = 8;
 /// The database's name in the data folder.
 pub const FILE_NAME: &str = "beckon.db";
 
+/// A handle to the database. Its clones share one connection.
 #[derive(Clone)]
 pub struct Db(Arc<Mutex<Connection>>);
 

@@ -25,6 +25,7 @@ pub struct Offers {
     pub cursor: usize,
 }
 
+/// The messages that were sent, for going back through them.
 #[derive(Default)]
 pub struct History {
     /// Oldest first.

@@ -8,6 +8,7 @@ use crate::editor::is_control;
 
 type Action = Box<dyn FnOnce(&mut App, String)>;
 
+/// One row of a menu.
 pub struct Choice {
     pub label: String,
     pub detail: String,

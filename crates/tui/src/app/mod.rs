@@ -40,6 +40,7 @@ use crate::{
 /// What to do with a reply, back in the main loop.
 pub type Then = Box<dyn FnOnce(&mut App) + Send>;
 
+/// Why the client is leaving its screen.
 pub enum Exit {
     Quit,
     Refused(String),
@@ -54,6 +55,7 @@ pub struct Scroll {
     pub lines_up: usize,
 }
 
+/// All that the terminal client shows.
 pub struct App {
     pub view: View,
     pub current: Option<SessionId>,

@@ -14,6 +14,7 @@ use crate::editor::{Editor, is_control};
 /// Keys answer nothing for this long after it opens, or after the last of a run of typed-ahead letters.
 const GUARD_MS: Millis = 500;
 
+/// The prompt that is shown, with the cursor and the answer so far.
 pub struct Overlay {
     pub prompt: Arc<InteractivePrompt>,
     /// Its session's folder.
@@ -33,6 +34,7 @@ pub struct Overlay {
     armed_at: Millis,
 }
 
+/// What a key in a prompt leads to.
 #[derive(Debug, PartialEq)]
 pub enum Reaction {
     Nothing,

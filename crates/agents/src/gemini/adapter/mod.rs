@@ -55,6 +55,7 @@ struct Memo {
     is_read_only: Option<bool>,
 }
 
+/// The [`Adapter`] of one session. The parent module tells how an approval goes.
 pub struct GeminiAdapter {
     launch: Launch,
     pane: Pane,

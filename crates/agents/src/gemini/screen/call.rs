@@ -7,6 +7,7 @@ pub(super) const QUESTION_HEADING: &str = "Answer Questions";
 pub(super) const PLAN_HEADING: &str = "Ready to start implementation?";
 pub(super) const CONFIRMATION_HEADING: &str = "Action Required";
 
+/// A dialog as the screen shows it, before it is matched to a call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallDialog {
     pub kind: Kind,
@@ -17,6 +18,7 @@ pub struct CallDialog {
     pub is_spoken: bool,
 }
 
+/// What a call's dialog asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Confirmation,

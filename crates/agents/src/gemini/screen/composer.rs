@@ -31,6 +31,7 @@ const SHELL_WAITS: &str = "Shell awaiting input";
 /// The mode's line is at most this far above the composer, with the debug console between them.
 const INDICATOR_RANGE: usize = 16;
 
+/// What the screen shows while no dialog is up.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Composer {
     /// The lines of the draft, as they are wrapped.

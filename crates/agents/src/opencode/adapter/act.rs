@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{News, OpenCodeAdapter};
+use super::{Pending, OpenCodeAdapter};
 use crate::{
     Committed, Event, Message, Prepared, RequestKey, Resolution, SendResult,
     opencode::{
@@ -60,7 +60,7 @@ impl OpenCodeAdapter {
             }
             let committed = self.commit(key, call).await;
             if let Some(reason) = reason.filter(|_| committed == Committed::Taken) {
-                self.backlog.push_back(News::Report(Box::new(reason)));
+                self.backlog.push_back(Pending::Report(Box::new(reason)));
             }
             committed
         }))
@@ -68,11 +68,11 @@ impl OpenCodeAdapter {
 
     async fn commit(&mut self, key: &RequestKey, call: RequestBuilder) -> Committed {
         let sender = self.sender.clone();
-        let for_news = key.clone();
+        let replied_key = key.clone();
         tokio::spawn(async move {
             let verdict = verdict(call).await;
             // If the adapter has gone, the next one lists what still waits.
-            let _ = sender.send(News::Verdict(for_news, verdict));
+            let _ = sender.send(Pending::Verdict(replied_key, verdict));
         });
         let Ok(verdict) = timeout(VERDICT_TIMEOUT, self.verdict_of(key)).await else {
             return Committed::InDoubt("OpenCode's server has not replied yet.".into());
@@ -81,7 +81,7 @@ impl OpenCodeAdapter {
         if let Some(delivery) = failure {
             let key = key.clone();
             let event = Box::new(Event::Delivery { key, delivery });
-            self.backlog.push_front(News::Report(event));
+            self.backlog.push_front(Pending::Report(event));
         }
         committed
     }
@@ -94,7 +94,7 @@ impl OpenCodeAdapter {
                 .await
                 .expect("the adapter has a sender")
             {
-                News::Verdict(known, verdict) if known == *key => return verdict,
+                Pending::Verdict(known, verdict) if known == *key => return verdict,
                 other => self.backlog.push_back(other),
             }
         }

@@ -37,7 +37,7 @@ use crate::{
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Something that the adapter has yet to act on.
-enum News {
+enum Pending {
     Notice(Box<Notice>),
     Verdict(RequestKey, Verdict),
     /// Something to tell the server, after what it is being told now.
@@ -64,14 +64,15 @@ struct Memo {
     heard_until: String,
 }
 
+/// The [`Adapter`] of one session. The parent module tells how an approval goes.
 pub struct OpenCodeAdapter {
     api: Api,
     launch: Launch,
     report: Reporter,
     connection: Connection,
-    sender: mpsc::UnboundedSender<News>,
-    receiver: mpsc::UnboundedReceiver<News>,
-    backlog: VecDeque<News>,
+    sender: mpsc::UnboundedSender<Pending>,
+    receiver: mpsc::UnboundedReceiver<Pending>,
+    backlog: VecDeque<Pending>,
     memo: Memo,
     /// The conversation's folder.
     folder: String,
@@ -140,9 +141,9 @@ impl OpenCodeAdapter {
             let mut events = std::pin::pin!(events);
             while let Some(notice) = events.next().await {
                 // The adapter outlives this task.
-                let _ = sender.send(News::Notice(Box::new(notice)));
+                let _ = sender.send(Pending::Notice(Box::new(notice)));
             }
-            let _ = sender.send(News::StreamEnded);
+            let _ = sender.send(Pending::StreamEnded);
         });
         self.connection = Connection::Up {
             _stream: AbortOnDropHandle::new(listener),
@@ -160,20 +161,20 @@ impl OpenCodeAdapter {
         };
     }
 
-    fn next_news(&mut self) -> Option<News> {
+    fn next_pending(&mut self) -> Option<Pending> {
         let earlier = self.backlog.pop_front();
         earlier.or_else(|| self.receiver.try_recv().ok())
     }
 
-    async fn take_in(&mut self, news: News) -> Result<()> {
-        match news {
-            News::Notice(notice) => self.read_notice(*notice).await?,
-            News::Verdict(key, verdict) => {
+    async fn take_in(&mut self, pending: Pending) -> Result<()> {
+        match pending {
+            Pending::Notice(notice) => self.read_notice(*notice).await?,
+            Pending::Verdict(key, verdict) => {
                 let delivery = self.requests.judge(&key, verdict);
                 self.report.send(Event::Delivery { key, delivery });
             }
-            News::Report(event) => self.report.send(*event),
-            News::StreamEnded => anyhow::bail!("it closed the connection"),
+            Pending::Report(event) => self.report.send(*event),
+            Pending::StreamEnded => anyhow::bail!("it closed the connection"),
         }
         Ok(())
     }
@@ -184,8 +185,8 @@ impl OpenCodeAdapter {
         {
             self.connect().await?;
         }
-        while let Some(news) = self.next_news() {
-            self.take_in(news).await?;
+        while let Some(pending) = self.next_pending() {
+            self.take_in(pending).await?;
         }
         Ok(())
     }

@@ -49,6 +49,7 @@ pub struct Claim {
 /// Whether these arguments are those of a vendor's shared daemon.
 pub type DaemonTest = Box<dyn Fn(&[String]) -> bool + Send + Sync>;
 
+/// The processes to end with a session, and those to leave running.
 #[derive(Default)]
 pub struct Verdict<'a> {
     pub own: Vec<&'a ProcessInfo>,
