@@ -1,6 +1,7 @@
 //! The browser's own APIs, as the app needs them. Whatever plain HTTP withholds is optional here.
 
 pub mod api;
+pub mod dates;
 pub mod morph;
 pub mod push;
 pub mod storage;
@@ -171,29 +172,6 @@ pub async fn sleep(millis: i32) {
         let _ = window().set_timeout_with_callback_and_timeout_and_arguments_0(&resolve, millis);
     });
     let _ = wasm_bindgen_futures::JsFuture::from(timeout).await;
-}
-
-/// The browser's own. `navigator.language` can be one that dates refuse, such as "C".
-const OWN_LOCALE: &str = "default";
-
-/// A date and time as this device writes them.
-pub fn date(time: Millis) -> String {
-    let style = object(&[
-        ("dateStyle", "medium".into()),
-        ("timeStyle", "short".into()),
-    ]);
-    let date = js_sys::Date::new(&(time as f64).into());
-    date.to_locale_string(OWN_LOCALE, &style).into()
-}
-
-/// The time of day, with the date too unless that is today's.
-pub fn time_or_date(time: Millis) -> String {
-    let then = js_sys::Date::new(&(time as f64).into());
-    if then.to_date_string() != js_sys::Date::new_0().to_date_string() {
-        return date(time);
-    }
-    let style = object(&[("timeStyle", "short".into())]);
-    then.to_locale_string(OWN_LOCALE, &style).into()
 }
 
 /// Whether the user has selected some text.

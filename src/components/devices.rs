@@ -90,7 +90,7 @@ fn listed(device: &Device, step: RwSignal<Step>) -> AnyView {
         ),
         text(
             "muted",
-            format!("Paired {}", browser::date(device.created_at)),
+            format!("Paired {}", browser::dates::date(device.created_at)),
         ),
     ];
     let verb = if device.current { "Log out" } else { "Revoke" };

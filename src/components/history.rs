@@ -99,7 +99,7 @@ fn entry(LedgerEntry { decision, asker }: &LedgerEntry) -> AnyView {
             "line spread",
             vec![
                 text("truncate muted", asker),
-                text("muted when", browser::date(decision.decided_at)),
+                text("muted when", browser::dates::date(decision.decided_at)),
             ],
         ),
     ];
@@ -117,7 +117,7 @@ pub fn record() -> AnyView {
     };
     loaded(use_call(request), move |LedgerEntry { decision, asker }| {
         let prompt = &decision.prompt;
-        let mut about = format!("{} · {asker}", browser::date(decision.decided_at));
+        let mut about = format!("{} · {asker}", browser::dates::date(decision.decided_at));
         if decision.by.kind == ActorKind::Device {
             about += if decision.signed {
                 " · Signed"

@@ -7,7 +7,9 @@ use leptos::prelude::*;
 use super::{Connection, use_connection};
 use crate::{
     browser,
-    state::{PendingMessage, Transcript, fold::container, place::FilePlace},
+    state::{
+        PendingMessage, Transcript, fold::container, place::FilePlace, rollback::reachable_messages,
+    },
     ws_types::{
         Answer, Block, InteractivePrompt, Item, ItemId, MessageId, RequestId, SendMessage, Session,
         SessionId, changes::ChangeScope,
@@ -38,6 +40,8 @@ pub struct Chat {
     pub pane: RwSignal<Option<Pane>>,
     /// Each row that is drawn in another, after that other.
     nested: Memo<Vec<(ItemId, ItemId)>>,
+    /// The `seq` of the oldest loaded message that the agent can still go back to.
+    pub oldest_reachable: Memo<Option<i64>>,
     id: StoredValue<SessionId>,
 }
 
@@ -67,6 +71,13 @@ pub fn use_chat(session_id: SessionId) -> Chat {
                     .flat_map(|it| it.rows())
                     .filter_map(with_container)
                     .collect()
+            })
+        }),
+        oldest_reachable: Memo::new(move |_| {
+            connection.track_transcript(&id.read_value(), None);
+            connection.peek(|view| {
+                let rows = view.transcript(&id.read_value())?.rows();
+                reachable_messages(rows).last().map(|row| row.seq)
             })
         }),
         unsent: Memo::new(move |_| {

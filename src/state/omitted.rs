@@ -99,7 +99,11 @@ impl View {
         let (Some(held), Some(whole)) = (held, whole) else {
             return Update::default();
         };
-        *held = Arc::new(whole);
+        // If the row has moved meanwhile, the socket says so.
+        *held = Arc::new(Item {
+            seq: cut.seq,
+            ..whole
+        });
         Update::of(Change::Row(request.session_id, request.item_id))
     }
 }

@@ -1,6 +1,6 @@
 //! The rows of the sessions that a client is looking at.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Change, Link, Update, View};
 use crate::ws_types::{
@@ -13,6 +13,8 @@ pub struct Transcript {
     session_id: SessionId,
     watchers: u32,
     rows: Vec<Arc<Item>>,
+    /// Each row's `seq`, so that finding one far up a long chat needs no search through it.
+    seqs: BTreeMap<ItemId, i64>,
     revision: Option<u64>,
     has_older: bool,
     loading_older: bool,
@@ -37,9 +39,10 @@ impl Transcript {
         self.has_older
     }
 
-    /// Searches from the end, where nearly every change is.
     fn position(&self, id: &ItemId) -> Option<usize> {
-        self.rows.iter().rposition(|row| row.id == *id)
+        let seq = *self.seqs.get(id)?;
+        let end = self.rows.partition_point(|row| row.seq <= seq);
+        self.rows[..end].iter().rposition(|row| row.id == *id)
     }
 
     pub(super) fn subscription(&self) -> ClientMessage {
@@ -53,6 +56,7 @@ impl Transcript {
         self.loading_older = false;
     }
 
+    /// The row's id and `seq` must stay as they are.
     pub(super) fn row_mut(&mut self, id: &ItemId) -> Option<&mut Arc<Item>> {
         self.position(id).map(|place| &mut self.rows[place])
     }
@@ -74,17 +78,18 @@ impl Transcript {
         };
         if page.reset {
             self.rows.clear();
+            self.seqs.clear();
         }
         if !page.removed.is_empty() {
-            self.rows.retain(|row| !page.removed.contains(&row.id));
+            for id in &page.removed {
+                self.seqs.remove(id);
+            }
+            self.rows.retain(|row| self.seqs.contains_key(&row.id));
         }
         let mut update = Update::default();
         let mut reshaped = is_page || !page.removed.is_empty();
-        let oldest = self.rows.first().map_or(i64::MAX, |row| row.seq);
         for item in page.items {
-            // A row from above all that are held cannot be one of them, which spares a long search.
-            let is_older = page.has_older.is_some() && item.seq < oldest;
-            let old = if is_older { None } else { self.take(&item.id) };
+            let old = self.take(&item.id);
             if old.is_none() && item.seq < floor {
                 continue;
             }
@@ -92,6 +97,7 @@ impl Transcript {
             let change = Change::Row(self.session_id.clone(), item.id.clone());
             update.changes.push(change);
             let place = self.rows.partition_point(|row| row.seq <= item.seq);
+            self.seqs.insert(item.id.clone(), item.seq);
             self.rows.insert(place, Arc::new(item));
         }
         self.revision = if page.reset {
@@ -110,7 +116,9 @@ impl Transcript {
     }
 
     fn take(&mut self, id: &ItemId) -> Option<Arc<Item>> {
-        self.position(id).map(|place| self.rows.remove(place))
+        let place = self.position(id)?;
+        self.seqs.remove(id);
+        Some(self.rows.remove(place))
     }
 
     /// A long reply comes cut when it finishes. What was read of it stays until it is fetched.

@@ -24,6 +24,9 @@ use beckon_web::ws_types::{Answer, Exit, InteractivePrompt, ItemBody, PromptResp
 use self::{process::Process, requests::Requests};
 pub use beckon_agents::headless::{Ending, wire::Start};
 
+const ENDED_FROM_BECKON: &str = "the run was ended from Beckon";
+const SERVER_STOPPED: &str = "the server stopped, so the run was ended";
+
 /// What a [`Happening`] means to whoever follows the run.
 pub enum Progress {
     Said(String),
@@ -140,8 +143,8 @@ impl Worker {
             Happening::Server(Some(ToRunner::Decided { key, answer })) => {
                 self.pass_on(&key, answer, &mut outbox)?;
             }
-            Happening::Server(Some(_)) => bail!("the run was ended from Beckon"),
-            Happening::Server(None) => bail!("the server stopped, so the run was ended"),
+            Happening::Server(Some(_)) => bail!(ENDED_FROM_BECKON),
+            Happening::Server(None) => bail!(SERVER_STOPPED),
             Happening::Line(line) => match line? {
                 Some(line) => self.dialogue.read(&line, &mut outbox),
                 None => return self.finish().await.map(Progress::Finished),
@@ -152,7 +155,18 @@ impl Worker {
 
     /// Answers one of this run's own prompts.
     pub async fn answer(&mut self, response: PromptResponse) -> Result<()> {
-        Ok(self.socket.send(&FromRunner::Answer(response)).await?)
+        self.tell_server(&FromRunner::Answer(response)).await
+    }
+
+    /// The socket is local, so a write fails only when the server has gone or has closed it.
+    async fn tell_server(&mut self, message: &FromRunner) -> Result<()> {
+        if self.socket.send(message).await.is_ok() {
+            return Ok(());
+        }
+        while let Ok(Some(last_words)) = self.socket.recv().await {
+            ensure!(!matches!(last_words, ToRunner::End), ENDED_FROM_BECKON);
+        }
+        bail!(SERVER_STOPPED)
     }
 
     fn pass_on(
@@ -180,7 +194,7 @@ impl Worker {
         for event in outbox.events {
             said += self.spoken(&event);
             if let Some(message) = self.for_server(event) {
-                self.socket.send(&message).await?;
+                self.tell_server(&message).await?;
             }
         }
         self.ending = outbox.ending;
@@ -245,7 +259,7 @@ impl Worker {
             ..Exit::default()
         };
         let exited = FromRunner::Event(Box::new(Event::Exited(exit)));
-        self.socket.send(&exited).await?;
+        self.tell_server(&exited).await?;
         while let Ok(Some(message)) = self.socket.recv().await {
             if let ToRunner::Over { denied_requests } = message {
                 let lines = denied_requests.iter().map(|it| format!("Network: {it}"));

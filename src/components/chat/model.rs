@@ -72,7 +72,7 @@ fn facts(usage: &Usage) -> AnyView {
     for limit in &usage.limits {
         let resets = limit
             .resets_at
-            .map(|at| format!(", resets {}", browser::time_or_date(at)));
+            .map(|at| format!(", resets {}", browser::dates::time_or_date(at)));
         let used = format!("{}% used{}", limit.used_percent, resets.unwrap_or_default());
         let bar = meter("Plan limit", limit.used_percent.min(100));
         facts.push(fact(limit_label(limit), used, Some(bar)));

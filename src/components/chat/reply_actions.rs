@@ -24,7 +24,8 @@ pub fn reply_actions(chat: Chat, row: ItemId, at: Millis, reply: String) -> AnyV
         Some(session) if session.parent.is_some() => send_back(chat, row),
         Some(_) => send_to(chat, reply),
     };
-    let time = view! { <time title=browser::date(at)>{browser::time_or_date(at)}</time> };
+    let time =
+        view! { <time title=browser::dates::date(at)>{browser::dates::time_or_date(at)}</time> };
     group("row-actions", vec![copy, pass_on, time.into_any()])
 }
 

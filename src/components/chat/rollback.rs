@@ -11,7 +11,7 @@ use crate::{
     },
     hooks::{Action, Chat, use_call},
     state::{
-        rollback::{FileGroup, Selection, can_go_back, reachable_messages},
+        rollback::{FileGroup, Selection, can_go_back},
         text::{ago, excerpt, reveal},
     },
     ws_types::{
@@ -33,12 +33,16 @@ pub fn go_back(chat: Chat, item: ItemId, message: &str) -> AnyView {
     let open = RwSignal::new(false);
     let item = StoredValue::new(item);
     let quote = excerpt(message, 80);
+    let is_reachable = move || {
+        let row = chat.row(&item.read_value());
+        let oldest = chat.oldest_reachable.get();
+        row.zip(oldest)
+            .is_some_and(|(row, oldest)| row.parent.is_none() && row.seq >= oldest)
+    };
     let is_offered = Memo::new(move |_| {
         chat.connection.rights() == Rights::Full
             && chat.session.read().as_deref().is_some_and(can_go_back)
-            && chat.with_transcript(|transcript| {
-                reachable_messages(transcript.rows()).any(|row| row.id == *item.read_value())
-            })
+            && is_reachable()
     });
     let offer = when(
         move || is_offered.get(),

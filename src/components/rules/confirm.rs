@@ -58,7 +58,10 @@ pub fn confirm(rule: On<AddRule>, leave: impl Fn(bool) + Copy + Send + Sync + 's
 
 fn describe(preview: &RulePreview, seconds: Option<u64>) -> AnyView {
     let time = match seconds {
-        Some(seconds) => format!("until {}", browser::date(browser::now() + seconds * 1000)),
+        Some(seconds) => format!(
+            "until {}",
+            browser::dates::date(browser::now() + seconds * 1000)
+        ),
         None => "until it is removed".into(),
     };
     let example = |past: &PastRequest| {

@@ -77,7 +77,7 @@ fn rules_of(machine: Machine) -> Vec<AnyView> {
 fn row(machine: Machine, rule: &Rule, action: Action, arming: Arming, changed: Trigger) -> AnyView {
     let mut about = describe_scope(&rule.terms.scope);
     if let Some(at) = rule.expires_at {
-        about += &format!(", until {}", browser::date(at));
+        about += &format!(", until {}", browser::dates::date(at));
     }
     let uses = match rule.last_used_at {
         Some(at) => format!(

@@ -36,15 +36,20 @@ pub(super) async fn check() -> Vec<Finding> {
     findings
 }
 
-/// The first word of the program's output that starts with a digit.
+/// The version that a program prints when it is given this flag.
 async fn version(program: &Path, flag: &str) -> Option<String> {
     let mut command = Command::new(program);
     command.arg(flag).stdin(Stdio::null()).kill_on_drop(true);
     let output = timeout(CHECK_TIMEOUT, command.output()).await.ok()?.ok()?;
-    String::from_utf8_lossy(&output.stdout)
+    version_in(&String::from_utf8_lossy(&output.stdout)).map(str::to_owned)
+}
+
+/// The first word that starts with a digit, less a `v` before it and a full stop after it.
+fn version_in(output: &str) -> Option<&str> {
+    output
         .split([' ', '\n', '-'])
+        .map(|word| word.trim_start_matches('v').trim_end_matches('.'))
         .find(|word| word.starts_with(|c: char| c.is_ascii_digit()))
-        .map(str::to_owned)
 }
 
 async fn tmux() -> Finding {
@@ -86,4 +91,23 @@ async fn installed_agent(agent: &dyn Agent, program: &Path) -> Vec<Finding> {
         findings.push(Warning(format!("{label}: {warning}")));
     }
     findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_is_read_however_its_program_words_it() {
+        for (output, version) in [
+            ("tmux next-3.6\n", Some("3.6")),
+            ("2.1.358 (Claude Code)\n", Some("2.1.358")),
+            ("codex-cli 0.177.3\n", Some("0.177.3")),
+            ("opencode v2.2.5\n", Some("2.2.5")),
+            ("GitHub Copilot CLI 1.0.102.\n", Some("1.0.102")),
+            ("very broken\n", None),
+        ] {
+            assert_eq!(version_in(output), version);
+        }
+    }
 }

@@ -60,11 +60,12 @@ async fn a_prompt_is_answered_from_any_tab(agent: &str) {
     let prompt = session.ask("run: touch denied.txt").await;
     let late = browser.visit(&world.url(), DESKTOP).await;
     late.find(OVERLAY).await;
-    let left = late.eval("return document.querySelector('[role=timer]').innerText.split(':').reduce((m, s) => m * 60 + +s) * 1000 + Date.now()").await;
-    assert!(
-        left.as_u64().unwrap().abs_diff(prompt.deadline.unwrap()) < 3000,
-        "the countdown is the server's"
-    );
+    // The clock is set again once the app has loaded.
+    beckon_testkit::eventually("the countdown is the server's", async || {
+        let end = late.eval("return document.querySelector('[role=timer]').innerText.split(':').reduce((m, s) => m * 60 + +s) * 1000 + Date.now()").await;
+        (end.as_u64().unwrap().abs_diff(prompt.deadline.unwrap()) < 3000).then_some(())
+    })
+    .await;
     late.click(option("Deny")).await;
     phone.lacks(OVERLAY).await;
     session.idle().await;

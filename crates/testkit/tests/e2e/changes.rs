@@ -27,6 +27,10 @@ async fn worked(world: &World) -> Session {
     commit_all(world);
     let session = world.session("claude").await;
     session.exchange("run: sh ../work.sh", allow()).await;
+    // After a hand edit before the last snapshot, nothing says whether the turn removed `notes.md`.
+    session
+        .until("its changes are counted", |it| it.changes.files == 4)
+        .await;
     session
 }
 

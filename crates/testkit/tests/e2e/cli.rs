@@ -79,7 +79,7 @@ async fn a_script_starts_the_server_and_answers() {
     assert!(
         report.contains("tmux 3")
             && report.contains("Gemini CLI")
-            && report.contains("this machine only"),
+            && report.contains("only this machine can open"),
         "{report}"
     );
     let process = session.process_id();

@@ -341,9 +341,14 @@ async fn the_worker_shows_every_push_closes_stale_ones_and_answers() {
         json!([["touch a.txt", ["Allow", "Deny"]]])
     );
 
+    // A delivery that is still on its way closes the notification before it shows it again.
     let tap = |action: &str| {
         format!(
-            "registration.getNotifications().then(([notification]) => dispatchEvent(new NotificationEvent('notificationclick', {{ notification, action: '{action}' }})))"
+            "(async () => {{
+                let notification;
+                for (let tries = 0; !notification && tries < 10000; tries++) [notification] = await registration.getNotifications();
+                dispatchEvent(new NotificationEvent('notificationclick', {{ notification, action: '{action}' }}));
+            }})()"
         )
     };
     page.eval_in_worker(&tap("")).await;

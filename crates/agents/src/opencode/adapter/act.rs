@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{Pending, OpenCodeAdapter};
+use super::{OpenCodeAdapter, Pending};
 use crate::{
     Committed, Event, Message, Prepared, RequestKey, Resolution, SendResult,
     opencode::{
