@@ -13,6 +13,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: EmbarkStudios/cargo-deny-action@v2
+        with:
+          arguments: --all-features --workspace
 
   package:
     strategy:
@@ -21,17 +23,20 @@ jobs:
         include:
           # Debian has the Chromium and the Caddy that the tests use. They also make network namespaces.
           - runner: ubuntu-24.04
-            container: { image: "rust:1-bookworm", options: --privileged }
+            image: rust:1-bookworm
             targets: x86_64-unknown-linux-musl
           - runner: ubuntu-24.04-arm
-            container: { image: "rust:1-bookworm", options: --privileged }
+            image: rust:1-bookworm
             targets: aarch64-unknown-linux-musl
           - runner: macos-15
             targets: aarch64-apple-darwin
           - runner: macos-15-intel
             targets: x86_64-apple-darwin
     runs-on: ${{ matrix.runner }}
-    container: ${{ matrix.container }}
+    # With no image, the job runs on the runner itself.
+    container:
+      image: ${{ matrix.image }}
+      options: --privileged
     steps:
       - uses: actions/checkout@v4
         with:
