@@ -6,12 +6,13 @@
 use std::{ffi::OsString, path::Path};
 
 use beckon_web::ws_types::Millis;
-use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::Process;
 
 use super::{
     args::{self, Args},
     store::{self, Chat},
 };
+use crate::support::process_table;
 use crate::{Env, SESSION_VARIABLE, support::files};
 
 /// Gemini CLI begins its first chat within this long of starting.
@@ -21,13 +22,7 @@ pub fn is_live(env: &Env, conversation_id: &str) -> bool {
     let Some((project, chat)) = store::find(env, conversation_id) else {
         return false;
     };
-    let details = ProcessRefreshKind::nothing()
-        .without_tasks()
-        .with_cmd(UpdateKind::Always)
-        .with_cwd(UpdateKind::Always)
-        .with_environ(UpdateKind::Always);
-    let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let system = process_table::read();
     let written_at = files::modified(&chat.file);
     system
         .processes()

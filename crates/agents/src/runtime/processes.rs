@@ -5,12 +5,13 @@ mod ownership;
 use std::{collections::BTreeSet, ffi::OsString, time::Duration};
 
 use rustix::process::{Pid, Signal, kill_process};
-use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::ProcessStatus;
 use tokio::time::{Instant, sleep};
 
 pub use self::ownership::{Claim, Reach};
 use self::ownership::{ProcessInfo, SessionMark};
 use crate::SESSION_VARIABLE;
+use crate::support::process_table;
 
 /// How long a process gets to save its state and exit, before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -64,13 +65,7 @@ async fn list() -> Vec<ProcessInfo> {
 }
 
 fn read_table() -> Vec<ProcessInfo> {
-    let details = ProcessRefreshKind::nothing()
-        .without_tasks()
-        .with_cmd(UpdateKind::Always)
-        .with_cwd(UpdateKind::Always)
-        .with_environ(UpdateKind::Always);
-    let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let system = process_table::read();
     let processes = system.processes().values();
     processes
         .filter(|process| {

@@ -8,6 +8,7 @@ pub mod form;
 pub mod http;
 pub mod json_rpc;
 mod lines;
+pub mod process_table;
 pub mod prompts;
 pub mod proxy_env;
 pub mod read_only;

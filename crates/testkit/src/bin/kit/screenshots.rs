@@ -56,6 +56,7 @@ pub async fn run(folder: &Path) -> anyhow::Result<()> {
     page.click(css(".code-line.added").with_text("LONGEST)"))
         .await;
     page.press_keys("Add some jitter too").await;
+    page.lacks(css(".toast")).await;
     page.screenshot(folder.join("desktop-changes.png")).await;
 
     let _machine = crate::demo::stage_the_rest(&world).await;
