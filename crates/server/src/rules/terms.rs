@@ -45,8 +45,14 @@ pub fn complete(
         *path = resolve(path.clone(), place.as_ref());
     }
     terms.pattern = pattern.text();
-    // A link may have led to a name that no pattern can have.
-    Pattern::parse(terms.kind, &terms.pattern)?;
+    // A link, or dropping a last slash, may have led to a name that no pattern can have.
+    let read_back = Pattern::parse(terms.kind, &terms.pattern)?;
+    ensure!(
+        read_back.text() == terms.pattern,
+        "a rule cannot name {:?}, which would be read back as {:?}",
+        terms.pattern,
+        read_back.text()
+    );
     Ok(terms)
 }
 
