@@ -129,15 +129,26 @@ async fn a_session_in_the_daemon_goes_on_and_is_ended() {
     session
         .until("it says where the terminal is", |it| it.trouble.is_some())
         .await;
-    let has_worker = || {
+    // Going back to a job that is still starting can leave Claude Code's terminal blank.
+    let has_idle_worker = || {
         statuses(&world)
             .iter()
-            .any(|it| it["jobId"].is_string() && it["spare"] != true)
+            .any(|it| it["jobId"].is_string() && it["spare"] != true && it["status"] == "idle")
     };
-    until("the daemon runs it", has_worker).await;
+    until("the daemon runs it", has_idle_worker).await;
+    session.shows("1 awaiting input").await;
     session.shows("enter to return").await;
     session.send("run: touch there.txt").await;
-    session.tmux("send-keys", &["Escape"]);
+    // A list that has only just been drawn can ignore a key.
+    beckon_testkit::eventually("the list has closed", async || {
+        session.tmux("send-keys", &["Escape"]);
+        let closed = until("it closes", || {
+            !session.screen().contains("enter to return")
+        });
+        let limit = std::time::Duration::from_secs(5);
+        tokio::time::timeout(limit, closed).await.ok()
+    })
+    .await;
     session.answer(&call_prompt(&session).await, allow()).await;
     session.reply("Done").await;
     assert_eq!(session.messages().await, ["first", "run: touch there.txt"]);
