@@ -14,6 +14,11 @@ pub fn text_row(message: &str, ordinal: usize) -> ItemId {
     format!("{message}-text-{ordinal}").into()
 }
 
+/// The row of a message's thought with this number among its thoughts.
+pub fn thought_row(message: &str, ordinal: usize) -> ItemId {
+    format!("{message}-thought-{ordinal}").into()
+}
+
 /// A call's id is the model's, and need not differ between messages.
 pub fn tool_row(message: &str, call: &str) -> ItemId {
     format!("{message}-{}", call.replace([':', '#'], "-")).into()
@@ -25,6 +30,10 @@ pub fn reply(id: ItemId, text: &str) -> Option<Entry> {
         streaming: false,
     };
     (!text.trim().is_empty()).then(|| Entry::new(id, body))
+}
+
+pub fn thought(id: ItemId, text: &str) -> Entry {
+    Entry::new(id, ItemBody::Thinking { text: text.into() })
 }
 
 /// A message's rows. Text that may still grow is left to the events that stream it.
@@ -59,17 +68,20 @@ pub fn rows(message: &Stored) -> Vec<Entry> {
 fn parts(message: &Stored, content: &[Part]) -> Vec<Entry> {
     let id = &message.id;
     let mut texts = 0;
+    let mut thoughts = 0;
     let mut rows = Vec::new();
-    for (place, part) in content.iter().enumerate() {
+    for part in content {
         match part {
             Part::Text { text } => {
                 let is_whole = message.time.completed.is_some();
                 rows.extend(reply(text_row(id, texts), text).filter(|_| is_whole));
                 texts += 1;
             }
-            Part::Reasoning { text } if !text.trim().is_empty() => {
-                let body = ItemBody::Thinking { text: text.clone() };
-                rows.push(Entry::new(format!("{id}-thought-{place}"), body));
+            Part::Reasoning { text } => {
+                if !text.trim().is_empty() {
+                    rows.push(thought(thought_row(id, thoughts), text));
+                }
+                thoughts += 1;
             }
             Part::Tool(tool) if tool.state.status != "streaming" => {
                 rows.push(Entry::new(tool_row(id, &tool.id), tool_body(tool)));

@@ -65,7 +65,8 @@ pub fn reply(heard: &Heard) -> Reply {
             heard.results.join(" | ").replace('\n', " ")
         ))]
     };
-    let pause = Duration::from_millis(if line.starts_with("say:") { 150 } else { 0 });
+    let is_slow = line.starts_with("say:") || line == "ponder";
+    let pause = Duration::from_millis(if is_slow { 150 } else { 0 });
     Reply {
         actions: steps(line)
             .into_iter()
@@ -148,6 +149,7 @@ pub fn steps(line: &str) -> Vec<Vec<Action>> {
             .map(|number| format!("- item **{number}** is done\n"))
             .collect())),
         "silent" => vec![vec![Think("Nothing to add.".into())]; 4],
+        "ponder" => vec![vec![Think("Let me see.".into()), say("One.\nTwo.\nThree.")]],
         "hostile" => one(say(HOSTILE)),
         "Why does the client hammer the server?" => {
             vec![vec![

@@ -126,13 +126,13 @@ async fn asking_loosens_no_denial_and_covers_sub_agents() {
 async fn steering_models_and_going_back() {
     let world = World::start().await;
     let session = world.session("opencode").await;
-    session.turn("Why does the client hammer the server?").await;
+    session.turn("ponder").await;
     let rows = session.rows().await;
     let bodies: Vec<_> = rows.iter().map(|row| &row.body).collect();
     assert!(
         matches!(
-            bodies[1..],
-            [ItemBody::Thinking { .. }, ItemBody::Assistant { .. }]
+            &bodies[1..],
+            [ItemBody::Thinking { text }, ItemBody::Assistant { .. }] if text == "Let me see."
         ),
         "{bodies:?}"
     );

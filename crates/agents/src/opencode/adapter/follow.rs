@@ -266,8 +266,16 @@ impl OpenCodeAdapter {
                     self.report_row(&data.session, row);
                 }
             }
+            // A thought may end only with its step, so its row is placed before the reply and the calls that follow.
+            "session.reasoning.started" | "session.reasoning.ended" => {
+                let id = rows::thought_row(&data.message, data.ordinal);
+                if kind == "session.reasoning.ended" && data.text.trim().is_empty() {
+                    self.report.send(Event::Remove(vec![id]));
+                } else {
+                    self.report_row(&data.session, rows::thought(id, &data.text));
+                }
+            }
             "session.inbox.delivered"
-            | "session.reasoning.ended"
             | "session.tool.called"
             | "session.tool.success"
             | "session.tool.failed"
