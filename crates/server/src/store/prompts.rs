@@ -37,10 +37,10 @@ impl Records for Db {
             Ok(db.prepare_cached(sql)?.execute(row).map(drop)?)
         };
         match record.phase {
+            // Nothing has gone to the agent yet, so a power cut that lost this would leave the record true.
             Phase::Preparing(_) => {
                 crash::point("before-commit");
-                self.write_durably(write)
-                    .inspect(|()| crash::point("after-commit"))
+                self.write(write).inspect(|()| crash::point("after-commit"))
             }
             Phase::Committing(_) => self
                 .write_durably(write)
