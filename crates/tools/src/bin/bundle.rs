@@ -13,9 +13,10 @@ use clap::Parser;
 
 const WASM: &str = "wasm32-unknown-unknown";
 
-/// Less inlining and no reordering compress better. Stripping removes the section that lists the features rustc used,
-/// so wasm-opt has to be told.
-const WASM_OPT: &str = "-Oz --converge --strip-debug --strip-producers --one-caller-inline-max-function-size 40 \
+/// Less inlining, no reordering and control flow that is built anew compress better. Stripping removes the section that
+/// lists the features rustc used, so wasm-opt has to be told.
+const WASM_OPT: &str = "-Oz -Oz --flatten --rereloop -Oz -Oz --coalesce-locals-learning \
+    --strip-debug --strip-producers --one-caller-inline-max-function-size 40 \
     --skip-pass=reorder-functions --skip-pass=merge-similar-functions --low-memory-unused \
     --enable-bulk-memory --enable-multivalue --enable-mutable-globals \
     --enable-nontrapping-float-to-int --enable-reference-types --enable-sign-ext";

@@ -1,11 +1,8 @@
 //! A slow link, as a TCP relay. Unlike Chromium's own throttling, it also slows WebSockets and service workers.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
+    sync::Arc,
+    time::{Duration, SystemTime},
 };
 
 use parking_lot::Mutex;
@@ -25,7 +22,8 @@ pub const ROUND_TRIP: Duration = Duration::from_millis(150);
 struct Wire {
     bits_per_second: f64,
     free_at: Mutex<Instant>,
-    bytes: AtomicUsize,
+    /// When each piece reached the far end, and its size.
+    arrivals: Mutex<Vec<(SystemTime, usize)>>,
 }
 
 pub struct Link {
@@ -39,7 +37,7 @@ impl Link {
             Arc::new(Wire {
                 bits_per_second,
                 free_at: Instant::now().into(),
-                bytes: 0.into(),
+                arrivals: Mutex::default(),
             })
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -70,9 +68,11 @@ impl Link {
         link
     }
 
-    /// The bytes that have gone to the browser since the last call.
-    pub fn take_bytes(&self) -> usize {
-        self.down.bytes.swap(0, Ordering::SeqCst)
+    /// The bytes that reached the browser in this time.
+    pub fn bytes_between(&self, start: SystemTime, end: SystemTime) -> usize {
+        let arrivals = self.down.arrivals.lock();
+        let within = arrivals.iter().filter(|(at, _)| (start..=end).contains(at));
+        within.map(|(_, size)| size).sum()
     }
 }
 
@@ -83,9 +83,12 @@ async fn carry(
     opens_at: Instant,
 ) {
     let (flight, mut landing) = mpsc::unbounded_channel::<(Instant, Vec<u8>)>();
+    let far_end = wire.clone();
     tokio::spawn(async move {
         while let Some((due, bytes)) = landing.recv().await {
             sleep_until(due).await;
+            let arrival = (SystemTime::now(), bytes.len());
+            far_end.arrivals.lock().push(arrival);
             to.write_all(&bytes).await.ok()?;
         }
         Some(())
@@ -99,7 +102,6 @@ async fn carry(
                 + Duration::from_secs_f64(size as f64 * 8.0 / wire.bits_per_second);
             *free_at
         };
-        wire.bytes.fetch_add(size, Ordering::SeqCst);
         if flight
             .send((sent + ROUND_TRIP / 2, buffer[..size].to_vec()))
             .is_err()

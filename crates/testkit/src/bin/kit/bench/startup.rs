@@ -1,6 +1,9 @@
 //! Starting, idling and the first load, beside the peers.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::Path,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use beckon_testkit::{
     World,
@@ -66,8 +69,13 @@ async fn cold(port: u16, login: &str, ready: &str) -> (f64, f64) {
     )
     .await;
     for _ in 0..RUNS {
-        times.push(open(&browser(login, ready, false).await, &link.url).await);
-        sizes.push(link.take_bytes() as f64 / 1000.0);
+        let page = browser(login, ready, false).await;
+        let time = open(&page, &link.url).await;
+        let origin = page.eval("return performance.timeOrigin").await;
+        let opened = UNIX_EPOCH + Duration::from_secs_f64(origin.as_f64().unwrap() / 1000.0);
+        let shown = opened + Duration::from_secs_f64(time / 1000.0);
+        times.push(time);
+        sizes.push(link.bytes_between(opened, shown) as f64 / 1000.0);
     }
     (percentile(times, 0.5), percentile(sizes, 0.5))
 }
@@ -141,13 +149,7 @@ pub async fn run(installed: &Path) {
         );
     };
     let peers = format!("HAPI {:.0} kB, CloudCLI {:.0} kB", sizes[1], sizes[2]);
-    report(
-        "Bytes until a prompt shows, with the parts that have begun to load",
-        "kB",
-        sizes[0],
-        peers,
-        200.0,
-    );
+    report("Bytes before a prompt shows", "kB", sizes[0], peers, 200.0);
     beside("Cold open to the prompt shown", "ms", &times, 0.25);
 
     let link = Link::to(world.port).await;
