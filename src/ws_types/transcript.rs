@@ -29,13 +29,15 @@ pub struct Item {
 impl Item {
     /// Whether it is a reply that is still being written.
     pub fn is_streaming(&self) -> bool {
-        matches!(
-            self.body,
-            ItemBody::Assistant {
-                streaming: true,
-                ..
-            }
-        )
+        self.streaming_text().is_some()
+    }
+
+    /// The text so far of a reply that is still being written.
+    pub fn streaming_text(&self) -> Option<&str> {
+        match &self.body {
+            ItemBody::Assistant { text, streaming } if *streaming => Some(text),
+            _ => None,
+        }
     }
 }
 

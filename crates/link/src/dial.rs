@@ -63,15 +63,6 @@ pub struct Dialler {
     cluster: OnceCell<nats::Cluster>,
 }
 
-/// The home has said no.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Refused {
-    pub message: String,
-    /// The machine is no longer this home's.
-    pub is_removed: bool,
-}
-
 impl Dialler {
     /// `fleet` has this machine's credentials for NATS. Its servers, if it names any, stand for those of the route.
     pub fn new(
@@ -89,7 +80,7 @@ impl Dialler {
         }
     }
 
-    /// Makes a link. The home's own refusal is a [`Refused`].
+    /// Makes a link. The home's own refusal is a [`crate::Refused`].
     pub async fn dial(&self, greeting: &Greeting) -> Result<(ToHome, Welcome)> {
         let reached = self.reach_by_any_attempt().await;
         let reached = reached.with_context(|| format!("cannot reach {}", self.route))?;
@@ -123,17 +114,11 @@ impl Dialler {
 }
 
 impl ToHome {
-    /// Reads the home's first frame. Its refusal is a [`Refused`].
+    /// Reads the home's first frame. Its refusal is a [`crate::Refused`].
     pub async fn welcome(&mut self) -> Result<Welcome> {
         match self.receiver.next().await? {
             FromHome::Welcome(welcome) => Ok(welcome),
-            FromHome::Refused {
-                message,
-                is_removed,
-            } => bail!(Refused {
-                message,
-                is_removed
-            }),
+            FromHome::Refused(refused) => bail!(refused),
             _ => bail!("the home did not say whether this machine is welcome"),
         }
     }

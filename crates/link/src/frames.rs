@@ -69,14 +69,23 @@ impl Greeting {
     }
 }
 
+/// The home has said no.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Refused {
+    pub message: String,
+    /// The machine is no longer this home's.
+    pub is_removed: bool,
+}
+
 /// What a home says.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum FromHome {
     /// The first frame, unless that is a refusal.
     Welcome(Welcome),
-    /// The last frame. With `is_removed`, the machine is no longer this home's.
-    Refused { message: String, is_removed: bool },
+    /// The last frame.
+    Refused(Refused),
     /// A request, which gets a [`FromMachine::Reply`] with the same number.
     Ask { number: u64, ask: Ask },
     /// An attachment for a message that follows, in base64. It gets a reply too.

@@ -16,7 +16,8 @@ mod pipe;
 mod tests;
 pub mod websocket;
 
-pub use dial::{Dialler, HomeAddress, Refused};
+pub use dial::{Dialler, HomeAddress};
+pub use frames::Refused;
 pub use invitation::Invitation;
 pub use link::{Link, Receiver, Sender, TooLarge};
 pub use pipe::Pipe;

@@ -3,7 +3,7 @@
 //! The machine stays the only authority on them. A mirror decides nothing: it takes what the machine says, adds that
 //! the machine is away and which messages wait for it, and says what clients must be told.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 use beckon_web::ws_types::{
@@ -153,11 +153,9 @@ impl Mirror {
 
     /// Closes every prompt that is not in `open`. How it ended is not known.
     pub fn forget_prompts_but(&mut self, open: &[RequestId]) -> Vec<MirrorChange> {
-        let gone = self
-            .reported
-            .prompts
-            .values()
-            .filter(|it| !open.contains(&it.request_id));
+        let open: HashSet<_> = open.iter().collect();
+        let prompts = self.reported.prompts.values();
+        let gone = prompts.filter(|it| !open.contains(&it.request_id));
         let dismissal = |prompt: &InteractivePrompt| PromptDismissed {
             request_id: prompt.request_id.clone(),
             session_id: prompt.session_id.clone(),

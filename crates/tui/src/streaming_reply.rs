@@ -2,7 +2,7 @@
 
 use beckon_web::{
     state::segments::Segments,
-    ws_types::{Item, ItemBody, ItemId},
+    ws_types::{Item, ItemId},
 };
 
 /// How many segments are drawn of a streaming reply whose end is in view. They fill any screen.
@@ -19,13 +19,7 @@ pub struct StreamingReply {
 impl StreamingReply {
     /// The markdown at the end of a streaming row, if the row is long.
     pub fn end_of(&mut self, row: &Item) -> Option<String> {
-        let ItemBody::Assistant {
-            text,
-            streaming: true,
-        } = &row.body
-        else {
-            return None;
-        };
+        let text = row.streaming_text()?;
         let key = Some((row.id.clone(), row.omitted));
         let fits = |place: &Segments| text.is_char_boundary(place.start());
         if self.row != key || !self.starts.iter().rev().take(SEGMENTS_DRAWN).all(fits) {

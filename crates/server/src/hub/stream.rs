@@ -35,16 +35,10 @@ pub struct Stream {
 impl Stream {
     /// The stream that a row begins, if it is streaming.
     pub fn begin(row: &Item) -> Option<Self> {
-        let ItemBody::Assistant {
-            text,
-            streaming: true,
-        } = &row.body
-        else {
-            return None;
-        };
+        let text = row.streaming_text()?;
         Some(Self {
             row: row.clone(),
-            text: text.clone(),
+            text: text.to_owned(),
             sent: text.len(),
             blocks: Vec::new(),
             segments: Segments::default(),

@@ -59,10 +59,10 @@ impl Machines {
                     .downcast_ref()
                     .is_some_and(|it: &Refused| it.is_removed);
                 let message = format!("{error:#}");
-                let _ = arrival.link.sender.send(&FromHome::Refused {
+                let _ = arrival.link.sender.send(&FromHome::Refused(Refused {
                     message,
                     is_removed,
-                });
+                }));
                 return;
             }
         };
@@ -72,10 +72,10 @@ impl Machines {
         if let Err(error) = self.serve_member(&member, &mut link, version).await {
             let message = format!("{error:#}");
             tracing::info!(machine = member.name, "a link has ended: {message:.300}");
-            let _ = sender.send(&FromHome::Refused {
+            let _ = sender.send(&FromHome::Refused(Refused {
                 message,
                 is_removed: false,
-            });
+            }));
         }
     }
 

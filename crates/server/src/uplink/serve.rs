@@ -7,7 +7,7 @@ use std::{collections::HashMap, convert::Infallible, task::Poll};
 
 use anyhow::{Context, Result, bail};
 use beckon_link::{
-    Refused, Sender, ToHome,
+    Sender, ToHome,
     frames::{Cue, FromHome, FromMachine, MachineState, Refusal, Viewer, Welcome},
 };
 use beckon_web::ws_types::{
@@ -174,13 +174,7 @@ impl Serving<'_> {
                 }
                 self.send_copies();
             }
-            FromHome::Refused {
-                message,
-                is_removed,
-            } => bail!(Refused {
-                message,
-                is_removed
-            }),
+            FromHome::Refused(refused) => bail!(refused),
             FromHome::Welcome(_) | FromHome::Unknown => {}
         }
         Ok(())

@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Result, bail};
 use axum::http::StatusCode;
 use beckon_link::{
-    Sender,
+    Refused, Sender,
     frames::{Ask, FromHome},
 };
 use beckon_web::ws_types::{
@@ -213,10 +213,10 @@ impl Member {
         if let Some(link) = state.link.take()
             && standing == Standing::Removed
         {
-            let _ = link.sender.send(&FromHome::Refused {
+            let _ = link.sender.send(&FromHome::Refused(Refused {
                 message: REMOVED.into(),
                 is_removed: true,
-            });
+            }));
         }
         self.is_online.send_replace(false);
         self.hub.remove_mirror(&self.id);

@@ -94,10 +94,10 @@ async fn a_removed_machine_is_cut_off_at_once_and_told_so_whenever_it_dials() {
     }
     assert!(matches!(
         last,
-        Some(FromHome::Refused {
+        Some(FromHome::Refused(Refused {
             is_removed: true,
             ..
-        })
+        }))
     ));
     let again = Puppet::dial(&home, &keys, None, Vec::new()).await;
     assert!(
