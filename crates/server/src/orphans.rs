@@ -4,7 +4,13 @@
 //! tmux is told to make its socket again and each one gets a new record, so that the hub takes charge
 //! of it like any other session that outlived a server.
 
-use std::{collections::BTreeMap, ffi::OsString, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use beckon_agents::{
@@ -12,7 +18,7 @@ use beckon_agents::{
     acp::{Definition, holder},
     proxy_env,
     runtime::Runtime,
-    tmux::DEFAULT_SIZE,
+    tmux::{DEFAULT_SIZE, sockets},
 };
 use beckon_web::ws_types::{Session, SessionId, Status};
 use rustix::process::{Pid, Signal, kill_process};
@@ -29,7 +35,6 @@ use crate::{
 };
 use beckon_common::{Watch, files};
 
-const TMUX_SOCKET: &str = "tmux.sock";
 /// A proxy that nothing can listen at. A session whose hold was lost must not reach out unasked.
 const NO_NETWORK: &str = "http://127.0.0.1:0";
 const SOCKET_TIMEOUT: Duration = Duration::from_secs(2);
@@ -39,13 +44,21 @@ pub(crate) const NOTICE: &str = "Beckon's record of this session was lost with i
     database, and the agent was found still running. Earlier decisions and queued messages are \
     gone. Check its mode. If it holds its network, it has none until you end and resume it.";
 
-/// The agents that run in this data folder's tmux, each as the first of its processes.
-pub fn running_agents(home: &Path) -> BTreeMap<SessionId, Process> {
-    let mut panes = processes::under_tmux(&home.join(TMUX_SOCKET));
-    panes.sort_by_key(|process| std::cmp::Reverse(process.id));
-    let by_session = |process: Process| {
+/// An agent that was found in the process table.
+pub struct RunningAgent {
+    /// The first of its processes.
+    pub process: Process,
+    /// That of its tmux server.
+    socket: PathBuf,
+}
+
+/// The agents that run in this data folder's tmux servers.
+pub fn running_agents(home: &Path) -> BTreeMap<SessionId, RunningAgent> {
+    let mut panes = processes::under_tmux(home);
+    panes.sort_by_key(|(process, _)| std::cmp::Reverse(process.id));
+    let by_session = |(process, socket): (Process, PathBuf)| {
         let session = process.env.get(SESSION_VARIABLE)?.as_str().into();
-        Some((session, process))
+        Some((session, RunningAgent { process, socket }))
     };
     panes.into_iter().filter_map(by_session).collect()
 }
@@ -61,11 +74,12 @@ pub(crate) async fn adopt(home: &Path) -> Result<Vec<SessionId>> {
     let Some(any) = running.values().next() else {
         return Ok(Vec::new());
     };
-    programs::link_tmux(home, &any.env);
-    restore_socket(&home.join(TMUX_SOCKET), any.parent).await;
+    programs::link_tmux(home, &any.process.env);
     let db = Db::open(home)?;
     let mut adopted = Vec::new();
-    for (id, process) in running {
+    for (id, RunningAgent { process, socket }) in running {
+        restore_socket(&socket, process.parent).await;
+        sockets::link(home, id.as_str(), &socket)?;
         let record = db.session(&id);
         if record.is_some_and(|it| it.session.status != Status::Ended) {
             continue;

@@ -189,10 +189,16 @@ impl Session {
         self.rows().await.into_iter().filter_map(text).collect()
     }
 
+    /// The socket of its tmux server.
+    pub fn tmux_socket(&self) -> PathBuf {
+        let link = self.root.join(format!("data/run/{}/tmux.sock", self.id));
+        std::fs::read_link(link).unwrap_or_else(|_| self.root.join("data/tmux.sock"))
+    }
+
     /// A tmux command about the agent's pane.
     pub fn tmux(&self, command: &str, args: &[&str]) -> String {
         tmux(
-            &self.root.join("data/tmux.sock"),
+            &self.tmux_socket(),
             &[&[command, "-t", &format!("={}:", self.id)], args].concat(),
         )
     }
@@ -263,17 +269,14 @@ impl Session {
         std::fs::create_dir_all(&folder).unwrap();
         // With nobody attached, Beckon would undo the small size.
         let mut watcher = std::process::Command::new(self.root.join("bin/tmux"));
-        watcher
-            .arg("-S")
-            .arg(self.root.join("data/tmux.sock"))
-            .args([
-                "-C",
-                "attach",
-                "-f",
-                "ignore-size,no-output",
-                "-t",
-                self.id.as_str(),
-            ]);
+        watcher.arg("-S").arg(self.tmux_socket()).args([
+            "-C",
+            "attach",
+            "-f",
+            "ignore-size,no-output",
+            "-t",
+            self.id.as_str(),
+        ]);
         let mut watcher = watcher
             .stdin(std::process::Stdio::piped())
             .stdout(std::process::Stdio::null())

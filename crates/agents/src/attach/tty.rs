@@ -16,6 +16,7 @@ use tokio::{
 };
 
 use super::frames::Size;
+use crate::support::descriptor::register;
 use crate::tmux::DEFAULT_SIZE;
 
 const READ_BYTES: usize = 16 * 1024;
@@ -183,14 +184,6 @@ impl Stream {
         }
         Ok(())
     }
-}
-
-#[expect(
-    deprecated,
-    reason = "it is sound for an `OwnedFd`, and its successor needs `unsafe`"
-)]
-fn register(fd: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
-    AsyncFd::with_interest(fd, interest)
 }
 
 fn read_once(fd: &OwnedFd) -> io::Result<Vec<u8>> {

@@ -35,7 +35,7 @@ pub async fn attach(
     id: &SessionId,
     socket: Option<TerminalSocket>,
 ) -> Result<Outcome> {
-    let tmux = Tmux::find(home)?;
+    let tmux = Tmux::of_session(home, id)?;
     let runtime = Runtime::new(home);
     // An older server starts no relay, and nor does a resume of a conversation that is still running.
     let socket = socket.filter(|socket| runtime.is_started_for(id, socket.path()));
@@ -59,6 +59,7 @@ async fn show_through_tmux(tmux: &Tmux, runtime: &Runtime, id: &SessionId) -> Re
             }
             // A relay takes this to mean that its agent is wanted, if it is suspended.
             signal_process(Some(pid), Signal::CONT);
+            let _exit_watch = tmux.watch_exit(pid);
             let client = run_client(tmux, &runtime.session_dir(id), session, &mut signals).await?;
             if client.status.code() == Some(SUSPEND_CODE) {
                 drop(hold);

@@ -32,7 +32,9 @@ use self::{
     tmux_host::TmuxHost,
 };
 use crate::{
-    Command, Commands, Driver, Events, Launch, Process, Recovery, acp, support::files, tmux::Tmux,
+    Command, Commands, Driver, Events, Launch, Process, Recovery, acp,
+    support::files,
+    tmux::{Tmux, sockets},
 };
 
 pub use self::attached_client::attach;
@@ -43,7 +45,7 @@ pub use exec::{exec, lead};
 const LAUNCH_FILE: &str = "launch.json";
 const HOLD_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The private tmux server of one data folder, and the sessions in it.
+/// The private tmux servers of one data folder, and the sessions in them.
 #[derive(Clone)]
 pub struct Runtime {
     home: PathBuf,
@@ -59,13 +61,18 @@ impl Runtime {
 
     /// The folder for [`Launch::dir`].
     pub fn session_dir(&self, session: &SessionId) -> PathBuf {
-        self.home.join("run").join(session.as_str())
+        sockets::sessions_folder(&self.home).join(session.as_str())
+    }
+
+    fn tmux(&self, session: &SessionId) -> Result<Tmux> {
+        Tmux::of_session(&self.home, session)
     }
 
     /// Starts the agent's processes.
     pub async fn start(&self, launch: &Launch) -> Result<()> {
-        let tmux = Tmux::find(&self.home)?;
         let started = async {
+            sockets::assign(&self.home, launch.session_id.as_str())?;
+            let tmux = self.tmux(&launch.session_id)?;
             write_launch(launch)?;
             let agent = launch.agent()?;
             let plan = agent.prepare(launch).await?;
@@ -119,7 +126,7 @@ impl Runtime {
 
     /// Whether a session's agent still runs.
     pub async fn is_alive(&self, session: &SessionId) -> bool {
-        match Tmux::find(&self.home) {
+        match self.tmux(session) {
             Ok(tmux) => tmux.is_alive(session.as_str()).await,
             Err(_) => false,
         }

@@ -11,7 +11,7 @@ use crate::{
     Adapter, Command, Commands, Delivery, Env, Event, Events, Launch, Link, Reading, Recovery,
     RequestKey, SendResult,
     support::until,
-    tmux::{Pane, Screen, Tmux},
+    tmux::{Pane, Screen},
 };
 
 /// While a pane keeps changing, it is read at most this often.
@@ -36,7 +36,7 @@ pub async fn run(
     events: Events,
 ) -> Result<()> {
     let agent = launch.agent()?;
-    let tmux = Tmux::find(&runtime.home)?;
+    let tmux = runtime.tmux(&launch.session_id)?;
     let pane = Pane::open(&tmux, launch.session_id.as_str()).await?;
     let env = launch.env.clone();
     let link = Link {

@@ -1,4 +1,4 @@
-//! A session's processes as they run in the private tmux server.
+//! A session's processes as they run in its private tmux server.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -37,7 +37,7 @@ impl TmuxHost {
 
     /// `None` if tmux is missing, or does not answer.
     async fn with_tmux<T>(&self, ask: impl AsyncFnOnce(Tmux) -> T) -> Option<T> {
-        let tmux = Tmux::find(&self.runtime.home).ok()?;
+        let tmux = self.runtime.tmux(&self.id).ok()?;
         timeout(TMUX_TIMEOUT, ask(tmux)).await.ok()
     }
 
@@ -58,7 +58,7 @@ impl TmuxHost {
     /// Removes the panes and the session's folder. Sessions leave tmux one at a time, so this is not hurried.
     async fn clean_up(&self) {
         self.runtime.wait_for_terminals(&self.id).await;
-        if let Ok(tmux) = Tmux::find(&self.runtime.home) {
+        if let Ok(tmux) = self.runtime.tmux(&self.id) {
             for name in self.tmux_sessions() {
                 tmux.kill(&name).await;
             }
@@ -78,7 +78,9 @@ impl Host for TmuxHost {
             .with_tmux(async |tmux| tmux.pane_state(name).await)
             .await
         {
-            Some(Ok(state)) => matches!(state, PaneState::Running { .. }),
+            Some(Ok(PaneState::Running { .. })) => true,
+            Some(Ok(PaneState::Dead)) => false,
+            // With its folder deleted, a session is looked for on a server that may not be its own.
             _ => processes::runs_under_tmux(name).await,
         }
     }

@@ -21,7 +21,7 @@ impl Runtime {
     /// Joins the terminal of a session's agent.
     pub async fn watch_agent(&self, id: &SessionId) -> Result<LiveTerminal> {
         let launch = self.launch_of(id)?;
-        let viewer = Viewer::beside_driver(&Tmux::find(&self.home)?, id.as_str()).await?;
+        let viewer = Viewer::beside_driver(&self.tmux(id)?, id.as_str()).await?;
         let agent = launch.agent()?;
         Ok(LiveTerminal::new(viewer, Some(agent), launch.env))
     }
@@ -29,7 +29,7 @@ impl Runtime {
     /// Joins a session's shell. If that does not run, it is started in `folder`, with the agent's environment.
     pub async fn watch_shell(&self, id: &SessionId, folder: &Path) -> Result<LiveTerminal> {
         let launch = self.launch_of(id)?;
-        let tmux = Tmux::find(&self.home)?.in_folder(&self.shell_dir(id));
+        let tmux = self.tmux(id)?.in_folder(&self.shell_dir(id));
         if !tmux.is_alive(SHELL).await {
             self.start_shell(&tmux, &launch, folder).await?;
         }

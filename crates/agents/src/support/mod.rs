@@ -1,5 +1,6 @@
 //! What several adapters need and no vendor owns. The crate's root names the few parts that others may use.
 
+pub mod descriptor;
 mod dialog;
 mod diff;
 pub mod enclosing;

@@ -9,6 +9,7 @@ use rustix::{
     process::{Pid, Signal, kill_process},
 };
 use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Colours, DEFAULT_SIZE, Input, PaneState, Screen, ScreenCursor, Terminal, Tmux,
@@ -40,6 +41,8 @@ pub struct TmuxLink {
     pane: String,
     /// The pane's terminal, and the one that a relay may have put behind it.
     ttys: [PathBuf; 2],
+    /// Sees to it that the link closes when the program exits.
+    _exit_watch: AbortOnDropHandle<()>,
 }
 
 impl TmuxLink {
@@ -60,10 +63,11 @@ impl TmuxLink {
     }
 
     async fn describe(tmux: &Tmux, session: &str, control: Control) -> Result<Self> {
-        let describe = "display-message -p '#{pane_id} #{pane_tty} #{version} #{@has-colours}'";
+        let describe =
+            "display-message -p '#{pane_id} #{pane_pid} #{pane_tty} #{version} #{@has-colours}'";
         let facts = control.run(&[describe]).await?;
         let facts: Vec<&str> = facts.split_whitespace().collect();
-        let [pane, tty, version, has_colours @ ..] = facts.as_slice() else {
+        let [pane, pid, tty, version, has_colours @ ..] = facts.as_slice() else {
             anyhow::bail!("tmux did not describe the pane");
         };
         let version = parse_version(version);
@@ -81,6 +85,7 @@ impl TmuxLink {
             session: session.to_owned(),
             pane: (*pane).to_owned(),
             ttys: [tty.into(), tmux.session_folder(session).join(AGENT_TTY)],
+            _exit_watch: tmux.watch_exit(pid.parse()?),
         })
     }
 

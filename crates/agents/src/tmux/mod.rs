@@ -1,13 +1,15 @@
-//! A private tmux server in control mode, and the one guarded path for keys.
+//! Private tmux servers in control mode, and the one guarded path for keys.
 
 mod client;
 mod colours;
 mod control;
+mod exit;
 mod guard;
 mod keyboard;
 mod link;
 mod pane;
 mod server;
+pub mod sockets;
 mod terminal;
 mod viewer;
 

@@ -1,4 +1,4 @@
-//! The tmux server of one data folder, and one-off commands to it.
+//! One of a data folder's tmux servers, and one-off commands to it.
 
 use std::{
     ffi::OsStr,
@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use beckon_web::ws_types::SessionId;
 use tokio::{
     io::AsyncWriteExt,
     process::Command,
@@ -18,6 +19,7 @@ use tokio::{
 
 use beckon_common::lock_within;
 
+use super::sockets::{FIRST_SOCKET, sessions_folder, socket_of};
 use crate::exit_status::ExitStatus;
 
 /// Columns and rows of a window that nobody is looking at.
@@ -46,15 +48,17 @@ pub enum PaneState {
     Missing,
 }
 
-/// The tmux program, and the data folder that holds its private socket.
+/// The tmux program, and a private socket in the data folder.
 #[derive(Clone)]
 pub struct Tmux {
     home: PathBuf,
     program: PathBuf,
+    socket: PathBuf,
 }
 
 impl Tmux {
-    pub fn find(home: &Path) -> Result<Self> {
+    /// The server that has a session and its sidecar.
+    pub fn of_session(home: &Path, session: &SessionId) -> Result<Self> {
         let program = which::which("tmux")
             // The server links there to a tmux that only a session's `PATH` has.
             .or_else(|_| which::which(home.join("bin/tmux")))
@@ -63,6 +67,7 @@ impl Tmux {
         Ok(Self {
             home: home.to_owned(),
             program,
+            socket: socket_of(home, session.as_str()),
         })
     }
 
@@ -71,6 +76,7 @@ impl Tmux {
         Self {
             home: folder.to_owned(),
             program: self.program.clone(),
+            socket: folder.join(FIRST_SOCKET),
         }
     }
 
@@ -80,18 +86,14 @@ impl Tmux {
         command
             .arg("-u")
             .arg("-S")
-            .arg(self.socket())
+            .arg(&self.socket)
             .env_remove("TMUX")
             .env_remove("TMUX_PANE");
         command
     }
 
-    fn socket(&self) -> PathBuf {
-        self.home.join("tmux.sock")
-    }
-
     pub(super) fn session_folder(&self, session: &str) -> PathBuf {
-        self.home.join("run").join(session)
+        sessions_folder(&self.home).join(session)
     }
 
     /// tmux 3.3a crashes, taking every agent with it, if it announces that a session or a client has come or gone while
@@ -118,7 +120,7 @@ impl Tmux {
         command
             .env_clear()
             .env("BECKON_TMUX", &self.program)
-            .env("BECKON_TMUX_SOCKET", self.socket());
+            .env("BECKON_TMUX_SOCKET", &self.socket);
         command
             .env("LANG", "C.UTF-8")
             .current_dir(&self.home)
@@ -231,8 +233,7 @@ impl Tmux {
             if let Some(status) = ExitStatus::of_pane(code, signal) {
                 return Some(status);
             }
-            // tmux can miss the signal that a child has exited. It collects all of them at the next.
-            self.run(["run-shell", "-b", "true"], "").await.ok()?;
+            self.collect_exits().await;
             sleep(STATUS_POLL).await;
         }
         None

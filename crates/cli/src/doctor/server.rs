@@ -115,7 +115,7 @@ fn unseen_agents(home: &Path, shown: &[Session]) -> Vec<Finding> {
     let mut running = orphans::running_agents(home);
     running.retain(|id, _| shown.iter().all(|session| session.session_id != *id));
     let mut findings = Vec::new();
-    for (id, process) in running {
+    for (id, orphans::RunningAgent { process, .. }) in running {
         findings.push(Warning(format!(
             "session {id} still runs in {} as process {}, and no server shows it: \
              run `beckon restart`",

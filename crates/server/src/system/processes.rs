@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use beckon_agents::Env;
+use beckon_agents::{Env, tmux::sockets};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// A running process. What the system does not tell is empty.
@@ -42,22 +42,23 @@ pub fn describe(id: i32) -> Option<Process> {
     })
 }
 
-/// The programs in the panes of any tmux server that was started on this socket, which need no
-/// longer exist.
-pub fn under_tmux(socket: &Path) -> Vec<Process> {
+/// The programs in the panes of the data folder's tmux servers, each with its server's socket, which need no longer
+/// exist.
+pub fn under_tmux(home: &Path) -> Vec<(Process, PathBuf)> {
     let details = ProcessRefreshKind::nothing()
         .without_tasks()
         .with_cmd(UpdateKind::Always);
     let mut system = System::new();
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    let is_server = |id: Pid| {
-        system.process(id).is_some_and(|process| {
-            let is_tmux = process.name().to_string_lossy().starts_with("tmux");
-            is_tmux && process.cmd().iter().any(|word| word == socket)
-        })
+    let socket_served_by = |id: Pid| {
+        let server = system.process(id)?;
+        let is_tmux = server.name().to_string_lossy().starts_with("tmux");
+        let mut words = server.cmd().iter().map(PathBuf::from);
+        words.find(|word| is_tmux && sockets::is_socket_of(home, word))
     };
-    let all = system.processes().values();
-    all.filter(|process| process.parent().is_some_and(is_server))
-        .filter_map(|process| describe(process.pid().as_u32().cast_signed()))
-        .collect()
+    let in_pane = |process: &sysinfo::Process| {
+        let socket = socket_served_by(process.parent()?)?;
+        Some((describe(process.pid().as_u32().cast_signed())?, socket))
+    };
+    system.processes().values().filter_map(in_pane).collect()
 }

@@ -11,8 +11,11 @@ use std::{
     process::{Child, Command, Output, Stdio},
 };
 
+use beckon_agents::tmux::sockets;
 use beckon_client::Client;
+use beckon_common::files;
 use beckon_web::ws_types::{Call, access::GetServer, calls::StartSession};
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -366,12 +369,11 @@ impl World {
     }
 
     fn show_state(&self) {
-        let socket = self.path("../data/tmux.sock");
-        for pane in tmux(&socket, &["list-panes", "-a", "-F", "#{pane_id}"]).lines() {
-            eprintln!(
-                "--- pane {pane}\n{}",
-                tmux(&socket, &["capture-pane", "-p", "-t", pane]).trim_end()
-            );
+        for socket in self.tmux_sockets() {
+            for pane in tmux(&socket, &["list-panes", "-a", "-F", "#{pane_id}"]).lines() {
+                let screen = tmux(&socket, &["capture-pane", "-p", "-t", pane]);
+                eprintln!("--- pane {pane}\n{}", screen.trim_end());
+            }
         }
         let said = |args: &[&str]| {
             self.command(&self.binary)
@@ -428,33 +430,30 @@ impl World {
     /// Kills the server, tmux and every agent, and leaves the files as they are.
     pub fn power_off(&mut self) {
         self.kill_server();
-        let socket = self.path("../data/tmux.sock");
-        // Each pane and each of the server's clients leads a group. tmux would wait for ever for such a client.
-        let panes = tmux(
-            &socket,
-            &[
-                "list-panes",
-                "-a",
-                "-f",
-                "#{!=:#{pane_dead},1}",
-                "-F",
-                "#{pane_pid}",
-            ],
-        );
-        let clients = tmux(
-            &socket,
-            &[
-                "list-clients",
-                "-F",
-                "#{?#{==:#{client_termname},beckon},#{client_pid},}",
-            ],
-        );
-        for leader in panes.lines().chain(clients.lines()) {
-            let group = leader.parse().ok().and_then(rustix::process::Pid::from_raw);
-            group.map(|group| {
-                rustix::process::kill_process_group(group, rustix::process::Signal::KILL)
-            });
+        for socket in self.tmux_sockets() {
+            kill_tmux(&socket);
         }
-        tmux(&socket, &["kill-server"]);
     }
+
+    /// The sockets of the agents' tmux servers, and of their shells'.
+    fn tmux_sockets(&self) -> Vec<PathBuf> {
+        let home = self.root.join("data");
+        let agents = files::entries(&home).filter(|path| sockets::is_socket_of(&home, path));
+        let shells = files::entries(home.join("run")).map(|it| it.join("shell/tmux.sock"));
+        agents.chain(shells.filter(|it| it.exists())).collect()
+    }
+}
+
+fn kill_tmux(socket: &Path) {
+    // Each pane and each of the server's clients leads a group. tmux would wait for ever for such a client.
+    let live_pane = "#{?pane_dead,,#{pane_pid}}";
+    let own_client = "#{?#{==:#{client_termname},beckon},#{client_pid},}";
+    let panes = tmux(socket, &["list-panes", "-a", "-F", live_pane]);
+    let clients = tmux(socket, &["list-clients", "-F", own_client]);
+    let leaders = panes.lines().chain(clients.lines());
+    for group in leaders.filter_map(|leader| Pid::from_raw(leader.parse().ok()?)) {
+        // It may have exited since.
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+    tmux(socket, &["kill-server"]);
 }

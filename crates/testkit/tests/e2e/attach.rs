@@ -1,6 +1,7 @@
 //! `beckon attach` on a session that was started with no terminal.
 
 use beckon_testkit::{Shell, World, new_tmux, until};
+use beckon_web::ws_types::Status;
 
 use crate::alias::{STOPPED, stand_in};
 
@@ -13,6 +14,10 @@ read -rd .; background attended
 printf '\e]9;done\a\e]777;notify;a;b\a\e]52;c;aGk=\a\e]0;Mine\a\e[38;2;1;2;3mready\e[m'
 read -rd . keys; printf '\e_Ga=q;AAAA\e\\\aasked'; echo "$keys" >keys
 read -rd .; printf '\r\nResume with 42\r\n'; exit 6"#;
+
+/// Exits a moment after it has closed its terminal, which is when tmux 3.3 does not listen.
+const EXITS_UNHEARD: &str = "stty raw -echo; echo waiting; read -rd .
+exec <&- >&- 2>&-; for _ in {1..150}; do :; done; exit 6";
 
 /// The settings of the first release that have changed since.
 const RELEASED_SETTINGS: &str = "set -s extended-keys on\nset -as terminal-features ',*:RGB'\n\
@@ -29,6 +34,25 @@ async fn a_later_terminal_on_a_new_tmux_with_the_server_down() {
     world.use_tmux(&new_tmux());
     world.serve(&[]).await;
     a_later_terminal(world, true).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_exit_that_tmux_misses_is_noticed_by_the_server_and_by_a_terminal() {
+    let mut world = World::start().await;
+    stand_in(&world, EXITS_UNHEARD);
+    let unattended = world.launch(&world.request("claude")).await;
+    unattended.shows("waiting").await;
+    unattended.tmux("send-keys", &["."]);
+    let ended = unattended.until("it has ended", |it| it.status == Status::Ended);
+    assert_eq!(ended.await.exit.unwrap().code, Some(6));
+
+    let attended = world.launch(&world.request("claude")).await;
+    let shell = Shell::start(&world).await;
+    shell.enter(&format!("beckon attach {}", attended.id));
+    shell.shows("waiting").await;
+    world.kill_server();
+    shell.send(".");
+    assert_eq!(shell.status().await, 6);
 }
 
 async fn a_later_terminal(mut world: World, kills_server: bool) {

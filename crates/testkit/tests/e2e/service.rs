@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use beckon_agents::{Env, enclosing::without_enclosing_session};
-use beckon_testkit::{AGENTS, Session, World, eventually, until};
+use beckon_testkit::{AGENTS, Session, Shell, World, eventually, until};
 use beckon_web::ws_types::{
     InteractivePrompt, ItemBody, Status,
     calls::{ListAgents, ListConversations, StartSession},
@@ -279,23 +279,21 @@ async fn doctor_names_each_trouble_and_its_report_holds_no_secret() {
 }
 
 /// Takes the server's data away under a waiting prompt, which must still be answerable.
-async fn an_agent_outlives(agent: &str, lose: impl FnOnce(&World)) {
-    let mut world = World::start().await;
-    let session = world.session(agent).await;
+async fn an_agent_outlives(world: &mut World, session: &Session, lose: fn(&World)) {
     session.exchange("run: touch before.txt", allow()).await;
     session.ask("run: touch during.txt").await;
     let process = session.process_id();
 
-    lose(&world);
+    lose(world);
     until("the server says why it stops", || {
         world.read("../server.log").contains("was deleted, emptied")
     })
     .await;
     let said = world.cli_error(&["sessions"]).await;
-    assert!(said.contains("An agent still runs"), "{said}");
+    assert!(said.contains("still run"), "{said}");
 
     world.restart().await;
-    notice(&session, "was found still running").await;
+    notice(session, "was found still running").await;
     assert_eq!(session.process_id(), process);
     session.prompt().await;
     session.tmux("send-keys", &["Enter"]);
@@ -309,15 +307,38 @@ async fn an_agent_outlives(agent: &str, lose: impl FnOnce(&World)) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_agent_outlives_an_emptied_database() {
-    an_agent_outlives("codex", |world| world.write("../data/beckon.db", "")).await;
+    let mut world = World::start().await;
+    let session = world.session("codex").await;
+    let empty = |world: &World| world.write("../data/beckon.db", "");
+    an_agent_outlives(&mut world, &session, empty).await;
+}
+
+fn delete_data(world: &World) {
+    // The server may write a file while the folder is being emptied.
+    while fs::remove_dir_all(world.path("../data")).is_err() && world.has("../data") {}
 }
 
 for_each_agent!(an_agent_outlives_a_deleted_data_folder);
 
 async fn an_agent_outlives_a_deleted_data_folder(agent: &str) {
-    an_agent_outlives(agent, |world| {
-        // The server may write a file while the folder is being emptied.
-        while fs::remove_dir_all(world.path("../data")).is_err() && world.has("../data") {}
-    })
-    .await;
+    let mut world = World::start().await;
+    let session = world.session(agent).await;
+    an_agent_outlives(&mut world, &session, delete_data).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_agent_on_a_later_tmux_server_is_attached_to_and_outlives_the_data_folder() {
+    let mut world = World::start().await;
+    world.write_script("../bin/gemini", "exec cat");
+    for _ in 0..8 {
+        world.launch(&world.request("gemini")).await;
+    }
+    let session = world.session("codex").await;
+    assert!(session.tmux_socket().ends_with("tmux-2.sock"));
+    session.turn("from the second server").await;
+    let shell = Shell::start(&world).await;
+    shell.enter(&format!("beckon attach {}", session.id));
+    shell.shows("You said: from the second server").await;
+    drop(shell);
+    an_agent_outlives(&mut world, &session, delete_data).await;
 }

@@ -1,6 +1,7 @@
 //! Many sessions and tabs, idle and streaming. The agents are replays, in real tmux.
 
 use std::{
+    collections::BTreeSet,
     fs,
     sync::Arc,
     time::{Duration, Instant},
@@ -34,14 +35,15 @@ pub fn cpu(process: u32) -> f64 {
         .sum()
 }
 
-async fn idle_cost(world: &World, session: &Session) {
-    let tmux: u32 = session
-        .tmux("display-message", &["-p", "#{pid}"])
-        .trim()
-        .parse()
-        .unwrap();
+async fn idle_cost(world: &World, sessions: &[Session]) {
+    let tmux_of = |session: &Session| session.tmux("display-message", &["-p", "#{pid}"]);
+    let tmuxes = sessions
+        .iter()
+        .map(|it| tmux_of(it).trim().parse().unwrap());
+    let servers: BTreeSet<u32> = tmuxes.chain([world.server_id()]).collect();
     sleep(Duration::from_secs(12)).await;
-    let ours = [vec![world.server_id(), tmux], children(world.server_id())].concat();
+    let mut ours = children(world.server_id());
+    ours.extend(&servers);
     // A child that has come and gone leaves its page faults with its parent.
     let spawned = || {
         let faults = |process| {
@@ -54,7 +56,8 @@ async fn idle_cost(world: &World, session: &Session) {
                 .nth(9)
                 .map(str::to_owned)
         };
-        [world.server_id(), tmux].map(|process| (faults(process), children(process)))
+        let family = |process: &u32| (faults(*process), children(*process));
+        servers.iter().map(family).collect::<Vec<_>>()
     };
     let total = || ours.iter().map(|process| cpu(*process)).sum::<f64>();
     let before = total();
@@ -139,7 +142,7 @@ pub async fn run() {
         format!("2 tabs: {:.1} ms", many[2]),
         many[2] * 10.0,
     );
-    idle_cost(&world, &asker).await;
+    idle_cost(&world, &sessions).await;
 
     for session in &sessions {
         session.send(&format!("stream {}", session.id)).await;
