@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use super::icon::{icon, icons};
 use crate::{
-    hooks::{Action, Arming, Reply, use_connection},
+    hooks::{Arming, CallState, Reply, use_connection},
     state::text::session_status,
     ws_types::{Rights, Session, Status},
 };
@@ -149,7 +149,7 @@ pub fn loading() -> AnyView {
 }
 
 /// Why a button's call failed, scrolled into view.
-pub fn failure(action: Action) -> AnyView {
+pub fn failure(action: CallState) -> AnyView {
     live(move || match action.error.get() {
         Some(message) => in_view("failure", problem(message)),
         None => nothing(),
@@ -265,13 +265,13 @@ pub fn segments(
 
 /// A form whose button makes a call.
 pub fn form(
-    action: Action,
+    action: CallState,
     label: &'static str,
     fields: Vec<AnyView>,
     submit: impl Fn() + 'static,
 ) -> AnyView {
     fn build(
-        action: Action,
+        action: CallState,
         label: &'static str,
         fields: Vec<AnyView>,
         submit: Box<dyn Fn()>,

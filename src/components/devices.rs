@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     browser::{self, api},
-    hooks::{Action, use_arming, use_call, use_connection},
+    hooks::{CallState, use_arming, use_call, use_connection},
     state::text::ago,
     ws_types::{
         Rights,
@@ -105,7 +105,7 @@ fn listed(device: &Device, step: RwSignal<Step>) -> AnyView {
 }
 
 fn renaming(device: &Device, step: RwSignal<Step>, changed: Trigger) -> AnyView {
-    let action = Action::default();
+    let action = CallState::default();
     let name = RwSignal::new(device.name.clone());
     let device_id = device.device_id.clone();
     let save = move || {
@@ -124,7 +124,7 @@ fn renaming(device: &Device, step: RwSignal<Step>, changed: Trigger) -> AnyView 
 }
 
 fn confirming(device: &Device, step: RwSignal<Step>, changed: Trigger) -> AnyView {
-    let action = Action::default();
+    let action = CallState::default();
     let device_id = device.device_id.clone();
     let is_current = device.current;
     let revoke = move || {
@@ -166,7 +166,7 @@ fn confirming(device: &Device, step: RwSignal<Step>, changed: Trigger) -> AnyVie
 }
 
 fn invitation() -> AnyView {
-    let action = Action::default();
+    let action = CallState::default();
     let pairing = RwSignal::new(None);
     let invite = live(move || {
         let Some(Pairing { url, code, .. }) = pairing.get() else {

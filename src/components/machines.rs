@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     browser,
-    hooks::{Action, use_arming, use_call, use_clock, use_connection},
+    hooks::{CallState, use_arming, use_call, use_clock, use_connection},
     state::{Tone, text::ago},
     ws_types::machines::{
         self, InviteMachine, ListMachineSessions, ListMachines, MachineInvitation, RemoveMachine,
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The name of the machine that a form is for. It is empty for the home itself.
-pub type Machine = StoredValue<String>;
+pub type ChosenMachine = StoredValue<String>;
 
 const REFRESH_MS: u32 = 3_000;
 /// A fleet's further machines are only counted.
@@ -89,7 +89,7 @@ pub fn machines() -> Vec<AnyView> {
 
 fn listed(machine: &machines::Machine, removing: RwSignal<Option<String>>) -> AnyView {
     let connection = use_connection();
-    let action = Action::default();
+    let action = CallState::default();
     let state = match machine.online {
         true => "Online".into(),
         false => format!(
@@ -132,7 +132,7 @@ fn listed(machine: &machines::Machine, removing: RwSignal<Option<String>>) -> An
 }
 
 fn confirming(name: String, removing: RwSignal<Option<String>>, changed: Trigger) -> AnyView {
-    let action = Action::default();
+    let action = CallState::default();
     let question = vec![
         text("strong", format!("Remove “{name}”?")),
         text(
@@ -163,7 +163,7 @@ fn confirming(name: String, removing: RwSignal<Option<String>>, changed: Trigger
 }
 
 fn invitation() -> AnyView {
-    let action = Action::default();
+    let action = CallState::default();
     let made = RwSignal::new(None);
     let shown = live(move || {
         let Some(MachineInvitation { link, warning, .. }) = made.get() else {

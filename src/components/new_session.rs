@@ -5,13 +5,13 @@ use leptos::prelude::*;
 use super::{
     controls::{empty, field, group, live, loaded, nothing, segments, text},
     icon::icons,
-    machines::{Machine, machine_picker},
+    machines::{ChosenMachine, machine_picker},
     resume::refusal,
     start_form::{FIRST_MESSAGE, asking_mode, last_folder_key, start_form},
 };
 use crate::{
     browser::{self, storage},
-    hooks::{Action, use_call, use_connection, use_route},
+    hooks::{CallState, use_call, use_connection, use_route},
     state::text::{ago, folder_name},
     ws_types::{
         AgentInfo, Conversation,
@@ -29,10 +29,10 @@ pub fn new_session(open: RwSignal<bool>) -> AnyView {
     group("stack", vec![machine_picker(machine), page])
 }
 
-fn start_on(machine: Machine, open: RwSignal<bool>) -> AnyView {
+fn start_on(machine: ChosenMachine, open: RwSignal<bool>) -> AnyView {
     let connection = use_connection();
     let route = use_route();
-    let action = Action::default();
+    let action = CallState::default();
     let kind = RwSignal::new("new".to_owned());
     let start = Callback::new(move |request: StartSession| {
         let folder = request.cwd.clone();
@@ -78,9 +78,9 @@ fn start_on(machine: Machine, open: RwSignal<bool>) -> AnyView {
 }
 
 fn past(
-    machine: Machine,
+    machine: ChosenMachine,
     agents: Vec<AgentInfo>,
-    action: Action,
+    action: CallState,
     start: Callback<StartSession>,
 ) -> AnyView {
     let query = RwSignal::new(String::new());

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     browser::{self, api},
-    hooks::{Action, drop_outbox, take_fragment},
+    hooks::{CallState, drop_outbox, take_fragment},
     ws_types::access::Pair,
 };
 
@@ -44,7 +44,7 @@ fn device_name() -> String {
     )
 }
 
-fn pair(action: Action, code: String, name: String) {
+fn pair(action: CallState, code: String, name: String) {
     let replaces = untrack(api::token);
     action.run(
         Pair {
@@ -60,8 +60,8 @@ fn pair(action: Action, code: String, name: String) {
 }
 
 /// Pairs whenever the address has a code.
-pub fn pair_from_address() -> Action {
-    let action = Action::default();
+pub fn pair_from_address() -> CallState {
+    let action = CallState::default();
     let check = move || {
         if let Some(code) = take_fragment("pair") {
             pair(action, code, device_name());
@@ -72,7 +72,7 @@ pub fn pair_from_address() -> Action {
     action
 }
 
-pub fn pairing(action: Action) -> AnyView {
+pub fn pairing(action: CallState) -> AnyView {
     let code = RwSignal::new(String::new());
     let name = RwSignal::new(device_name());
     let fields = vec![

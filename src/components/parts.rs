@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     browser::{self, Timer},
-    hooks::{Action, Chat, Connection},
+    hooks::{CallState, Chat, Connection},
     state::Link,
     ws_types::{InteractivePrompt, SessionId, terminal::TerminalKind},
 };
@@ -68,7 +68,7 @@ part!(chat: fn load_chat() -> ChatPart {
 struct FormsPart {
     new_session: fn(RwSignal<bool>) -> AnyView,
     settings: fn() -> AnyView,
-    pairing: fn(Action) -> AnyView,
+    pairing: fn(CallState) -> AnyView,
     history: fn() -> AnyView,
     record: fn() -> AnyView,
 }
@@ -146,7 +146,7 @@ pub fn welcome() -> AnyView {
 }
 
 /// The form that takes a pairing code.
-pub fn pairing(action: Action) -> AnyView {
+pub fn pairing(action: CallState) -> AnyView {
     once_loaded(load_forms, move |part| (part.pairing)(action), nothing)
 }
 

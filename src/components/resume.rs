@@ -8,13 +8,13 @@ use super::{
 };
 use crate::{
     browser::{self, api},
-    hooks::{Action, Connection, use_connection},
+    hooks::{CallState, Connection, use_connection},
     state::{Tone, text::session_title},
     ws_types::calls::ResumeSession,
 };
 
 /// Why a resume was refused. If that was only because the conversation is open elsewhere, `force` is offered.
-pub fn refusal(action: Action, force: impl Fn() + Copy + Send + Sync + 'static) -> AnyView {
+pub fn refusal(action: CallState, force: impl Fn() + Copy + Send + Sync + 'static) -> AnyView {
     live(move || {
         let Some(message) = action.error.get() else {
             return nothing();

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     browser::{self, push},
-    hooks::{Action, use_call},
+    hooks::{CallState, use_call},
     ws_types::{access::GetServer, phone::TestPush},
 };
 
@@ -25,7 +25,7 @@ fn entry(name: String, about: AnyView, action: AnyView) -> AnyView {
 }
 
 pub fn settings() -> AnyView {
-    let action = Action::default();
+    let action = CallState::default();
     let sections = vec![
         section(
             "Notifications",
@@ -38,7 +38,7 @@ pub fn settings() -> AnyView {
     group("stack", sections)
 }
 
-fn notifications(action: Action) -> AnyView {
+fn notifications(action: CallState) -> AnyView {
     if let Some(why) = push::obstacle() {
         return text("callout", why);
     }
@@ -77,7 +77,7 @@ fn notifications(action: Action) -> AnyView {
 
 /// A way to try them, and why the last one failed if it did.
 fn test() -> AnyView {
-    let action = Action::default();
+    let action = CallState::default();
     let has_arrived = RwSignal::new(false);
     let server = use_call(|| Some(GetServer {}));
     let send = move || {

@@ -8,11 +8,11 @@ use super::{
         text_area, when,
     },
     icon::icons,
-    machines::Machine,
+    machines::ChosenMachine,
 };
 use crate::{
     browser::storage,
-    hooks::{Action, Reply, use_call, use_connection, use_stored},
+    hooks::{CallState, Reply, use_call, use_connection, use_stored},
     state::{
         outline::recent_projects,
         text::{agent_and_title, folder_name},
@@ -31,7 +31,7 @@ pub const FIRST_MESSAGE: &str = "first-message";
 const RECENT_PROJECTS: usize = 5;
 
 /// Where the folder that was last started in on a machine is stored.
-pub fn last_folder_key(machine: Machine) -> String {
+pub fn last_folder_key(machine: ChosenMachine) -> String {
     ["folder", &machine.read_value()].concat()
 }
 
@@ -61,9 +61,9 @@ struct Settings {
 
 /// The form. `start` makes the call, under `action`.
 pub fn start_form(
-    machine: Machine,
+    machine: ChosenMachine,
     agents: Vec<AgentInfo>,
-    action: Action,
+    action: CallState,
     start: Callback<StartSession>,
 ) -> AnyView {
     let first = agents
@@ -121,7 +121,7 @@ pub fn start_form(
     group("start-form", vec![form(action, "Start", fields, submit)])
 }
 
-fn use_folders(machine: Machine, cwd: RwSignal<String>) -> Reply<Folders> {
+fn use_folders(machine: ChosenMachine, cwd: RwSignal<String>) -> Reply<Folders> {
     use_call(move || {
         let path = cwd.read().trim().into();
         Some(On::new(machine.get_value(), ListFolders { path }))
@@ -129,7 +129,7 @@ fn use_folders(machine: Machine, cwd: RwSignal<String>) -> Reply<Folders> {
 }
 
 /// Suggests a worktree while another agent is in the folder.
-fn suggestion(machine: Machine, cwd: RwSignal<String>) -> AnyView {
+fn suggestion(machine: ChosenMachine, cwd: RwSignal<String>) -> AnyView {
     let connection = use_connection();
     let folder = use_folders(machine, cwd);
     live(move || {
@@ -198,7 +198,7 @@ fn agent_fields(agent: &AgentInfo, settings: Settings) -> AnyView {
     fields.into_any()
 }
 
-fn folder_fields(machine: Machine, cwd: RwSignal<String>, recent: Vec<String>) -> AnyView {
+fn folder_fields(machine: ChosenMachine, cwd: RwSignal<String>, recent: Vec<String>) -> AnyView {
     let is_browsing = RwSignal::new(false);
     let browse = button("button", icons::FOLDER, "Browse", move || {
         is_browsing.update(|open| *open = !*open)
@@ -218,7 +218,7 @@ fn folder_fields(machine: Machine, cwd: RwSignal<String>, recent: Vec<String>) -
     group("stack tight", parts)
 }
 
-fn folder_picker(machine: Machine, cwd: RwSignal<String>) -> AnyView {
+fn folder_picker(machine: ChosenMachine, cwd: RwSignal<String>) -> AnyView {
     let listing = use_folders(machine, cwd);
     loaded(listing, move |folders: Folders| {
         let row = |icon, label: &str, path: String| {

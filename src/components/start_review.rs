@@ -7,7 +7,7 @@ use super::{
     start_form::{agent_choice, asking_mode},
 };
 use crate::{
-    hooks::{Action, Chat, use_call, use_route},
+    hooks::{CallState, Chat, use_call, use_route},
     state::text::agent_label,
     ws_types::{
         calls::{ListAgents, StartSession},
@@ -44,9 +44,11 @@ pub fn start_review(chat: Chat, subject: Option<String>, open: RwSignal<bool>) -
             },
         );
     };
-    let (route, action, Some(parent)) =
-        (use_route(), Action::default(), chat.session.get_untracked())
-    else {
+    let (route, action, Some(parent)) = (
+        use_route(),
+        CallState::default(),
+        chat.session.get_untracked(),
+    ) else {
         return nothing();
     };
     let instruction = RwSignal::new(format!(

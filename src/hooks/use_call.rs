@@ -44,14 +44,14 @@ pub fn use_call<C: Call<Reply: Send + Sync> + 'static>(
 
 /// The state of a call that a button makes.
 #[derive(Clone, Copy, Default)]
-pub struct Action {
+pub struct CallState {
     pub busy: RwSignal<bool>,
     pub error: RwSignal<Option<String>>,
     /// The error is one that the user may override.
     pub conflict: RwSignal<bool>,
 }
 
-impl Action {
+impl CallState {
     /// Does nothing while an earlier one is running. `then` runs only if the caller is still mounted.
     pub fn run<C: Call + 'static>(self, request: C, then: impl FnOnce(C::Reply) + 'static) {
         if self.busy.get_untracked() {

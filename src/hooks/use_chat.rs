@@ -18,13 +18,14 @@ use crate::{
 
 /// What is shown beside a chat, or on a phone in its place.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Pane {
+pub enum SidePane {
     Changes(ChangeScope),
     /// With a file open, or else the project's top folder.
     Files(Option<FilePlace>),
     Terminal,
 }
 
+/// One session's signals, and what can be done to it.
 #[derive(Clone, Copy)]
 pub struct Chat {
     pub connection: Connection,
@@ -37,7 +38,7 @@ pub struct Chat {
     pub unsent: Memo<Vec<PendingMessage>>,
     /// Notified when this tab sends a message.
     pub sent: Trigger,
-    pub pane: RwSignal<Option<Pane>>,
+    pub pane: RwSignal<Option<SidePane>>,
     /// Each row that is drawn in another, after that other.
     nested: Memo<Vec<(ItemId, ItemId)>>,
     /// The `seq` of the oldest loaded message that the agent can still go back to.

@@ -8,6 +8,7 @@ use crate::{
     ws_types::{ItemId, RequestId, SessionId},
 };
 
+/// What the page's address asks to be shown.
 #[derive(Clone, Copy)]
 pub struct Route {
     pub session: RwSignal<Option<SessionId>>,

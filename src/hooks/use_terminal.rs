@@ -15,6 +15,7 @@ use crate::{
 
 const RETRY_MS: i32 = 1_000;
 
+/// A live terminal that this tab watches and may type into.
 #[derive(Clone, Copy)]
 pub struct Terminal {
     /// `None` until the first has come.

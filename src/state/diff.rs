@@ -11,6 +11,7 @@ pub enum Kind {
     Removed,
 }
 
+/// One line of a unified diff, without its mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line<'a> {
     pub kind: Kind,

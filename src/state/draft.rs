@@ -10,6 +10,7 @@ use crate::ws_types::{
     Answer, Effect, PromptContent, PromptOption, PromptType, Question, QuestionAnswer,
 };
 
+/// What has been typed and ticked in one prompt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Draft {

@@ -15,6 +15,7 @@ const SHORTEST_RUN: usize = 3;
 /// An open run is drawn whole, so a longer one is split.
 const LONGEST_RUN: usize = 50;
 
+/// The rows at the top level of a chat, and the runs of calls that are folded into one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Folds {
     /// The `seq` of each row that stands by itself or begins a run.

@@ -5,6 +5,7 @@ use super::{Change, Update, View};
 /// Older notices give way beyond this many.
 const MAX_NOTICES: usize = 20;
 
+/// One message for the user, such as a toast.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Notice {
     pub id: u32,

@@ -62,6 +62,7 @@ pub struct Pair {
     pub replaces: Option<String>,
 }
 
+/// What a device keeps to prove who it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Login {
@@ -69,6 +70,7 @@ pub struct Login {
     pub token: String,
 }
 
+/// Makes a code that logs one browser in, once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CreatePairing {
@@ -76,6 +78,7 @@ pub struct CreatePairing {
     pub rights: Rights,
 }
 
+/// The reply to [`CreatePairing`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pairing {
@@ -85,6 +88,7 @@ pub struct Pairing {
     pub expires_at: Millis,
 }
 
+/// Makes a login for a script.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CreateToken {
@@ -97,6 +101,7 @@ pub struct CreateToken {
 #[serde(rename_all = "camelCase")]
 pub struct ListDevices {}
 
+/// One login, as Settings lists it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Device {
@@ -128,6 +133,7 @@ pub struct RenameDevice {
     pub name: String,
 }
 
+/// Ends a login, and closes its sockets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RevokeDevice {
@@ -159,6 +165,7 @@ pub struct SubscribePush {
     pub keys: PushKeys,
 }
 
+/// The keys that a browser gives for encrypting its pushes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PushKeys {
@@ -166,6 +173,7 @@ pub struct PushKeys {
     pub auth: String,
 }
 
+/// Stops the pushes to the device that calls.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct UnsubscribePush {}
@@ -174,6 +182,7 @@ pub struct UnsubscribePush {}
 #[serde(rename_all = "camelCase")]
 pub struct GetServer {}
 
+/// The reply to [`GetServer`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServerInfo {

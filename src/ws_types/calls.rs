@@ -72,6 +72,7 @@ pub struct ApiError {
     pub message: String,
 }
 
+/// The agents that sessions can be started with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListAgents {}
@@ -154,6 +155,7 @@ pub struct ResumeSession {
     pub size: Option<(u16, u16)>,
 }
 
+/// Ends a session's agent. Its chat stays.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EndSession {
@@ -276,6 +278,7 @@ pub struct SentBack {
     pub already: bool,
 }
 
+/// Takes a message out of the queue before the agent gets it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WithdrawMessage {
@@ -283,6 +286,7 @@ pub struct WithdrawMessage {
     pub message_id: MessageId,
 }
 
+/// The prompts that are open.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListPrompts {}

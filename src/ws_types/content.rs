@@ -33,6 +33,7 @@ pub struct ListFolders {
     pub path: String,
 }
 
+/// A folder, with its parent and the names of the folders in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Folders {
@@ -52,6 +53,7 @@ pub struct CompleteFile {
     pub query: String,
 }
 
+/// Reads a file in a session's folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ReadFile {
@@ -66,6 +68,7 @@ pub struct WorkingDiff {
     pub session_id: SessionId,
 }
 
+/// The reply to [`ReadFile`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FileText {

@@ -43,6 +43,7 @@ pub struct LedgerPage {
     pub older: Option<LedgerPlace>,
 }
 
+/// A decision, with who asked for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LedgerEntry {

@@ -107,6 +107,7 @@ pub struct ToolCall {
     pub diff: Option<String>,
 }
 
+/// Whether a tool call is running, or how it ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ToolState {

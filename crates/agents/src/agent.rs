@@ -38,10 +38,15 @@ pub trait Agent: Send + Sync {
     }
 
     /// Writes what the agent needs into the session's folder, and says what to run.
-    async fn prepare(&self, launch: &Launch) -> Result<Plan>;
+    async fn prepare(&self, launch: &Launch) -> Result<LaunchPlan>;
 
     /// Completes the main process, once the sidecar is ready. `said` is what followed a [`Ready::Prints`].
-    async fn join_sidecar(&self, _launch: &Launch, main: Process, _said: &str) -> Result<Process> {
+    async fn join_sidecar(
+        &self,
+        _launch: &Launch,
+        main: ProcessSpec,
+        _said: &str,
+    ) -> Result<ProcessSpec> {
         Ok(main)
     }
 
@@ -222,16 +227,16 @@ impl Launch {
 
 /// The processes of one session. They run in the session's `cwd` and outlive the server.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Plan {
+pub struct LaunchPlan {
     /// The terminal UI, or the holder of an ACP agent.
-    pub main: Process,
+    pub main: ProcessSpec,
     /// A helper with no terminal of its own, started first and ended with the session.
     pub sidecar: Option<Sidecar>,
 }
 
 /// A program to start, with the variables that it needs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Process {
+pub struct ProcessSpec {
     /// The program and its arguments.
     pub argv: Vec<String>,
     /// Added to [`Launch::env`].
@@ -241,10 +246,10 @@ pub struct Process {
 /// A second process that the agent's terminal UI connects to, such as its server.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sidecar {
-    pub process: Process,
+    pub process: ProcessSpec,
     pub ready: Ready,
     /// Runs in place of the main process if the sidecar exits, or is not ready in time. Without it, the start fails.
-    pub fallback: Option<Process>,
+    pub fallback: Option<ProcessSpec>,
 }
 
 /// When a sidecar is ready, and the main process may start.

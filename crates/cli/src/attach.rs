@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use beckon_agents::{
-    attach::{ExitStatus, Outcome, TerminalSocket},
+    attach::{DetachReason, ExitStatus, TerminalSocket},
     runtime::{self, Runtime},
 };
 use beckon_client::Client;
@@ -116,7 +116,7 @@ pub async fn show(home: &Path, id: &SessionId, socket: Option<TerminalSocket>) -
         return Ok(ExitCode::SUCCESS);
     }
     let (status, unseen) = match runtime::attach(home, id, socket).await? {
-        Outcome::Detached => {
+        DetachReason::Detached => {
             // The terminal may have closed.
             let _ = writeln!(
                 io::stderr(),
@@ -124,8 +124,8 @@ pub async fn show(home: &Path, id: &SessionId, socket: Option<TerminalSocket>) -
             );
             return Ok(ExitCode::SUCCESS);
         }
-        Outcome::Exited { status, unseen } => (status, unseen),
-        Outcome::Gone => {
+        DetachReason::Exited { status, unseen } => (status, unseen),
+        DetachReason::Gone => {
             let exit = recorded_exit(home, id).await.unwrap_or_default();
             let Some(code) = exit.code else {
                 bail!("the session {id} has ended\n{}", exit.output);

@@ -116,7 +116,7 @@ pub async fn open(home: &Path, id: Option<String>, local: bool) -> Result<()> {
         None => None,
     };
     beckon_tui::run(
-        beckon_tui::Server::new(client, host.map(|host| Box::new(host) as _)),
+        beckon_tui::RealServer::new(client, host.map(|host| Box::new(host) as _)),
         session,
     )
     .await

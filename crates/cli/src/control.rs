@@ -93,7 +93,7 @@ pub async fn restart(home: &Path) -> Result<()> {
 }
 
 /// The flags of a running `beckon serve`, with its paths made whole.
-fn flags_of(server: &processes::Process) -> Option<Serve> {
+fn flags_of(server: &processes::RunningProcess) -> Option<Serve> {
     let Command::Serve(mut args) = Cli::try_parse_from(&server.argv).ok()?.command? else {
         return None;
     };
@@ -229,7 +229,7 @@ mod tests {
     fn a_restart_keeps_the_flags_but_prints_no_pairing_link() {
         let argv = "/old/beckon serve --pair --listen=127.0.0.1:9 --public-url https://a.test/b \
                     --tls-cert cert.pem --tls-key /keys/key.pem";
-        let server = processes::Process {
+        let server = processes::RunningProcess {
             argv: argv.split_whitespace().map(Into::into).collect(),
             cwd: "/started/here".into(),
             ..Default::default()

@@ -15,7 +15,7 @@ use beckon_agents::{Agent, form};
 use beckon_client::new_id;
 use beckon_server::{broker::mcp, config::Config};
 use beckon_web::ws_types::{InteractivePrompt, PromptResponse};
-use beckon_worker::{Ending, Progress};
+use beckon_worker::{Progress, TaskEnd};
 use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -105,7 +105,7 @@ impl ServerHandler for Delegator {
             .delegate(&request.arguments.unwrap_or_default().into(), &context)
             .await
         {
-            Ok(Ending {
+            Ok(TaskEnd {
                 text,
                 failed,
                 denied,
@@ -147,7 +147,7 @@ impl Delegator {
         &self,
         arguments: &Value,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Ending> {
+    ) -> Result<TaskEnd> {
         let task = arguments["task"].as_str().context("the task is missing")?;
         let cwd = arguments["cwd"].as_str().unwrap_or(".");
         let elicits = context

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use beckon_server::config::{Config, FILE_NAME};
-use beckon_tui::{Host, Profile};
+use beckon_tui::{LocalMachine, Profile};
 use beckon_web::ws_types::SessionId;
 use toml_edit::{DocumentMut, Item, Table, value};
 
@@ -20,7 +20,7 @@ impl Local {
     }
 }
 
-impl Host for Local {
+impl LocalMachine for Local {
     fn profiles(&self) -> Result<Vec<Profile>> {
         let profiles = Config::load(&self.0)?
             .profiles

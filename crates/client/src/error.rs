@@ -6,6 +6,7 @@ use tokio_tungstenite::tungstenite;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a call or a connection failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// Nothing listens there, so the request was not sent.

@@ -9,8 +9,8 @@ use beckon_link::{
     frames::{FromHome, FromMachine},
 };
 use beckon_server::{
-    actions::{Place, Request},
-    rules::{Entry, complete, decide},
+    actions::{ParsedRequest, Surroundings},
+    rules::{ParsedRule, complete, decide},
 };
 use beckon_web::ws_types::{
     Action, PromptContent, Session,
@@ -63,7 +63,7 @@ pub fn rule_patterns(input: &[u8]) {
         action: Some(Action::shell(command)),
         ..PromptContent::default()
     };
-    let request = Request::read(&content, Place::of("/no-such-project".as_ref()));
+    let request = ParsedRequest::read(&content, Surroundings::of("/no-such-project".as_ref()));
     for kind in [
         RuleKind::Command,
         RuleKind::Edit,
@@ -94,7 +94,7 @@ pub fn rule_patterns(input: &[u8]) {
                 uses: 0,
                 last_used_at: None,
             };
-            let entry = Entry::new(rule).expect("a saved rule can be read");
+            let entry = ParsedRule::new(rule).expect("a saved rule can be read");
             if let Some(request) = &request {
                 decide(request, &Session::default(), &[entry], 0);
             }

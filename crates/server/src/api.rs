@@ -24,7 +24,7 @@ type Handler<S> = Arc<dyn Fn(&S, Caller, &[u8]) -> Result<Work> + Send + Sync>;
 pub type ReplyReader = fn(&str) -> serde_json::Result<serde_json::Value>;
 
 /// One call in the table.
-pub struct Route<S> {
+pub struct CallRoute<S> {
     pub right: Right,
     pub impact: Impact,
     pub handler: Handler<S>,
@@ -34,7 +34,7 @@ pub struct Route<S> {
 
 /// The calls that are served from a state `S`.
 pub struct Api<S> {
-    routes: BTreeMap<&'static str, Route<S>>,
+    routes: BTreeMap<&'static str, CallRoute<S>>,
 }
 
 impl<S: Clone + 'static> Api<S> {
@@ -63,7 +63,7 @@ impl<S: Clone + 'static> Api<S> {
                 async move { Ok(serde_json::to_string(&work.await?)?) },
             ))
         });
-        let route = Route {
+        let route = CallRoute {
             right,
             impact: C::IMPACT,
             handler,
@@ -77,7 +77,7 @@ impl<S: Clone + 'static> Api<S> {
     pub fn merge<T: 'static>(mut self, service: Api<T>, part: fn(&S) -> &T) -> Self {
         for (name, route) in service.routes {
             let inner = route.handler;
-            let route = Route {
+            let route = CallRoute {
                 right: route.right,
                 impact: route.impact,
                 handler: Arc::new(move |state: &S, caller, body: &[u8]| {
@@ -91,7 +91,7 @@ impl<S: Clone + 'static> Api<S> {
     }
 
     /// The call of this name.
-    pub fn find(&self, name: &str) -> Option<&Route<S>> {
+    pub fn find(&self, name: &str) -> Option<&CallRoute<S>> {
         self.routes.get(name)
     }
 
@@ -100,7 +100,7 @@ impl<S: Clone + 'static> Api<S> {
         self.routes.keys().copied()
     }
 
-    fn add(&mut self, name: &'static str, route: Route<S>) {
+    fn add(&mut self, name: &'static str, route: CallRoute<S>) {
         let replaced = self.routes.insert(name, route);
         assert!(replaced.is_none(), "two services serve {name}");
     }

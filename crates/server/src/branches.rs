@@ -9,7 +9,7 @@ use tokio::{sync::broadcast::error::RecvError, task::spawn_blocking};
 
 use crate::repository::Checkout;
 use crate::{
-    actions::Place,
+    actions::Surroundings,
     hub::{Announcement, Hub},
     repository::Repository,
 };
@@ -39,7 +39,12 @@ pub fn start(hub: &Hub) {
 
 async fn refresh(hub: &Hub, session: &Session) {
     let folder = session.cwd.clone();
-    let look = move || (read(folder.as_ref()), Place::of(folder.as_ref()).project);
+    let look = move || {
+        (
+            read(folder.as_ref()),
+            Surroundings::of(folder.as_ref()).project,
+        )
+    };
     if let Ok((checkout, project)) = spawn_blocking(look).await {
         let project = project.display().to_string();
         hub.set_checkout(&session.session_id, checkout.unwrap_or_default(), project);

@@ -50,7 +50,7 @@ pub struct Config {
     /// As they were at start-up. [`Config::profile`] has them as they are now.
     pub profiles: BTreeMap<String, Profile>,
     /// As they were at start-up. [`Config::agents`] has them as they are now.
-    agents: BTreeMap<agents::Name, agents::Entry>,
+    agents: BTreeMap<agents::AgentName, agents::AgentEntry>,
     #[serde(skip)]
     home: PathBuf,
 }

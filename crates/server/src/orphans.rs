@@ -29,7 +29,7 @@ use crate::{
     now,
     store::{self, Db, SessionRecord},
     system::{
-        processes::{self, Process},
+        processes::{self, RunningProcess},
         programs,
     },
 };
@@ -47,7 +47,7 @@ pub(crate) const NOTICE: &str = "Beckon's record of this session was lost with i
 /// An agent that was found in the process table.
 pub struct RunningAgent {
     /// The first of its processes.
-    pub process: Process,
+    pub process: RunningProcess,
     /// That of its tmux server.
     socket: PathBuf,
 }
@@ -56,7 +56,7 @@ pub struct RunningAgent {
 pub fn running_agents(home: &Path) -> BTreeMap<SessionId, RunningAgent> {
     let mut panes = processes::under_tmux(home);
     panes.sort_by_key(|(process, _)| std::cmp::Reverse(process.id));
-    let by_session = |(process, socket): (Process, PathBuf)| {
+    let by_session = |(process, socket): (RunningProcess, PathBuf)| {
         let session = process.env.get(SESSION_VARIABLE)?.as_str().into();
         Some((session, RunningAgent { process, socket }))
     };
@@ -113,7 +113,7 @@ async fn restore_socket(socket: &Path, server: i32) {
     let _ = timeout(SOCKET_TIMEOUT, restored).await;
 }
 
-async fn adopt_one(home: &Path, db: &Db, id: &SessionId, process: &Process) -> Result<()> {
+async fn adopt_one(home: &Path, db: &Db, id: &SessionId, process: &RunningProcess) -> Result<()> {
     let runtime = Runtime::new(home);
     ensure!(runtime.is_alive(id).await, "its tmux cannot be reached");
     let launch = match runtime.launch_of(id) {
@@ -165,7 +165,7 @@ fn agent_of(argv: &[OsString]) -> Option<(Arc<dyn Agent>, &Path)> {
 
 /// As much of a launch as its process still tells.
 fn launch_from(
-    process: &Process,
+    process: &RunningProcess,
     id: &SessionId,
     runtime: &Runtime,
     beckon: &Path,
@@ -204,10 +204,10 @@ mod tests {
     #[test]
     fn a_process_tells_its_agent_and_that_its_network_was_held() {
         let env = [("API_KEY", "k"), ("BASH_ENV", "/data/run/a1/proxy.sh")];
-        let process = Process {
+        let process = RunningProcess {
             argv: ["node", "--flag", "/opt/bin/gemini"].map(Into::into).into(),
             env: env.map(|(name, value)| (name.into(), value.into())).into(),
-            ..Process::default()
+            ..RunningProcess::default()
         };
         let runtime = Runtime::new("/data".as_ref());
         let launch = launch_from(&process, &"a1".into(), &runtime, "/beckon".as_ref()).unwrap();

@@ -19,7 +19,7 @@ use crate::{
     app::App,
     caller::Caller,
     config::Config,
-    dispatch::{Dispatcher, Request},
+    dispatch::{ClientRequest, Dispatcher},
     failure::Failure,
     hub::{
         Connection,
@@ -101,7 +101,7 @@ impl TestServer {
     pub async fn call_as<C: Call>(&self, caller: &Caller, call: &C) -> Result<C::Reply, Failure> {
         let body = &serde_json::to_vec(call).unwrap();
         let name = C::NAME;
-        let request = Request::Call {
+        let request = ClientRequest::Call {
             name,
             body,
             signature: None,
@@ -156,7 +156,7 @@ impl TestClient {
 
     async fn send(&self, frames: Vec<ClientMessage>) {
         for frame in frames {
-            let request = Request::Frame {
+            let request = ClientRequest::Frame {
                 client: self.connection.id,
                 text: &serde_json::to_string(&frame).unwrap(),
             };

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+/// The app's files, and the id of their build.
 #[derive(Clone)]
 pub struct WebApp {
     /// Finds a file by its path below the app's root.

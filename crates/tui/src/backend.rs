@@ -38,7 +38,7 @@ pub trait Backend: Send + Sync + 'static {
     async fn upload(&self, image: Vec<u8>) -> Result<String>;
 
     /// Present when the server is on this machine.
-    fn host(&self) -> Option<&dyn Host>;
+    fn host(&self) -> Option<&dyn LocalMachine>;
 }
 
 /// Makes a typed call.
@@ -55,7 +55,7 @@ pub fn request<C: Call<Reply: Send> + 'static>(
 }
 
 /// What needs the server's own machine.
-pub trait Host: Send + Sync {
+pub trait LocalMachine: Send + Sync {
     fn profiles(&self) -> Result<Vec<Profile>>;
     fn save_profile(&self, profile: &Profile) -> Result<()>;
     /// The command that shows an agent's own terminal.
@@ -73,13 +73,13 @@ pub struct Profile {
 }
 
 /// A real server.
-pub struct Server {
+pub struct RealServer {
     client: Client,
-    host: Option<Box<dyn Host>>,
+    host: Option<Box<dyn LocalMachine>>,
 }
 
-impl Server {
-    pub fn new(client: Client, host: Option<Box<dyn Host>>) -> Self {
+impl RealServer {
+    pub fn new(client: Client, host: Option<Box<dyn LocalMachine>>) -> Self {
         Self { client, host }
     }
 
@@ -116,7 +116,7 @@ impl Server {
 }
 
 #[async_trait]
-impl Backend for Server {
+impl Backend for RealServer {
     async fn stay_connected(
         &self,
         mut outgoing: mpsc::UnboundedReceiver<ClientMessage>,
@@ -144,7 +144,7 @@ impl Backend for Server {
         Ok(self.client.upload(image).await?)
     }
 
-    fn host(&self) -> Option<&dyn Host> {
+    fn host(&self) -> Option<&dyn LocalMachine> {
         self.host.as_deref()
     }
 }

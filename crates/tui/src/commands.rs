@@ -4,7 +4,7 @@ use beckon_web::ws_types::{Capability, ModeKind, Rights, Session};
 
 /// A slash command of the terminal client's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Command {
+pub enum OwnCommand {
     Help,
     Plan,
     Files,
@@ -32,94 +32,94 @@ enum Needs {
 }
 
 /// A row of the table.
-pub struct Entry {
-    pub command: Command,
+pub struct CommandRow {
+    pub command: OwnCommand,
     pub name: &'static str,
     pub about: &'static str,
     needs: Needs,
 }
 
-const TABLE: [Entry; 14] = [
-    Entry {
-        command: Command::Help,
+const TABLE: [CommandRow; 14] = [
+    CommandRow {
+        command: OwnCommand::Help,
         name: "/help",
         about: "Show the keys and commands",
         needs: Needs::Nothing,
     },
-    Entry {
-        command: Command::Plan,
+    CommandRow {
+        command: OwnCommand::Plan,
         name: "/plan",
         about: "Turn Plan mode on or off",
         needs: Needs::PlanMode,
     },
-    Entry {
-        command: Command::Files,
+    CommandRow {
+        command: OwnCommand::Files,
         name: "/files",
         about: "Pick a file to mention",
         needs: Needs::Session,
     },
-    Entry {
-        command: Command::Sessions,
+    CommandRow {
+        command: OwnCommand::Sessions,
         name: "/sessions",
         about: "Pick, resume or start a session",
         needs: Needs::Nothing,
     },
-    Entry {
-        command: Command::Attach,
+    CommandRow {
+        command: OwnCommand::Attach,
         name: "/attach",
         about: "Attach the image at a path, or with none open the agent's terminal",
         needs: Needs::Session,
     },
-    Entry {
-        command: Command::Provider,
+    CommandRow {
+        command: OwnCommand::Provider,
         name: "/provider",
         about: "Pick or edit a launch profile",
         needs: Needs::LocalServer,
     },
-    Entry {
-        command: Command::Rollback,
+    CommandRow {
+        command: OwnCommand::Rollback,
         name: "/rollback",
         about: "Return the chat and the files to an earlier message",
         needs: Needs::Rollback,
     },
-    Entry {
-        command: Command::Resume,
+    CommandRow {
+        command: OwnCommand::Resume,
         name: "/resume",
         about: "Go on with this ended session",
         needs: Needs::Resumable,
     },
-    Entry {
-        command: Command::Quit,
+    CommandRow {
+        command: OwnCommand::Quit,
         name: "/quit",
         about: "Leave. The agents keep running",
         needs: Needs::Nothing,
     },
-    Entry {
-        command: Command::Queue,
+    CommandRow {
+        command: OwnCommand::Queue,
         name: "/queue",
         about: "Edit or withdraw a message that the agent has not taken",
         needs: Needs::Session,
     },
-    Entry {
-        command: Command::Changes,
+    CommandRow {
+        command: OwnCommand::Changes,
         name: "/changes",
         about: "Read what the session, a turn or the branch has changed",
         needs: Needs::Session,
     },
-    Entry {
-        command: Command::Now,
+    CommandRow {
+        command: OwnCommand::Now,
         name: "/now",
         about: "Send the text after it into the running turn",
         needs: Needs::Session,
     },
-    Entry {
-        command: Command::Model,
+    CommandRow {
+        command: OwnCommand::Model,
         name: "/models",
         about: "Pick the model and the effort, for this session",
         needs: Needs::Session,
     },
-    Entry {
-        command: Command::Mode,
+    CommandRow {
+        command: OwnCommand::Mode,
         name: "/modes",
         about: "Pick any of the agent's modes",
         needs: Needs::Session,
@@ -149,12 +149,12 @@ impl Context<'_> {
         }
     }
 
-    pub fn available(self) -> impl Iterator<Item = &'static Entry> {
+    pub fn available(self) -> impl Iterator<Item = &'static CommandRow> {
         TABLE.iter().filter(move |entry| self.has(entry.needs))
     }
 
     /// `None` for a word that is not in the table, which is the agent's to deal with.
-    pub fn find(self, word: &str) -> Option<Result<Command, String>> {
+    pub fn find(self, word: &str) -> Option<Result<OwnCommand, String>> {
         let entry = TABLE.iter().find(|entry| entry.name == word)?;
         Some(if self.has(entry.needs) {
             Ok(entry.command)

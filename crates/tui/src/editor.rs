@@ -4,6 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::{Modifier, Style};
 use ratatui_textarea::{TextArea, WrapMode};
 
+/// Text that is being typed, with its cursor.
 #[derive(Clone, Debug)]
 pub struct Editor(pub TextArea<'static>);
 

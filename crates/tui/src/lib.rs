@@ -10,7 +10,7 @@ mod streaming_reply;
 use std::{io::stdout, sync::Arc, time::Duration};
 
 use anyhow::Result;
-pub use backend::{Backend, Host, Incoming, Profile, Server};
+pub use backend::{Backend, Incoming, LocalMachine, Profile, RealServer};
 use beckon_web::ws_types::{Millis, SessionId};
 use crossterm::{
     event::{DisableBracketedPaste, EnableBracketedPaste, EventStream},
@@ -21,7 +21,7 @@ use ratatui::DefaultTerminal;
 use tokio::sync::mpsc;
 
 use crate::{
-    app::{App, Exit},
+    app::{App, ExitReason},
     render::Theme,
 };
 
@@ -85,9 +85,9 @@ pub async fn run(backend: impl Backend, session: Option<SessionId>) -> Result<()
         };
         drop((screen, keys));
         match exit {
-            Exit::Quit => return Ok(()),
-            Exit::Refused(why) => anyhow::bail!("{why}, and then `beckon login LINK` here"),
-            Exit::Attach(mut command) => drop(command.status()?),
+            ExitReason::Quit => return Ok(()),
+            ExitReason::Refused(why) => anyhow::bail!("{why}, and then `beckon login LINK` here"),
+            ExitReason::Attach(mut command) => drop(command.status()?),
         }
     }
 }

@@ -22,7 +22,7 @@ use beckon_client::{Client, Socket};
 use beckon_web::ws_types::{Answer, Exit, InteractivePrompt, ItemBody, PromptResponse, RequestId};
 
 use self::{process::Process, requests::Requests};
-pub use beckon_agents::headless::{Ending, wire::Start};
+pub use beckon_agents::headless::{TaskEnd, wire::Start};
 
 const ENDED_FROM_BECKON: &str = "the run was ended from Beckon";
 const SERVER_STOPPED: &str = "the server stopped, so the run was ended";
@@ -34,7 +34,7 @@ pub enum Progress {
     Closed(RequestId),
     /// Something that the caller need not know of.
     Other,
-    Finished(Ending),
+    Finished(TaskEnd),
 }
 
 /// A line from the worker or a message from the server. `None` is the end of either.
@@ -65,7 +65,7 @@ pub struct Worker {
     /// A reply has begun to stream, and has not ended.
     is_mid_reply: bool,
     /// The dialogue has said that the task is over.
-    ending: Option<Ending>,
+    ending: Option<TaskEnd>,
     _folder: tempfile::TempDir,
 }
 
@@ -234,7 +234,7 @@ impl Worker {
         }
     }
 
-    async fn finish(&mut self) -> Result<Ending> {
+    async fn finish(&mut self) -> Result<TaskEnd> {
         let (mut ending, code) = match self.ending.take() {
             Some(ending) => {
                 self.process.stop().await;
@@ -244,7 +244,7 @@ impl Worker {
             None => {
                 let status = self.process.wait().await?;
                 let crashed =
-                    || Ending::failure(format!("The worker ended with no result ({status})."));
+                    || TaskEnd::failure(format!("The worker ended with no result ({status})."));
                 let ending = self.dialogue.ending_at_exit().unwrap_or_else(crashed);
                 (ending, status.code())
             }

@@ -8,7 +8,7 @@ use crate::{
         icon::{icon, icons},
         resume::refusal,
     },
-    hooks::{Action, Chat},
+    hooks::{CallState, Chat},
     ws_types::calls::ResumeSession,
 };
 
@@ -16,7 +16,7 @@ pub fn ended(chat: Chat) -> AnyView {
     let Some(session) = chat.session.get_untracked() else {
         return nothing();
     };
-    let action = Action::default();
+    let action = CallState::default();
     let resume = move |force| {
         let request = ResumeSession {
             session_id: chat.session_id(),

@@ -12,7 +12,7 @@ use crate::{
         icon::icons,
         inbox::inbox_button,
     },
-    hooks::{Chat, Pane, use_route},
+    hooks::{Chat, SidePane, use_route},
     state::{
         changes::totals_label,
         text::{agent_label, session_title, workplace},
@@ -28,7 +28,7 @@ pub fn header(chat: Chat) -> AnyView {
     };
     let watch = move || {
         let open = icon_button(icons::TERMINAL, "Terminal", move || {
-            chat.pane.set(Some(Pane::Terminal))
+            chat.pane.set(Some(SidePane::Terminal))
         });
         group("desktop-only", vec![open])
     };
@@ -62,7 +62,7 @@ pub fn header(chat: Chat) -> AnyView {
 /// It shows the session's total, once there is one.
 fn changes_button(chat: Chat) -> AnyView {
     let totals = Memo::new(move |_| chat.session.get().map(|it| it.changes));
-    let open = move || chat.pane.set(Some(Pane::Changes(ChangeScope::Session)));
+    let open = move || chat.pane.set(Some(SidePane::Changes(ChangeScope::Session)));
     live(move || match totals.get() {
         None => nothing(),
         Some(totals) if totals.files == 0 => icon_button(icons::CHANGES, "Changes", open),

@@ -11,7 +11,7 @@ use crate::{
         modal::modal,
         start_review::start_review,
     },
-    hooks::{Action, Chat, use_route},
+    hooks::{CallState, Chat, use_route},
     state::text::agent_label,
     ws_types::{
         Capability, Session, Status,
@@ -56,7 +56,7 @@ fn items(chat: Chat, sheets: Sheets) -> AnyView {
     let Some(session) = chat.session.get_untracked() else {
         return nothing();
     };
-    let action = Action::default();
+    let action = CallState::default();
     let close = move |()| sheets.menu.set(false);
     let title = RwSignal::new(session.title.clone());
     let rename = move || {
@@ -99,7 +99,7 @@ fn items(chat: Chat, sheets: Sheets) -> AnyView {
 }
 
 /// Pinning and archiving.
-fn list_actions(chat: Chat, session: &Session, action: Action, sheets: Sheets) -> Vec<AnyView> {
+fn list_actions(chat: Chat, session: &Session, action: CallState, sheets: Sheets) -> Vec<AnyView> {
     let pinned = !session.pinned;
     let pin = move || {
         let session_id = chat.session_id();
@@ -143,7 +143,7 @@ fn delete(chat: Chat) -> AnyView {
         return nothing();
     };
     let route = use_route();
-    let action = Action::default();
+    let action = CallState::default();
     let warning = format!(
         "Beckon's copy of the chat goes for good, with its rollbacks. Your files, the history of decisions and \
          {}'s own record of the conversation stay.",

@@ -13,7 +13,7 @@ use crate::{
         icon::icons,
         modal::modal,
     },
-    hooks::{Action, Chat},
+    hooks::{CallState, Chat},
     state::Tone,
     ws_types::{
         EDIT_LEASE_MS, MessageId, QueuedMessage, SendMessage,
@@ -89,7 +89,7 @@ impl MessageEditor {
     }
 
     fn form(self) -> AnyView {
-        let action = Action::default();
+        let action = CallState::default();
         if let Subject::Queued(hold) = self.subject.get_value() {
             keep_held(hold, action);
         }
@@ -117,7 +117,7 @@ impl MessageEditor {
         group("chips", uploads.enumerate().map(chip).collect())
     }
 
-    fn save(self, action: Action) {
+    fn save(self, action: CallState) {
         let text = self.draft.get_untracked();
         match self.subject.get_value() {
             Subject::Queued(hold) => {
@@ -152,7 +152,7 @@ async fn hold_and_read(hold: &HoldMessage, shown: QueuedMessage) -> Result<Strin
 }
 
 /// Renews a hold while the caller is mounted, and then releases it. A lapse is shown as the form's error.
-fn keep_held(hold: HoldMessage, action: Action) {
+fn keep_held(hold: HoldMessage, action: CallState) {
     let renewal = hold.clone();
     let renew = move || {
         let renewal = renewal.clone();

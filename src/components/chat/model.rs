@@ -8,7 +8,7 @@ use crate::{
         controls::{drop_down, form, group, live, loaded, nothing, text},
         modal::modal,
     },
-    hooks::{Action, Chat, use_call},
+    hooks::{CallState, Chat, use_call},
     state::usage::{context_label, context_percent, cost_label, limit_label, model_label},
     ws_types::usage::{ListModels, ModelChoice, SetModel, Usage},
 };
@@ -112,7 +112,7 @@ fn choices(chat: Chat, models: Vec<ModelChoice>, open: RwSignal<bool>) -> AnyVie
         offered.extend(efforts.iter().map(|it| (it.clone(), Some(it.clone()))));
         drop_down("Effort", offered, effort)
     };
-    let action = Action::default();
+    let action = CallState::default();
     let fields = vec![drop_down("Model", offered, model), live(efforts)];
     form(action, "Use for this session", fields, move || {
         let request = SetModel {

@@ -9,7 +9,7 @@ use crate::{
         icon::icons,
         modal::modal,
     },
-    hooks::{Action, Chat, use_call},
+    hooks::{CallState, Chat, use_call},
     state::{
         rollback::{FileGroup, Selection, can_go_back},
         text::{ago, excerpt, reveal},
@@ -75,7 +75,7 @@ fn go_back_sheet(
         let effect = format!("The agent forgets “{quote}” and everything after it.");
         let fields = vec![text("", effect), files(selection)];
         // This row goes when the conversation does, so what came of it is told in a toast.
-        form(Action::default(), "Go back", fields, move || {
+        form(CallState::default(), "Go back", fields, move || {
             let call = ApplyRollback {
                 session_id: chat.session_id(),
                 item_id: item.get_value(),
@@ -187,7 +187,7 @@ fn undo_preview(chat: Chat, past: PastRollback, open: RwSignal<bool>) -> AnyView
             text("", "The conversation stays as it is."),
             files(selection),
         ];
-        form(Action::default(), label, fields, move || {
+        form(CallState::default(), label, fields, move || {
             let call = UndoRollback {
                 session_id: chat.session_id(),
                 rollback_id: Some(id.get_value()),

@@ -15,7 +15,7 @@ use crate::{
         decision::decision_row,
         icon::{icon, icons},
     },
-    hooks::{Chat, Pane, use_route},
+    hooks::{Chat, SidePane, use_route},
     state::{
         changes::counted,
         text::{agent_label, excerpt, notice_text, reveal},
@@ -285,7 +285,7 @@ fn small_row(chat: Chat, id: ItemId, body: ItemBody) -> AnyView {
 fn changes_chip(chat: Chat, turn: ItemId, totals: Totals) -> AnyView {
     let open = move |_| {
         chat.pane
-            .set(Some(Pane::Changes(ChangeScope::Turn(turn.clone()))))
+            .set(Some(SidePane::Changes(ChangeScope::Turn(turn.clone()))))
     };
     let cannot_open = move || chat.connection.rights() < Rights::Full;
     view! {

@@ -12,7 +12,7 @@ use crate::{
         controls::{button, empty, group, keyed, live, loading, nothing, problem, text},
         icon::icons,
     },
-    hooks::{Chat, Pane, use_route},
+    hooks::{Chat, SidePane, use_route},
     state::{
         Transcript,
         fold::{Folds, fold},
@@ -96,7 +96,7 @@ fn open_place(chat: Chat, event: &web_sys::Event) {
         .flatten()
         .and_then(|it| it.get_attribute("data-place"));
     if let Some(place) = text.as_deref().and_then(FilePlace::parse) {
-        chat.pane.set(Some(Pane::Files(Some(place))));
+        chat.pane.set(Some(SidePane::Files(Some(place))));
     }
 }
 

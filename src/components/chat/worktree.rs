@@ -7,14 +7,14 @@ use crate::{
         controls::{button, failure, group, loaded, text},
         icon::icons,
     },
-    hooks::{Action, Chat, use_call},
+    hooks::{CallState, Chat, use_call},
     state::{Tone, text::reveal},
     ws_types::git::{PreviewRemoveWorktree, RemoveWorktree, WorktreeRemoval},
 };
 
 /// The sheet's content.
 pub fn remove_worktree(chat: Chat, open: RwSignal<bool>) -> AnyView {
-    let action = Action::default();
+    let action = CallState::default();
     let preview = use_call(move || {
         // A refusal may mean that it has changed.
         action.error.track();

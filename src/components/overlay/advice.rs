@@ -9,7 +9,7 @@ use crate::{
         controls::{armed_button, failure, group, live, nothing, with_code},
         rules::confirm,
     },
-    hooks::{Action, use_arming, use_call, use_connection, use_route},
+    hooks::{CallState, use_arming, use_call, use_connection, use_route},
     state::{
         rights::can_be_assessed,
         rules::{covered, times},
@@ -82,7 +82,7 @@ fn second_opinion(prompt: &InteractivePrompt) -> AnyView {
     }
     let connection = use_connection();
     let route = use_route();
-    let action = Action::default();
+    let action = CallState::default();
     let request_id = prompt.request_id.clone();
     let ask = move || {
         let request_id = request_id.clone();

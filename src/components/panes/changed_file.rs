@@ -16,7 +16,7 @@ use crate::{
         },
         icon::{icon, icons},
     },
-    hooks::{Action, Pane},
+    hooks::{CallState, SidePane},
     state::{
         changes::{Anchor, author_label, counted, file_facts, side_by_side},
         place::FilePlace,
@@ -40,7 +40,7 @@ struct Card {
     shared: ChangesState,
     file: StoredValue<ChangedFile>,
     pages: RwSignal<Vec<Arc<FileDiff>>>,
-    loading: Action,
+    loading: CallState,
     is_open: RwSignal<bool>,
 }
 
@@ -53,7 +53,7 @@ pub fn changed_file(shared: ChangesState, file: ChangedFile) -> AnyView {
         is_open: RwSignal::new(file.change != ChangeKind::Deleted || file.binary),
         file: StoredValue::new(file),
         pages: RwSignal::default(),
-        loading: Action::default(),
+        loading: CallState::default(),
     };
     lazy(HEAD_PX + body_px, move || {
         let body = when(move || card.is_open.get(), move || card.body(body_px));
@@ -84,7 +84,7 @@ impl Card {
             line: None,
         };
         let chat = self.shared.chat;
-        let open = move || chat.pane.set(Some(Pane::Files(Some(place.clone()))));
+        let open = move || chat.pane.set(Some(SidePane::Files(Some(place.clone()))));
         let open = (file.change != ChangeKind::Deleted)
             .then(|| icon_button(icons::FILE, "Open the file", open));
         let revert = move || self.shared.revert(&self.file.read_value());

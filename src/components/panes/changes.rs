@@ -17,7 +17,7 @@ use crate::{
         modal::modal,
         start_review::start_review,
     },
-    hooks::{Action, Chat, Pane, use_call},
+    hooks::{CallState, Chat, SidePane, use_call},
     state::{
         changes::{SCOPES, counted},
         text::reveal,
@@ -34,7 +34,7 @@ const SPLIT_PX: i32 = 860;
 /// The changes that the chat's pane asks for.
 pub fn changes(chat: Chat) -> AnyView {
     let scope = Memo::new(move |before: Option<&ChangeScope>| match chat.pane.get() {
-        Some(Pane::Changes(scope)) => scope,
+        Some(SidePane::Changes(scope)) => scope,
         _ => before.cloned().unwrap_or_default(),
     });
     let refresh = Trigger::new();
@@ -55,7 +55,7 @@ pub fn changes(chat: Chat) -> AnyView {
         changes: Memo::new(move |_| reply.get()?.ok().map(Arc::new)),
         comments: Comments::new(chat),
         is_wide: RwSignal::new(false),
-        reverting: Action::default(),
+        reverting: CallState::default(),
         reverted: RwSignal::new(None),
     };
     mark_seen_on_leaving(shared);
@@ -127,7 +127,7 @@ fn toolbar(shared: ChangesState) -> AnyView {
     let choose = move |event| {
         let place: usize = event_target_value(&event).parse().unwrap_or_default();
         let scope = SCOPES[place].0.clone();
-        shared.chat.pane.set(Some(Pane::Changes(scope)));
+        shared.chat.pane.set(Some(SidePane::Changes(scope)));
     };
     view! {
         <div class="pane-tools">

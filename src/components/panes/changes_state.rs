@@ -6,7 +6,7 @@ use leptos::prelude::*;
 
 use super::comments::Comments;
 use crate::{
-    hooks::{Action, Chat},
+    hooks::{CallState, Chat},
     ws_types::{
         RollbackId,
         changes::{ChangeScope, ChangedFile, Changes, RevertFile},
@@ -24,7 +24,7 @@ pub struct ChangesState {
     pub is_wide: RwSignal<bool>,
     pub scope: Memo<ChangeScope>,
     pub refresh: Trigger,
-    pub reverting: Action,
+    pub reverting: CallState,
     /// The file that was last reverted, and what undoes that.
     pub reverted: RwSignal<Option<(String, RollbackId)>>,
 }

@@ -9,7 +9,7 @@ use crate::{
             failure, form, group, line_counts, live, loaded, nothing, path, text, text_area,
         },
     },
-    hooks::{Action, Chat, use_call, use_stored},
+    hooks::{CallState, Chat, use_call, use_stored},
     state::text::reveal,
     ws_types::{
         changes::{ChangeScope, ChangedFile, Changes, ListChanges},
@@ -28,7 +28,7 @@ pub fn commit(chat: Chat) -> AnyView {
             scope: ChangeScope::Uncommitted,
         })
     });
-    let committing = Action::default();
+    let committing = CallState::default();
     let files = loaded(uncommitted, move |changes| match changes.files.is_empty() {
         true => text("muted", "Everything is committed."),
         false => untrack(|| commit_form(chat, changes, message, committing, printed)),
@@ -39,7 +39,7 @@ pub fn commit(chat: Chat) -> AnyView {
             .map_or_else(nothing, |it| group("card", vec![verbatim(&it)]))
     };
 
-    let pushing = Action::default();
+    let pushing = CallState::default();
     let push = move |_| {
         let session_id = chat.session_id();
         pushing.run(Push { session_id }, move |done| {
@@ -73,7 +73,7 @@ fn commit_form(
     chat: Chat,
     changes: Changes,
     message: RwSignal<String>,
-    action: Action,
+    action: CallState,
     printed: RwSignal<Option<String>>,
 ) -> AnyView {
     let is_own_turn = |place: &usize| changes.turns[*place].session_id == chat.session_id();

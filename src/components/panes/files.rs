@@ -10,7 +10,7 @@ use crate::{
         },
         icon::{icon, icons},
     },
-    hooks::{Action, Chat, Pane, use_call},
+    hooks::{CallState, Chat, SidePane, use_call},
     state::{changes::counted, place::FilePlace, text::reveal},
     ws_types::content::{CompleteFile, FileView, Line, ListFiles, ViewFile},
 };
@@ -25,13 +25,13 @@ fn parent_of(path: &str) -> String {
 }
 
 fn open(chat: Chat, place: Option<FilePlace>) {
-    chat.pane.set(Some(Pane::Files(place)));
+    chat.pane.set(Some(SidePane::Files(place)));
 }
 
 /// The file that the chat's pane names, or else a folder.
 pub fn files(chat: Chat) -> AnyView {
     let place = Memo::new(move |_| match chat.pane.get() {
-        Some(Pane::Files(place)) => place,
+        Some(SidePane::Files(place)) => place,
         _ => None,
     });
     let folder = RwSignal::new(String::new());
@@ -117,7 +117,7 @@ fn file(chat: Chat, place: FilePlace, folder: RwSignal<String>) -> AnyView {
     let place = StoredValue::new(place);
     let wanted = place.read_value().line;
     let pages = RwSignal::new(Vec::<(usize, FileView)>::new());
-    let action = Action::default();
+    let action = CallState::default();
     let load = move |skip: usize, starts_over: bool| {
         let request = ViewFile {
             session_id: chat.session_id(),

@@ -19,15 +19,15 @@ use super::{
     parts,
 };
 use crate::{
-    hooks::{Chat, Pane},
+    hooks::{Chat, SidePane},
     ws_types::{Capability, Status, changes::ChangeScope, terminal::TerminalKind},
 };
 
-fn name_of(pane: &Pane) -> &'static str {
+fn name_of(pane: &SidePane) -> &'static str {
     match pane {
-        Pane::Changes(_) => "Changes",
-        Pane::Files(_) => "Files",
-        Pane::Terminal => "Terminal",
+        SidePane::Changes(_) => "Changes",
+        SidePane::Files(_) => "Files",
+        SidePane::Terminal => "Terminal",
     }
 }
 
@@ -38,7 +38,7 @@ pub fn side(chat: Chat) -> AnyView {
         let session = chat.session.get();
         session.is_some_and(|it| it.can(Capability::Terminal) && it.status != Status::Ended)
     });
-    let tab = move |pane: Pane| {
+    let tab = move |pane: SidePane| {
         let name = name_of(&pane);
         let is_shown = move || (shown.get() == Some(name)).to_string();
         let show = move |_| chat.pane.set(Some(pane.clone()));
@@ -53,17 +53,17 @@ pub fn side(chat: Chat) -> AnyView {
         icon_button(path, label, move || is_wide.update(|it| *it = !*it))
     };
     let content = move |_| match chat.pane.get() {
-        Some(Pane::Changes(_)) => changes::changes(chat),
-        Some(Pane::Files(_)) => files::files(chat),
-        Some(Pane::Terminal) => terminals(chat),
+        Some(SidePane::Changes(_)) => changes::changes(chat),
+        Some(SidePane::Files(_)) => files::files(chat),
+        Some(SidePane::Terminal) => terminals(chat),
         None => nothing(),
     };
     view! {
         <header class:wide=move || is_wide.get()>
             <div role="tablist" aria-label="Pane">
-                {tab(Pane::Changes(ChangeScope::Session))}
-                {tab(Pane::Files(None))}
-                {live(move || if has_terminal.get() { tab(Pane::Terminal) } else { nothing() })}
+                {tab(SidePane::Changes(ChangeScope::Session))}
+                {tab(SidePane::Files(None))}
+                {live(move || if has_terminal.get() { tab(SidePane::Terminal) } else { nothing() })}
             </div>
             <span class="widen">{live(widen)}</span>
             {icon_button(icons::CLOSE, "Close the pane", move || chat.pane.set(None))}

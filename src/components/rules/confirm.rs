@@ -8,7 +8,7 @@ use crate::{
     components::controls::{
         armed_button, button, failure, group, in_view, live, loaded, problem, text, when, with_code,
     },
-    hooks::{Action, use_arming, use_call, use_connection},
+    hooks::{CallState, use_arming, use_call, use_connection},
     state::{
         Tone,
         rules::{history, summary},
@@ -23,7 +23,7 @@ use crate::{
 /// Shows a rule's preview, and saves it on a tap. `leave` is told whether it was saved.
 pub fn confirm(rule: On<AddRule>, leave: impl Fn(bool) + Copy + Send + Sync + 'static) -> AnyView {
     let connection = use_connection();
-    let action = Action::default();
+    let action = CallState::default();
     let rule = StoredValue::new(rule);
     let preview = use_call(move || {
         let On { machine, call } = rule.get_value();

@@ -7,14 +7,14 @@ use crate::{
     components::controls::{
         button, drop_down, field, form, group, in_view, live, nothing, segments, when,
     },
-    hooks::{Action, use_connection},
+    hooks::{CallState, use_connection},
     state::text::{folder_name, session_title},
     ws_types::{
         Status,
         rules::{AddRule, RuleEffect, RuleKind, Scope, Terms},
     },
 };
-use crate::{components::machines::Machine, ws_types::machines::On};
+use crate::{components::machines::ChosenMachine, ws_types::machines::On};
 
 const HOUR: u64 = 3600;
 
@@ -77,7 +77,7 @@ fn scopes(machine: &str) -> Vec<(String, Scope)> {
     scopes
 }
 
-pub fn rule_form(machine: Machine, is_open: RwSignal<bool>) -> AnyView {
+pub fn rule_form(machine: ChosenMachine, is_open: RwSignal<bool>) -> AnyView {
     let scopes = scopes(&machine.read_value());
     let effect = RwSignal::new("allow".to_owned());
     let kind = RwSignal::new(KINDS[0]);
@@ -144,7 +144,7 @@ pub fn rule_form(machine: Machine, is_open: RwSignal<bool>) -> AnyView {
     let cancel = button("button quiet", "", "Cancel", move || is_open.set(false));
     let editor = group(
         "stack tight",
-        vec![form(Action::default(), "Review", fields, review), cancel],
+        vec![form(CallState::default(), "Review", fields, review), cancel],
     );
     // The form stays in the page, so that Back finds it as it was.
     let content =

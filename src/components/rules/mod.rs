@@ -11,11 +11,11 @@ use super::{
         armed_button, button, failure, group, if_full, live, loaded, text, when, with_code,
     },
     icon::icons,
-    machines::{Machine, machine_picker},
+    machines::{ChosenMachine, machine_picker},
 };
 use crate::{
     browser,
-    hooks::{Action, Arming, use_arming, use_call, use_connection},
+    hooks::{Arming, CallState, use_arming, use_call, use_connection},
     state::{
         rules::{summary, times},
         text::{ago, folder_name, session_title},
@@ -38,8 +38,8 @@ pub fn rules() -> Vec<AnyView> {
     vec![machine_picker(machine), list]
 }
 
-fn rules_of(machine: Machine) -> Vec<AnyView> {
-    let action = Action::default();
+fn rules_of(machine: ChosenMachine) -> Vec<AnyView> {
+    let action = CallState::default();
     let is_adding = RwSignal::new(false);
     let changed = Trigger::new();
     let all = use_call(move || {
@@ -74,7 +74,13 @@ fn rules_of(machine: Machine) -> Vec<AnyView> {
     ]
 }
 
-fn row(machine: Machine, rule: &Rule, action: Action, arming: Arming, changed: Trigger) -> AnyView {
+fn row(
+    machine: ChosenMachine,
+    rule: &Rule,
+    action: CallState,
+    arming: Arming,
+    changed: Trigger,
+) -> AnyView {
     let mut about = describe_scope(&rule.terms.scope);
     if let Some(at) = rule.expires_at {
         about += &format!(", until {}", browser::dates::date(at));

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{
     Definition,
     chat::{Chat, Voice},
-    journal::{Fault, MAX_FRAME_BYTES, Record},
+    journal::{Fault, JournalLine, MAX_FRAME_BYTES},
     messages::{
         Failure, FormRequest, Frame, Greeting, Listed, PermissionRequest, SIGN_IN_NEEDED,
         SessionState, Update,
@@ -189,22 +189,22 @@ impl Client {
     }
 
     /// Takes in the next record, and gives what it means to the server.
-    pub fn read(&mut self, record: Record) -> Vec<Event> {
+    pub fn read(&mut self, record: JournalLine) -> Vec<Event> {
         let mut events = match record {
-            Record::Started { run } => {
+            JournalLine::Started { run } => {
                 self.chat.run = run;
                 Vec::new()
             }
-            Record::Agent(line) => match serde_json::from_str(&line) {
+            JournalLine::Agent(line) => match serde_json::from_str(&line) {
                 Ok(frame) => self.read_agent(frame),
                 Err(_) => self.fault(Fault::not_json(line.as_bytes())),
             },
-            Record::Client(line) => match serde_json::from_str(&line) {
+            JournalLine::Client(line) => match serde_json::from_str(&line) {
                 Ok(frame) => self.read_own(frame),
                 Err(_) => Vec::new(),
             },
-            Record::Read(id) => Vec::from_iter(self.requests.read(&id)),
-            Record::Fault(fault) => self.fault(fault),
+            JournalLine::Read(id) => Vec::from_iter(self.requests.read(&id)),
+            JournalLine::Fault(fault) => self.fault(fault),
         };
         let activity = match self.stage {
             _ if self.is_in_turn() => Activity::Working,

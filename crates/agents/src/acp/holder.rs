@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::journal::{self, Fault, MAX_FRAME_BYTES, Record};
+use super::journal::{self, Fault, JournalLine, MAX_FRAME_BYTES};
 
 /// Later faults are not recorded, so an agent that prints nothing else fills no disk.
 const MAX_FAULTS: usize = 20;
@@ -57,7 +57,7 @@ struct Holder {
 
 impl Holder {
     /// With a gap in the journal, an answer could reach the wrong request. So a failure ends the session.
-    fn record(&mut self, record: &Record) {
+    fn record(&mut self, record: &JournalLine) {
         let mut line = serde_json::to_vec(record).expect("a record is plain data");
         line.push(b'\n');
         if let Err(error) = self.journal.write_all(&line) {
@@ -69,7 +69,7 @@ impl Holder {
     fn fault(&mut self, fault: Fault) {
         self.faults += 1;
         if self.faults <= MAX_FAULTS {
-            self.record(&Record::Fault(fault));
+            self.record(&JournalLine::Fault(fault));
         }
     }
 
@@ -82,7 +82,7 @@ impl Holder {
         let (Some(frame), Some(envelope)) = (frame, envelope) else {
             return self.fault(Fault::not_json(line));
         };
-        self.record(&Record::Agent(frame.to_owned()));
+        self.record(&JournalLine::Agent(frame.to_owned()));
         match (envelope.method.as_deref(), envelope.id) {
             (Some(_), Some(id)) => self.open.push(id),
             // Replied to here, so that no answer which is already on its way can follow.
@@ -109,7 +109,7 @@ impl Holder {
             };
             self.open.remove(place);
         }
-        self.record(&Record::Client(line.clone()));
+        self.record(&JournalLine::Client(line.clone()));
         // An agent that has closed its input reads nothing more, and no record will say that it did.
         let _ = self.to_agent.send(Outgoing { line, replies_to });
         true
@@ -149,7 +149,7 @@ pub fn run(dir: &Path, argv: &[String]) -> Result<ExitCode> {
         to_agent,
     };
     let run = format!("{:08x}", rand::random::<u32>());
-    holder.record(&Record::Started { run });
+    holder.record(&JournalLine::Started { run });
     let holder = Arc::new(Mutex::new(holder));
 
     let listener = UnixListener::bind(dir.join(journal::SOCKET))?;
@@ -177,7 +177,9 @@ pub fn run(dir: &Path, argv: &[String]) -> Result<ExitCode> {
         let _ = drained.send(());
         // This process ends first if the agent has merely exited.
         thread::sleep(DRAIN_TIMEOUT);
-        holder.lock().record(&Record::Fault(Fault::OutputClosed));
+        holder
+            .lock()
+            .record(&JournalLine::Fault(Fault::OutputClosed));
     });
 
     let status = agent.wait()?;
@@ -224,7 +226,7 @@ fn write_to_agent(
             thread::sleep(pause);
             pause = LONGEST_POLL.min(pause * 2);
         }
-        holder.lock().record(&Record::Read(id));
+        holder.lock().record(&JournalLine::Read(id));
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ const EXCERPT_BYTES: usize = 200;
 
 /// One line of the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Record {
+pub enum JournalLine {
     /// The first record. `run` differs between two processes of one session.
     Started {
         run: String,

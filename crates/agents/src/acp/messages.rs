@@ -10,6 +10,7 @@ pub type Frame = RpcFrame<Failure>;
 /// The error with which an agent says that its user must sign in.
 pub const SIGN_IN_NEEDED: i64 = -32000;
 
+/// A JSON-RPC error.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Failure {
@@ -54,6 +55,7 @@ impl Greeting {
     }
 }
 
+/// A way to sign in that the agent offers.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct SignIn {
@@ -110,6 +112,7 @@ pub enum Update {
     Other,
 }
 
+/// More of a message or of a thought.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Chunk {
@@ -140,6 +143,7 @@ pub struct CallFields {
     pub meta: Value,
 }
 
+/// What sort of thing a tool call does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CallKind {
@@ -156,6 +160,7 @@ pub enum CallKind {
     Other,
 }
 
+/// How far a tool call has got.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CallStatus {
@@ -171,6 +176,7 @@ pub enum CallStatus {
     rename_all = "snake_case",
     rename_all_fields = "camelCase"
 )]
+/// What a tool call shows: its output, or an edit.
 pub enum CallContent {
     Content {
         content: Block,
@@ -184,29 +190,34 @@ pub enum CallContent {
     Other,
 }
 
+/// A file that a tool call works on.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Location {
     pub path: String,
 }
 
+/// One line of the agent's list of tasks.
 #[derive(Debug, Deserialize)]
 pub struct PlanEntry {
     pub content: String,
     pub status: String,
 }
 
+/// A slash command that the agent offers.
 #[derive(Debug, Deserialize)]
 pub struct AvailableCommand {
     pub name: String,
     pub description: Option<String>,
 }
 
+/// What the conversation has cost so far.
 #[derive(Debug, Deserialize)]
 pub struct Cost {
     pub amount: f64,
     pub currency: String,
 }
 
+/// A setting, such as the mode or the model, with its choices.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ConfigOption {
@@ -254,6 +265,7 @@ pub struct PermissionRequest {
     pub options: Vec<PermissionOption>,
 }
 
+/// An answer that the agent offers, under its own name for it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PermissionOption {

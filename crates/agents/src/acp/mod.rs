@@ -32,7 +32,7 @@ use async_trait::async_trait;
 pub use self::definition::Definition;
 pub(crate) use self::driver::run;
 use crate::{
-    About, Agent, Interface, Launch, Plan, Process,
+    About, Agent, Interface, Launch, LaunchPlan, ProcessSpec,
     headless::{Job, Worker},
 };
 
@@ -57,7 +57,7 @@ impl Agent for Definition {
         Some(self)
     }
 
-    async fn prepare(&self, launch: &Launch) -> Result<Plan> {
+    async fn prepare(&self, launch: &Launch) -> Result<LaunchPlan> {
         let label = &self.label;
         ensure!(
             launch.proxy.is_none(),
@@ -70,8 +70,8 @@ impl Agent for Definition {
         let mut argv = holder::command_line(&launch.beckon, &launch.dir, &launch.program);
         argv.extend(self.arguments(&launch.args));
         let env = self.env.clone();
-        Ok(Plan {
-            main: Process { argv, env },
+        Ok(LaunchPlan {
+            main: ProcessSpec { argv, env },
             sidecar: None,
         })
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Definition,
     client::{Client, Setup},
-    journal::Record,
+    journal::JournalLine,
     settings::Setting,
 };
 use crate::{Delivery, Event, RequestKey, Resolution};
@@ -46,16 +46,16 @@ impl Talk {
         talk
     }
 
-    fn record(&mut self, record: Record) {
+    fn record(&mut self, record: JournalLine) {
         self.events.extend(self.client.read(record));
     }
 
     fn send(&mut self, frame: Value) {
-        self.record(Record::Client(frame.to_string()));
+        self.record(JournalLine::Client(frame.to_string()));
     }
 
     fn hear(&mut self, frame: Value) {
-        self.record(Record::Agent(frame.to_string()));
+        self.record(JournalLine::Agent(frame.to_string()));
     }
 
     /// Sends the call that is due, and gives it this reply.
@@ -135,7 +135,7 @@ fn a_request_with_only_an_id_is_built_from_the_merged_call() {
         delivery: Delivery::Taken,
     };
     assert!(!talk.events.contains(&taken), "it has not been read yet");
-    talk.record(Record::Read(json!(0)));
+    talk.record(JournalLine::Read(json!(0)));
     assert!(talk.events.contains(&taken));
     talk.update(
         "tool_call_update",

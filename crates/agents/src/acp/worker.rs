@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::{
     Definition,
     client::{Client, Setup},
-    journal::Record,
+    journal::JournalLine,
 };
 use crate::{
     RequestKey,
-    headless::{Dialogue, DialogueOutput, Ending, Job, Worker},
+    headless::{Dialogue, DialogueOutput, Job, TaskEnd, Worker},
 };
 
 /// The worker that runs this agent.
@@ -31,7 +31,7 @@ pub fn new(definition: &Definition, job: &Job) -> Result<Worker> {
     let dialogue = AcpDialogue {
         client: Client::new(setup),
         messages: VecDeque::from([job.task.clone()]),
-        ending: Ending::default(),
+        ending: TaskEnd::default(),
     };
     Ok(Worker {
         command,
@@ -43,11 +43,11 @@ struct AcpDialogue {
     client: Client,
     /// The task, and then the reasons for any denials.
     messages: VecDeque<String>,
-    ending: Ending,
+    ending: TaskEnd,
 }
 
 impl AcpDialogue {
-    fn record(&mut self, record: Record, outbox: &mut DialogueOutput) {
+    fn record(&mut self, record: JournalLine, outbox: &mut DialogueOutput) {
         for event in self.client.read(record) {
             self.ending.note(&event);
             outbox.events.push(event);
@@ -56,9 +56,9 @@ impl AcpDialogue {
 
     fn send(&mut self, frame: Value, outbox: &mut DialogueOutput) {
         outbox.write_frame(&frame);
-        self.record(Record::Client(frame.to_string()), outbox);
+        self.record(JournalLine::Client(frame.to_string()), outbox);
         if frame["method"].is_null() {
-            self.record(Record::Read(frame["id"].clone()), outbox);
+            self.record(JournalLine::Read(frame["id"].clone()), outbox);
         }
     }
 
@@ -67,9 +67,9 @@ impl AcpDialogue {
             self.send(frame, outbox);
         }
         if let Some(Trouble { cause, fix }) = self.client.failure() {
-            outbox.ending = Some(Ending::failure(format!("{cause}\n{fix}")));
+            outbox.ending = Some(TaskEnd::failure(format!("{cause}\n{fix}")));
         } else if let Some(why) = &self.client.turn_failure {
-            outbox.ending = Some(Ending::failure(why));
+            outbox.ending = Some(TaskEnd::failure(why));
         } else if self.client.is_idle() {
             match self.messages.pop_front() {
                 Some(text) => {
@@ -84,12 +84,12 @@ impl AcpDialogue {
 
 impl Dialogue for AcpDialogue {
     fn begin(&mut self, outbox: &mut DialogueOutput) {
-        self.record(Record::Started { run: "run".into() }, outbox);
+        self.record(JournalLine::Started { run: "run".into() }, outbox);
         self.advance(outbox);
     }
 
     fn read(&mut self, line: &str, outbox: &mut DialogueOutput) {
-        self.record(Record::Agent(line.into()), outbox);
+        self.record(JournalLine::Agent(line.into()), outbox);
         self.advance(outbox);
     }
 

@@ -14,10 +14,10 @@ use tokio::{
 };
 
 use super::{
-    Outcome, TerminalSocket,
-    frames::{self, Connection, Start, ToRelay, ToTerminal},
+    DetachReason, TerminalSocket,
+    frames::{self, FrameStream, Start, ToRelay, ToTerminal},
     input::{InputSorter, Sorted},
-    modes::Modes,
+    modes::TerminalModes,
     tty::{self, RawMode, SavedTitle, Signals, Stdin},
 };
 use crate::{
@@ -31,7 +31,11 @@ const RELAY_CHECK: Duration = Duration::from_millis(500);
 const SIGNAL_DELAY: Duration = Duration::from_millis(100);
 
 /// `None` means that the relay has dropped this terminal or has died, and tmux must be asked.
-pub async fn show(tmux: &Tmux, session: &str, socket: TerminalSocket) -> Result<Option<Outcome>> {
+pub async fn show(
+    tmux: &Tmux,
+    session: &str,
+    socket: TerminalSocket,
+) -> Result<Option<DetachReason>> {
     let stream = loop {
         match timeout(RELAY_CHECK, socket.listener.accept()).await {
             Ok(accepted) => break accepted?.0,
@@ -48,7 +52,7 @@ pub async fn show(tmux: &Tmux, session: &str, socket: TerminalSocket) -> Result<
         keyboard,
         signals: Signals::catch()?,
         raw: Some(RawMode::enter()?),
-        modes: Modes::default(),
+        modes: TerminalModes::default(),
     };
     terminal.relay.send(frames::encode(&start)).await?;
     let outcome = terminal.run(tmux, session).await;
@@ -74,16 +78,16 @@ fn describe_caller() -> Start {
 }
 
 struct DirectTerminal {
-    relay: Connection,
+    relay: FrameStream,
     keyboard: Keyboard,
     signals: Signals,
     /// `None` while another job has the terminal.
     raw: Option<RawMode>,
-    modes: Modes,
+    modes: TerminalModes,
 }
 
 impl DirectTerminal {
-    async fn run(&mut self, tmux: &Tmux, session: &str) -> Result<Option<Outcome>> {
+    async fn run(&mut self, tmux: &Tmux, session: &str) -> Result<Option<DetachReason>> {
         let stdin = Stdin::open()?;
         let mut resized = signal(SignalKind::window_change())?;
         let mut sorter = InputSorter::default();
@@ -103,19 +107,19 @@ impl DirectTerminal {
                         Some(ToTerminal::Suspended) => self.suspend().await?,
                         Some(ToTerminal::Exited(status)) => {
                             let unseen = String::new();
-                            return Ok(Some(Outcome::Exited { status, unseen }));
+                            return Ok(Some(DetachReason::Exited { status, unseen }));
                         }
                         None => return Ok(None),
                     }
                 }
                 input = stdin.read(), if self.raw.is_some() => {
                     let Some(sorted) = input.map(|input| sorter.sort(&input)) else {
-                        return Ok(Some(Outcome::Detached));
+                        return Ok(Some(DetachReason::Detached));
                     };
                     flush_at = sorter.timeout().map(|wait| Instant::now() + wait);
                     self.pass_on(&sorted).await;
                     if sorted.detach {
-                        return Ok(Some(Outcome::Detached));
+                        return Ok(Some(DetachReason::Detached));
                     }
                 }
                 () = until(flush_at) => {
@@ -126,13 +130,13 @@ impl DirectTerminal {
                 signal = self.signals.next() => {
                     // Closing the terminal leaves the agent running.
                     if signal == Signal::HUP {
-                        return Ok(Some(Outcome::Detached));
+                        return Ok(Some(DetachReason::Detached));
                     }
                     self.tell(ToRelay::Signal(signal.as_raw())).await;
                 }
                 () = self.keyboard.detached(), if has_keyboard => {
                     if tmux.is_alive(session).await {
-                        return Ok(Some(Outcome::Detached));
+                        return Ok(Some(DetachReason::Detached));
                     }
                     // The agent's last output and its status are still to be read.
                     has_keyboard = false;

@@ -13,12 +13,12 @@ use tokio_util::{
 use super::ExitStatus;
 
 /// Frames, each with its length in front.
-pub type Connection = Framed<UnixStream, LengthDelimitedCodec>;
+pub type FrameStream = Framed<UnixStream, LengthDelimitedCodec>;
 
 /// Marks a frame of output, which is too plentiful for JSON.
 const OUTPUT: u8 = 0;
 
-pub fn connection(stream: UnixStream) -> Connection {
+pub fn connection(stream: UnixStream) -> FrameStream {
     Framed::new(stream, LengthDelimitedCodec::new())
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::sequences::{Piece, Splitter};
+use super::sequences::{Piece, SequenceSplitter};
 
 /// Alt+] looks like the start of a report. It is taken for a key if nothing follows within this.
 const SEQUENCE_TIMEOUT: Duration = Duration::from_millis(50);
@@ -25,7 +25,7 @@ pub struct Sorted {
 /// Holds back a paste until it is whole, so that the input lock cannot cut off its end.
 #[derive(Default)]
 pub struct InputSorter {
-    splitter: Splitter,
+    splitter: SequenceSplitter,
     paste: Option<Vec<u8>>,
 }
 

@@ -1,7 +1,7 @@
 //! The agent as a job on a terminal of its own.
 //!
 //! The kernel ignores Ctrl+Z in a process whose parent is not in its session, and the relay belongs to tmux's pane.
-//! So a second process leads the agent's session. It writes a line for each [`Change`], and exits as the agent did.
+//! So a second process leads the agent's session. It writes a line for each [`JobChange`], and exits as the agent did.
 
 use std::{
     ffi::OsStr,
@@ -32,11 +32,11 @@ use tokio::{
     process::{Child, ChildStdout},
 };
 
-use super::{ExitStatus, frames::Start, tty::Stream};
+use super::{ExitStatus, frames::Start, tty::TtyStream};
 
 /// What has happened to the agent.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Change {
+pub enum JobChange {
     Started { group: i32 },
     Stopped,
     Continued,
@@ -44,12 +44,12 @@ pub enum Change {
 }
 
 /// The relay's end of a job.
-pub struct Job {
+pub struct RelayJob {
     /// The far end of the agent's terminal.
-    pub pty: Stream,
+    pub pty: TtyStream,
     pub tty_path: PathBuf,
     /// The agent's stderr, if that is not its terminal.
-    pub errors: Option<Stream>,
+    pub errors: Option<TtyStream>,
     pub leader: Leader,
     /// Keeps the terminal open until the last output has been read.
     _tty: OwnedFd,
@@ -62,7 +62,7 @@ pub struct Leader {
     group: Option<Pid>,
 }
 
-impl Job {
+impl RelayJob {
     /// Runs the program that `file` describes, on a new terminal with the settings of this process's.
     pub fn start(file: &Path, start: &Start) -> Result<Self> {
         let (pty, tty, tty_path) = open_pty().context("cannot open a terminal for the agent")?;
@@ -70,7 +70,7 @@ impl Job {
         tcsetwinsize(&tty, start.size.into())?;
         let (errors, stderr) = if start.stderr_is_redirected {
             let (ours, theirs) = UnixStream::pair()?;
-            (Some(Stream::new(ours)?), theirs.into())
+            (Some(TtyStream::new(ours)?), theirs.into())
         } else {
             (None, tty.try_clone()?)
         };
@@ -86,7 +86,7 @@ impl Job {
             .spawn()?;
         let changes = BufReader::new(process.stdout.take().expect("stdout is piped")).lines();
         Ok(Self {
-            pty: Stream::new(pty)?,
+            pty: TtyStream::new(pty)?,
             tty_path,
             errors,
             leader: Leader {
@@ -101,12 +101,12 @@ impl Job {
 
 impl Leader {
     /// The next change. Cancelling it loses nothing.
-    pub async fn next(&mut self) -> Result<Change> {
+    pub async fn next(&mut self) -> Result<JobChange> {
         let Some(line) = self.changes.next_line().await? else {
-            return Ok(Change::Exited(self.process.wait().await?.into()));
+            return Ok(JobChange::Exited(self.process.wait().await?.into()));
         };
         let change = serde_json::from_str(&line)?;
-        if let Change::Started { group } = change {
+        if let JobChange::Started { group } = change {
             self.group = Pid::from_raw(group);
         }
         Ok(change)
@@ -147,7 +147,7 @@ pub fn lead(mut agent: Command) -> Result<ExitStatus> {
     let group = Pid::from_child(&child);
     // It fails only if the agent has already exited.
     let _ = tcsetpgrp(&tty, group);
-    report(&Change::Started {
+    report(&JobChange::Started {
         group: group.as_raw_pid(),
     });
     let options = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
@@ -162,8 +162,8 @@ pub fn lead(mut agent: Command) -> Result<ExitStatus> {
                 Some(SIGTTIN | SIGTTOU) => {
                     let _ = kill_process_group(group, Signal::CONT);
                 }
-                Some(_) => report(&Change::Stopped),
-                None => report(&Change::Continued),
+                Some(_) => report(&JobChange::Stopped),
+                None => report(&JobChange::Continued),
             }
         }
         if signals.wait().any(|signal| signal == SIGHUP) {
@@ -173,7 +173,7 @@ pub fn lead(mut agent: Command) -> Result<ExitStatus> {
     }
 }
 
-fn report(change: &Change) {
+fn report(change: &JobChange) {
     let line = serde_json::to_string(change).expect("a change is plain data");
     // If the relay has gone, its terminal has hung up too.
     let _ = writeln!(io::stdout(), "{line}");

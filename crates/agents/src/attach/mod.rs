@@ -39,7 +39,7 @@ pub const TERMINAL_VARIABLE: &str = "BECKON_TERMINAL";
 
 /// Why a terminal no longer shows a session.
 #[derive(Debug, PartialEq)]
-pub enum Outcome {
+pub enum DetachReason {
     /// The agent is still running.
     Detached,
     /// The agent has exited. `unseen` is what it left on its screen, if that is not on the terminal.

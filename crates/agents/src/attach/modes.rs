@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::sequences::{Piece, Splitter};
+use super::sequences::{Piece, SequenceSplitter};
 
 /// The private modes that a shell expects to be off: cursor keys, the mouse, focus, pastes, batching and reports.
 const USUALLY_OFF: [u16; 13] = [
@@ -14,8 +14,8 @@ const ALTERNATE_SCREEN: u16 = 1049;
 
 /// What a terminal has been told so far.
 #[derive(Default)]
-pub struct Modes {
-    splitter: Splitter,
+pub struct TerminalModes {
+    splitter: SequenceSplitter,
     /// The private modes that are not as usual.
     changed: BTreeSet<u16>,
     alternate: bool,
@@ -26,7 +26,7 @@ pub struct Modes {
     has_title: bool,
 }
 
-impl Modes {
+impl TerminalModes {
     /// Notes some output.
     pub fn follow(&mut self, output: &[u8]) {
         for piece in self.splitter.split(output) {
@@ -117,7 +117,7 @@ mod tests {
     const START: &str = "\x1b[?2004h\x1b[<u\x1b[>5u\x1b[>4;2m\x1b]0;Agent\x07\x1b[?1049h\x1b[>7u\x1b[?1000;1006h\x1b[?25l";
 
     fn undo_after(output: &str) -> String {
-        let mut modes = Modes::default();
+        let mut modes = TerminalModes::default();
         modes.follow(output.as_bytes());
         modes.undo()
     }

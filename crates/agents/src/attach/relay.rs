@@ -24,10 +24,10 @@ use tokio_util::bytes::Bytes;
 
 use super::{
     ExitStatus,
-    frames::{self, Connection, Size, Start, ToRelay, ToTerminal},
-    job::{Change, Job},
-    sequences::{Piece, Splitter},
-    tty::{self, RawMode, Stream},
+    frames::{self, FrameStream, Size, Start, ToRelay, ToTerminal},
+    job::{JobChange, RelayJob},
+    sequences::{Piece, SequenceSplitter},
+    tty::{self, RawMode, TtyStream},
 };
 use crate::tmux::{AGENT_TTY, SUSPENDED_PATH};
 
@@ -52,14 +52,14 @@ pub fn run(file: &Path, terminal: UnixStream) -> Result<Option<ExitStatus>> {
         let Some(start) = frames::decode::<Start>(&first) else {
             return Ok(None);
         };
-        let job = Job::start(file, &start)?;
+        let job = RelayJob::start(file, &start)?;
         std::os::unix::fs::symlink(&job.tty_path, file.with_file_name(AGENT_TTY))?;
         let _raw = RawMode::enter()?;
         let relay = Relay {
             job,
-            pane: Stream::new(io::stdin().as_fd().try_clone_to_owned()?)?,
+            pane: TtyStream::new(io::stdin().as_fd().try_clone_to_owned()?)?,
             terminal: Some(Terminal::new(connection, start.size)),
-            output: Splitter::default(),
+            output: SequenceSplitter::default(),
             unwritten: Vec::new(),
             is_suspended: false,
         };
@@ -69,14 +69,14 @@ pub fn run(file: &Path, terminal: UnixStream) -> Result<Option<ExitStatus>> {
 
 /// The relay's end of its connection.
 struct Terminal {
-    incoming: SplitStream<Connection>,
+    incoming: SplitStream<FrameStream>,
     outgoing: mpsc::Sender<Bytes>,
     writer: JoinHandle<()>,
     size: Size,
 }
 
 impl Terminal {
-    fn new(connection: Connection, size: Size) -> Self {
+    fn new(connection: FrameStream, size: Size) -> Self {
         let (mut sink, incoming) = connection.split();
         let (outgoing, mut queue) = mpsc::channel(BACKLOG);
         let writer = tokio::spawn(async move {
@@ -96,10 +96,10 @@ impl Terminal {
 }
 
 struct Relay {
-    job: Job,
-    pane: Stream,
+    job: RelayJob,
+    pane: TtyStream,
     terminal: Option<Terminal>,
-    output: Splitter,
+    output: SequenceSplitter,
     /// Input that the agent's terminal has had no room for.
     unwritten: Vec<u8>,
     is_suspended: bool,
@@ -131,10 +131,10 @@ impl Relay {
                     None => self.drop_terminal(),
                 },
                 change = self.job.leader.next() => match change? {
-                    Change::Started { .. } => {}
-                    Change::Stopped => self.on_stopped().await,
-                    Change::Continued => self.mark_suspended(false).await,
-                    Change::Exited(status) => break status,
+                    JobChange::Started { .. } => {}
+                    JobChange::Stopped => self.on_stopped().await,
+                    JobChange::Continued => self.mark_suspended(false).await,
+                    JobChange::Exited(status) => break status,
                 },
                 _ = resized.recv() => self.resize(),
                 _ = woken.recv() => {
@@ -167,7 +167,7 @@ impl Relay {
     async fn show_the_rest(&mut self) {
         for _ in 0..LAST_READS {
             let output = self.job.pty.read_now();
-            let errors = self.job.errors.as_ref().and_then(Stream::read_now);
+            let errors = self.job.errors.as_ref().and_then(TtyStream::read_now);
             if output.is_none() && errors.is_none() {
                 return;
             }
@@ -183,7 +183,7 @@ impl Relay {
     /// tmux answers the queries in its copy too. That counts only when no terminal does.
     fn take_keys(&mut self, mut keys: Vec<u8>) {
         if self.terminal.is_some() {
-            let mut splitter = Splitter::default();
+            let mut splitter = SequenceSplitter::default();
             keys = join_except(splitter.split(&keys), Piece::is_report);
             keys.extend(splitter.flush().0);
         }
@@ -258,7 +258,7 @@ fn join_except(pieces: Vec<Piece>, is_dropped: fn(&Piece) -> bool) -> Vec<u8> {
     kept.flat_map(|piece| piece.0).collect()
 }
 
-async fn read_if_open(stream: Option<&Stream>) -> Option<Vec<u8>> {
+async fn read_if_open(stream: Option<&TtyStream>) -> Option<Vec<u8>> {
     stream?.read().await
 }
 

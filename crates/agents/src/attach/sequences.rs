@@ -12,11 +12,11 @@ pub struct Piece(pub Vec<u8>);
 
 /// Keeps a sequence that one read began for the next to finish.
 #[derive(Default)]
-pub struct Splitter {
+pub struct SequenceSplitter {
     open: Vec<u8>,
 }
 
-impl Splitter {
+impl SequenceSplitter {
     /// The pieces that these bytes complete.
     pub fn split(&mut self, bytes: &[u8]) -> Vec<Piece> {
         self.open.extend_from_slice(bytes);
@@ -136,7 +136,7 @@ mod tests {
             "\x1b_Gi=31,a=q;AAAA\x1b\\",
             "\x1b\r",
         ];
-        let mut splitter = Splitter::default();
+        let mut splitter = SequenceSplitter::default();
         let stream = sequences.concat();
         let pieces: Vec<_> = stream
             .bytes()
@@ -177,7 +177,7 @@ mod tests {
     proptest! {
         #[test]
         fn no_byte_is_lost_or_moved(reads in prop::collection::vec("[\x1b\x07\\[\\]P_\\\\;1mé]{0,12}", 0..8)) {
-            let mut splitter = Splitter::default();
+            let mut splitter = SequenceSplitter::default();
             let mut pieces: Vec<_> = reads.iter().flat_map(|it| splitter.split(it.as_bytes())).collect();
             pieces.push(splitter.flush());
             let joined: Vec<u8> = pieces.into_iter().flat_map(|it| it.0).collect();

@@ -149,9 +149,9 @@ impl Stdin {
 }
 
 /// A non-blocking descriptor that is this process's alone.
-pub struct Stream(AsyncFd<OwnedFd>);
+pub struct TtyStream(AsyncFd<OwnedFd>);
 
-impl Stream {
+impl TtyStream {
     pub fn new(fd: impl Into<OwnedFd>) -> Result<Self> {
         let fd = fd.into();
         rustix::io::ioctl_fionbio(&fd, true)?;

@@ -1,9 +1,9 @@
 //! Which of Claude Code's command lines open an interactive session.
 
-use crate::support::Usage;
+use crate::support::CliSyntax;
 
 /// From `claude --help`, with the commands and flags that it hides.
-pub const USAGE: Usage = Usage {
+pub const USAGE: CliSyntax = CliSyntax {
     // From `--bg` on, the session runs somewhere other than this terminal.
     direct_flags: &[
         "-h",

@@ -4,7 +4,7 @@ use beckon_web::ws_types::Outcome;
 
 use super::{
     chat::record::{Body, Record, ToolResult, User},
-    requests::{Route, Sent},
+    requests::{AnswerRoute, Sent},
 };
 use crate::{Decider, RequestKey, Resolution};
 
@@ -12,12 +12,12 @@ use crate::{Decider, RequestKey, Resolution};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Evidence {
     pub outcome: Outcome,
-    pub source: Source,
+    pub source: DecisionSource,
 }
 
 /// Where Claude Code says that the decision came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum DecisionSource {
     /// Beckon's, or one of the user's own.
     Hook,
     /// A person's keys, or Beckon's.
@@ -33,7 +33,7 @@ pub fn in_record(record: &Record) -> Vec<(RequestKey, Evidence)> {
         Body::CallStarted(started) => {
             let evidence = Evidence {
                 outcome: Outcome::Allowed,
-                source: Source::Unsaid,
+                source: DecisionSource::Unsaid,
             };
             vec![(RequestKey(started.tool_use_id.clone()), evidence)]
         }
@@ -49,11 +49,11 @@ fn in_result(user: &User, result: &ToolResult) -> Evidence {
     let decision = user.permission_decision.as_ref();
     let denial = user.tool_denial_kind.as_deref();
     let source = match decision.and_then(|it| it.source.as_deref()) {
-        Some("hook") => Source::Hook,
-        Some(source) if source.starts_with("user") => Source::Keys,
-        _ if denial == Some("user-rejected") => Source::Keys,
-        Some(_) => Source::Itself,
-        None => Source::Unsaid,
+        Some("hook") => DecisionSource::Hook,
+        Some(source) if source.starts_with("user") => DecisionSource::Keys,
+        _ if denial == Some("user-rejected") => DecisionSource::Keys,
+        Some(_) => DecisionSource::Itself,
+        None => DecisionSource::Unsaid,
     };
     let details = user.tool_use_result.as_ref();
     let outcome = if denial.is_some() || decision.is_some_and(|it| it.decision == "reject") {
@@ -77,12 +77,11 @@ impl Evidence {
         let is_denial = |outcome| outcome == Outcome::Denied;
         let agreeing = sent.filter(|sent| is_denial(sent.outcome) == is_denial(self.outcome));
         let by = match (self.source, agreeing.map(|sent| sent.route)) {
-            (Source::Hook, Some(Route::Hook)) | (Source::Keys, Some(Route::Keys)) => {
-                Decider::Beckon
-            }
-            (Source::Keys, _) => Decider::Terminal,
-            (Source::Hook | Source::Itself, _) => Decider::Agent,
-            (Source::Unsaid, _) => Decider::Unknown,
+            (DecisionSource::Hook, Some(AnswerRoute::Hook))
+            | (DecisionSource::Keys, Some(AnswerRoute::Keys)) => Decider::Beckon,
+            (DecisionSource::Keys, _) => Decider::Terminal,
+            (DecisionSource::Hook | DecisionSource::Itself, _) => Decider::Agent,
+            (DecisionSource::Unsaid, _) => Decider::Unknown,
         };
         Resolution {
             outcome: self.outcome,
@@ -97,16 +96,16 @@ mod tests {
 
     #[test]
     fn beckon_is_named_only_for_what_it_sent() {
-        let by = |source, sent: Option<(Route, Outcome)>| {
+        let by = |source, sent: Option<(AnswerRoute, Outcome)>| {
             let outcome = Outcome::Allowed;
             let sent = sent.map(|(route, outcome)| Sent { route, outcome });
             Evidence { outcome, source }.resolution(sent).by
         };
-        let allow_by_hook = Some((Route::Hook, Outcome::Allowed));
-        let deny_by_keys = Some((Route::Keys, Outcome::Denied));
-        assert_eq!(by(Source::Hook, allow_by_hook), Decider::Beckon);
-        assert_eq!(by(Source::Keys, allow_by_hook), Decider::Terminal);
-        assert_eq!(by(Source::Keys, deny_by_keys), Decider::Terminal);
-        assert_eq!(by(Source::Hook, None), Decider::Agent);
+        let allow_by_hook = Some((AnswerRoute::Hook, Outcome::Allowed));
+        let deny_by_keys = Some((AnswerRoute::Keys, Outcome::Denied));
+        assert_eq!(by(DecisionSource::Hook, allow_by_hook), Decider::Beckon);
+        assert_eq!(by(DecisionSource::Keys, allow_by_hook), Decider::Terminal);
+        assert_eq!(by(DecisionSource::Keys, deny_by_keys), Decider::Terminal);
+        assert_eq!(by(DecisionSource::Hook, None), Decider::Agent);
     }
 }

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Entry, Event,
-    headless::{Dialogue, DialogueOutput, Ending, Job, Worker},
+    headless::{Dialogue, DialogueOutput, Job, TaskEnd, Worker},
     support::proxy_env,
 };
 
@@ -129,7 +129,7 @@ impl Dialogue for Output {
         outbox.events = self.events(&line);
     }
 
-    fn ending_at_exit(&mut self) -> Option<Ending> {
+    fn ending_at_exit(&mut self) -> Option<TaskEnd> {
         self.ending.take()
     }
 }
@@ -141,7 +141,7 @@ struct Output {
     rows: Rows,
     /// Rows that have streamed and are not stored yet, oldest first.
     live: VecDeque<ItemId>,
-    ending: Option<Ending>,
+    ending: Option<TaskEnd>,
 }
 
 /// A line of the worker's output.

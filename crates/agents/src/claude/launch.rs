@@ -9,12 +9,12 @@ use super::{
     settings::{self, Settings},
 };
 use crate::{
-    Env, Launch, Plan, Process,
+    Env, Launch, LaunchPlan, ProcessSpec,
     support::{proxy_env, read_only},
 };
 
 /// Installs the hooks in the session's folder, and says what to run.
-pub fn plan(launch: &Launch) -> Result<Plan> {
+pub fn plan(launch: &Launch) -> Result<LaunchPlan> {
     let asks = launch.mode.as_deref() == Some(ASK);
     if asks && let Some(blocker) = hooks_blocker(launch) {
         bail!("{}", ask_refusal(&blocker));
@@ -47,8 +47,8 @@ pub fn plan(launch: &Launch) -> Result<Plan> {
         }
     }
     argv.extend(args.into_words());
-    Ok(Plan {
-        main: Process {
+    Ok(LaunchPlan {
+        main: ProcessSpec {
             argv,
             env: added_env(launch)?,
         },

@@ -52,8 +52,8 @@ use serde_json::Value;
 
 use self::{adapter::ClaudeAdapter, args::Args, chat::history};
 use crate::{
-    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Interface, Launch, Link,
-    Package, Plan,
+    About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Interface, Launch,
+    LaunchPlan, Link, Package,
     headless::{Job, Worker},
     support::{files, mode},
 };
@@ -145,7 +145,7 @@ impl Agent for Claude {
         alias::USAGE.args_to_resume(&launch.args, launch.mode.is_some())
     }
 
-    async fn prepare(&self, launch: &Launch) -> Result<Plan> {
+    async fn prepare(&self, launch: &Launch) -> Result<LaunchPlan> {
         launch::plan(launch)
     }
 

@@ -78,13 +78,13 @@ pub struct Request {
 /// An answer that Beckon has written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sent {
-    pub route: Route,
+    pub route: AnswerRoute,
     pub outcome: Outcome,
 }
 
 /// How an answer goes to the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
+pub enum AnswerRoute {
     Hook,
     Keys,
 }

@@ -12,7 +12,8 @@ use tokio::time::Instant;
 
 use super::{
     chat::{
-        self, ChatFiles, Position, Written, history, record::Body, rows::unreadable, stream::Stream,
+        self, ChatFiles, Position, Written, history, record::Body, rows::unreadable,
+        stream::StreamingReplies,
     },
     hook::{
         self,
@@ -69,7 +70,7 @@ pub struct Sources {
     log: Tail,
     /// Text that streamed before this point in the log has been shown.
     streamed_until: u64,
-    stream: Stream,
+    stream: StreamingReplies,
     projects: PathBuf,
     /// The conversation that the status file last named.
     named_by_status: Option<String>,
@@ -95,7 +96,7 @@ impl Sources {
             chat,
             log: Tail::new(log, memo.hooks),
             streamed_until,
-            stream: Stream::default(),
+            stream: StreamingReplies::default(),
             projects: history::projects(&launch.env),
             named_by_status: None,
             memo,

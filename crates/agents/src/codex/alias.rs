@@ -1,9 +1,9 @@
 //! Which of Codex's command lines open an interactive session.
 
-use crate::support::Usage;
+use crate::support::CliSyntax;
 
 /// From `codex --help`, with the commands and flags that it hides.
-pub const USAGE: Usage = Usage {
+pub const USAGE: CliSyntax = CliSyntax {
     direct_flags: &["-h", "--help", "-V", "--version"],
     // All but `resume` and `fork`.
     direct_commands: &[

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::{
     keymap,
     keys::{self, EFFECT_TIMEOUT, Typed},
-    screen::{self, View},
+    screen::{self, ScreenView},
 };
 use crate::{
     Activity, Event, Launch, Link, Message, SendResult,
@@ -101,11 +101,11 @@ impl SlashCommands {
         self.begin(message.text.trim(), before.size);
         let chat_before = &self.chat_before;
         let was_refused = |screen: &Screen| match screen::read_pane(screen) {
-            View::Composer(now) if now.text == shown => {
+            ScreenView::Composer(now) if now.text == shown => {
                 let lines = new_lines(chat_before, &chat_lines(&screen.text, now.row));
                 refuses(&lines, &message.text).then_some(true)
             }
-            View::Blank => None,
+            ScreenView::Blank => None,
             _ => Some(false),
         };
         let sent = async {
@@ -142,7 +142,12 @@ impl SlashCommands {
     }
 
     /// Reports what the present command has printed. Call it only while no turn runs.
-    pub async fn observe(&mut self, screen: &Screen, view: &View, report: &Reporter) -> Result<()> {
+    pub async fn observe(
+        &mut self,
+        screen: &Screen,
+        view: &ScreenView,
+        report: &Reporter,
+    ) -> Result<()> {
         self.current.take_if(|it| it.size != screen.size);
         if let Some(lines) = self.read(screen, view) {
             self.report_output(&lines, report);
@@ -157,9 +162,9 @@ impl SlashCommands {
     }
 
     /// Follows the composer, and gives the lines among which output may be.
-    fn read(&mut self, screen: &Screen, view: &View) -> Option<Vec<String>> {
-        let View::Composer(composer) = view else {
-            if *view == View::Menu {
+    fn read(&mut self, screen: &Screen, view: &ScreenView) -> Option<Vec<String>> {
+        let ScreenView::Composer(composer) = view else {
+            if *view == ScreenView::Menu {
                 self.current.as_mut()?.has_left_composer = true;
             }
             return is_panel(screen).then(|| panel_lines(&screen.text));

@@ -22,12 +22,14 @@ pub struct Config {
     projects: BTreeMap<PathBuf, Project>,
 }
 
+/// The `[tui]` table.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Tui {
     pub keymap: Keymap,
 }
 
+/// The user's changes to the default keys, by where they apply.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Keymap {
@@ -35,6 +37,7 @@ pub struct Keymap {
     pub composer: Bindings,
 }
 
+/// The keys of one context that Beckon presses.
 #[derive(Default, Deserialize)]
 pub struct Bindings {
     pub submit: Option<Binding>,

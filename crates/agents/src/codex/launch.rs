@@ -3,13 +3,13 @@
 use anyhow::{Result, ensure};
 
 use super::{SOCKET, args::Arguments, ask, config::Config, home, rollout};
-use crate::{Env, Launch, Plan, Process, Ready, Sidecar, support::read_only};
+use crate::{Env, Launch, LaunchPlan, ProcessSpec, Ready, Sidecar, support::read_only};
 
 /// Without this, the server sends the name of its first client with every request to the model, and that is Beckon.
 const ORIGINATOR: (&str, &str) = ("CODEX_INTERNAL_ORIGINATOR_OVERRIDE", "codex-tui");
 
 /// Says what to run, and turns Ask mode's hook on if the session starts in it.
-pub async fn plan(launch: &Launch) -> Result<Plan> {
+pub async fn plan(launch: &Launch) -> Result<LaunchPlan> {
     ensure!(
         launch.proxy.is_none(),
         "Codex's network requests cannot be held: its sandbox keeps commands from reaching Beckon's proxy"
@@ -21,7 +21,7 @@ pub async fn plan(launch: &Launch) -> Result<Plan> {
             "Ask mode needs Codex's app-server, which cannot carry {flag}"
         );
         tracing::info!("Codex's app-server cannot carry {flag}, so the pane is read");
-        return Ok(Plan {
+        return Ok(LaunchPlan {
             main: standalone(launch),
             sidecar: None,
         });
@@ -69,8 +69,8 @@ fn arguments(launch: &Launch) -> Arguments {
     }
 }
 
-fn process(launch: &Launch, args: Vec<String>) -> Process {
-    Process {
+fn process(launch: &Launch, args: Vec<String>) -> ProcessSpec {
+    ProcessSpec {
         argv: [launch.command_line(&[]), args].concat(),
         env: Env::new(),
     }
@@ -78,7 +78,7 @@ fn process(launch: &Launch, args: Vec<String>) -> Process {
 
 /// Codex by itself, with the user's words as they were typed. It keeps clear of the shared daemon, whose work would
 /// outlive the session.
-fn standalone(launch: &Launch) -> Process {
+fn standalone(launch: &Launch) -> ProcessSpec {
     let arguments = arguments(launch);
     let mut args = Vec::new();
     if !arguments.runs_elsewhere() && !arguments.has("--no-daemon") {
@@ -93,7 +93,7 @@ fn standalone(launch: &Launch) -> Process {
     process(launch, args)
 }
 
-fn with_server(launch: &Launch, hook: Vec<String>) -> Plan {
+fn with_server(launch: &Launch, hook: Vec<String>) -> LaunchPlan {
     let socket = launch.dir.join(SOCKET);
     let address = format!("unix://{}", socket.display());
     let mut arguments = arguments(launch);
@@ -107,7 +107,7 @@ fn with_server(launch: &Launch, hook: Vec<String>) -> Plan {
     if !launch.env.contains_key(variable) {
         server.env.insert(variable.into(), name.into());
     }
-    Plan {
+    LaunchPlan {
         main: process(launch, arguments.for_terminal(&address)),
         sidecar: Some(Sidecar {
             process: server,

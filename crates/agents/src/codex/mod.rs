@@ -49,7 +49,7 @@ use serde_json::{Value, json};
 use self::{app_server::AppServerAdapter, pane::PaneAdapter};
 use crate::{
     About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Interface, Invocation,
-    Launch, Link, Package, Plan,
+    Launch, LaunchPlan, Link, Package,
     headless::{Job, Worker},
     support::{files, mode},
 };
@@ -112,7 +112,7 @@ impl Agent for Codex {
         alias::USAGE.args_to_resume(&launch.args, launch.mode.is_some())
     }
 
-    async fn prepare(&self, launch: &Launch) -> Result<Plan> {
+    async fn prepare(&self, launch: &Launch) -> Result<LaunchPlan> {
         launch::plan(launch).await
     }
 

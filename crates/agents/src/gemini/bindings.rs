@@ -8,7 +8,7 @@ use crate::Env;
 
 /// What Beckon asks of Gemini CLI by a key that the user can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Control {
+pub enum BoundAction {
     Submit,
     Confirm,
     Cancel,
@@ -20,7 +20,7 @@ pub enum Control {
     NextMode,
 }
 
-impl Control {
+impl BoundAction {
     /// Its command in `keybindings.json`, and the key that has it by default.
     fn command(self) -> (&'static str, &'static str) {
         match self {
@@ -58,10 +58,10 @@ impl Bindings {
     }
 
     /// tmux's name for a key that does this.
-    pub fn key(&self, control: Control) -> Result<String> {
+    pub fn key(&self, control: BoundAction) -> Result<String> {
         let (command, default) = control.command();
         let mut keys = self.keys(command, &[default]);
-        if control == Control::Submit {
+        if control == BoundAction::Submit {
             // A key that is bound to both adds a line.
             let new_line = self.keys(NEW_LINE, &NEW_LINE_KEYS);
             keys.retain(|key| !new_line.contains(key));

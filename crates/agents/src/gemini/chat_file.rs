@@ -10,7 +10,7 @@ use super::{
     live_reply::LiveReply,
     record::{Message, Record, Role, UserInput},
     rows,
-    store::Chat,
+    store::ChatSummary,
     tool::ToolCall,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 
 /// Where to carry on after a restart: no later than the calls that still wait.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Place {
+pub struct ResumePoint {
     conversation: Option<ConversationRef>,
     offset: u64,
     /// When the last message in the file was typed.
@@ -32,7 +32,7 @@ pub struct Place {
 
 /// What the end of the file says of the turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Turn {
+pub enum TurnState {
     /// The model is to speak next.
     ReplyDue,
     /// The model has spoken, and called no tool.
@@ -43,7 +43,7 @@ pub enum Turn {
     Unknown,
 }
 
-impl Turn {
+impl TurnState {
     /// `None` if the message changes nothing.
     pub fn after(message: &Message) -> Option<Self> {
         let goes_ahead = |call: &ToolCall| call.state() != ToolState::Denied;
@@ -58,7 +58,7 @@ impl Turn {
 
 /// What the rest of the adapter must hear of.
 #[derive(Debug)]
-pub enum Change {
+pub enum ChatChange {
     /// A message or a `!` command was recorded.
     Input {
         text: String,
@@ -80,11 +80,11 @@ struct Batch {
 /// The chat file, read up to a place that survives a restart.
 #[derive(Default)]
 pub struct ChatFile {
-    place: Place,
+    place: ResumePoint,
     tail: Option<Tail>,
     claim: Option<Claim>,
     batch: Batch,
-    turn: Turn,
+    turn: TurnState,
     /// How many messages of any kind have been read.
     messages: u64,
     live_reply: LiveReply,
@@ -93,7 +93,7 @@ pub struct ChatFile {
 }
 
 impl ChatFile {
-    pub fn new(place: Place) -> Self {
+    pub fn new(place: ResumePoint) -> Self {
         let file = place.conversation.as_ref().and_then(|it| it.file.as_ref());
         Self {
             tail: file.map(|file| Tail::new(file, place.offset)),
@@ -112,13 +112,13 @@ impl ChatFile {
         self.tail.is_some()
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> ResumePoint {
         let offset = match &self.tail {
             Some(_) if self.has_running_call() => self.batch.offset,
             Some(tail) => tail.offset(),
             None => 0,
         };
-        Place {
+        ResumePoint {
             offset,
             ..self.place.clone()
         }
@@ -143,12 +143,12 @@ impl ChatFile {
         self.batch.calls.iter().any(|call| !call.has_ended())
     }
 
-    pub fn turn(&self) -> Turn {
+    pub fn turn(&self) -> TurnState {
         self.turn
     }
 
     /// Says what an input has begun that the file does not have yet.
-    pub fn expect(&mut self, turn: Turn) {
+    pub fn expect(&mut self, turn: TurnState) {
         self.turn = turn;
     }
 
@@ -157,7 +157,7 @@ impl ChatFile {
     }
 
     /// Follows this chat from an offset on. What is above it is offered as history.
-    pub fn switch(&mut self, chat: Chat, offset: u64, report: &Reporter) {
+    pub fn switch(&mut self, chat: ChatSummary, offset: u64, report: &Reporter) {
         if self.is_found() && !self.place.is_empty {
             let id = format!("moved:{}:{offset}", chat.id);
             report.send(Event::Item(notice(id, NoticeKind::Cleared, "")));
@@ -184,7 +184,7 @@ impl ChatFile {
     }
 
     /// Reports the new rows.
-    pub fn read(&mut self, report: &Reporter) -> Vec<Change> {
+    pub fn read(&mut self, report: &Reporter) -> Vec<ChatChange> {
         let lines: Vec<_> = self.tail.iter_mut().flat_map(Tail::lines).collect();
         let mut changes = Vec::new();
         for line in lines {
@@ -195,7 +195,7 @@ impl ChatFile {
                     report.send_all(message.usage().into_iter().map(Event::Usage));
                 }
                 Ok(Record::Rewind(target)) => self.rewind(target, report),
-                Ok(Record::Resumed) => changes.push(Change::Resumed),
+                Ok(Record::Resumed) => changes.push(ChatChange::Resumed),
                 Ok(Record::Header(_) | Record::Bookkeeping) => {}
                 Err(error) => report.send(Event::Item(rows::unreadable(&line, &error))),
             }
@@ -208,22 +208,22 @@ impl ChatFile {
         report.send_all(self.live_reply.update(drawn));
     }
 
-    fn note(&mut self, message: &Message, offset: u64, report: &Reporter) -> Vec<Change> {
+    fn note(&mut self, message: &Message, offset: u64, report: &Reporter) -> Vec<ChatChange> {
         self.messages += 1;
-        self.turn = Turn::after(message).unwrap_or(self.turn);
+        self.turn = TurnState::after(message).unwrap_or(self.turn);
         let at = message.at();
         match message.user_input() {
             Some(UserInput::Typed(text)) => {
                 self.begin_turn(at, report);
-                return vec![Change::Input { text, at }];
+                return vec![ChatChange::Input { text, at }];
             }
             Some(UserInput::Shell { command: text, .. }) => {
-                return vec![Change::Input { text, at }];
+                return vec![ChatChange::Input { text, at }];
             }
             Some(UserInput::Summary) | None => {}
         }
         if let Some(reason) = message.hook_refusal() {
-            return vec![Change::Refused(reason)];
+            return vec![ChatChange::Refused(reason)];
         }
         if !message.calls().is_empty() {
             let calls = message.calls().to_vec();
@@ -233,7 +233,7 @@ impl ChatFile {
         ended
             .cloned()
             .map(Box::new)
-            .map(Change::CallEnded)
+            .map(ChatChange::CallEnded)
             .collect()
     }
 
@@ -267,6 +267,6 @@ impl ChatFile {
         };
         report.send(Event::Truncate { from });
         self.batch = Batch::default();
-        self.turn = Turn::Unknown;
+        self.turn = TurnState::Unknown;
     }
 }

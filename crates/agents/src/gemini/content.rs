@@ -12,6 +12,7 @@ pub enum Content {
     Part(Box<Part>),
 }
 
+/// Text, a thought or a tool's result.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Part {

@@ -10,7 +10,7 @@ use sysinfo::Process;
 
 use super::{
     args::{self, Args},
-    store::{self, Chat},
+    store::{self, ChatSummary},
 };
 use crate::support::process_table;
 use crate::{Env, SESSION_VARIABLE, support::files};
@@ -52,7 +52,7 @@ fn gemini_args(command: &[OsString]) -> Option<Args> {
 }
 
 /// Whether a process with these arguments resumed the chat, or began it.
-pub fn has_open(args: &Args, started_at: Millis, chat: &Chat, written_at: Millis) -> bool {
+pub fn has_open(args: &Args, started_at: Millis, chat: &ChatSummary, written_at: Millis) -> bool {
     match args.value(args::RESUME).or(args.value(&["--session-id"])) {
         // `latest` or a number. Resuming writes to the file.
         Some(wanted) if wanted.len() < 8 => written_at >= started_at,

@@ -18,7 +18,7 @@ const ECHO_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One entry.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Input {
+pub struct LoggedInput {
     #[serde(rename = "sessionId")]
     pub writer: String,
     #[serde(rename = "message")]
@@ -27,7 +27,7 @@ pub struct Input {
     pub at: Time,
 }
 
-impl Input {
+impl LoggedInput {
     /// Whether this is how the pane would echo it. The echo is only its first line.
     pub fn has_echo(&self, echo: &str) -> bool {
         let echo = plain(echo);
@@ -66,9 +66,9 @@ pub struct InputLog {
     /// This session's last input. Its echo stays on screen, and so says nothing of a newer entry.
     last_text: String,
     /// This session's newest entry, until the chat file has it.
-    unrecorded: Option<Input>,
+    unrecorded: Option<LoggedInput>,
     /// The newest entry by an unknown writer, and when it was read.
-    candidate: Option<(Input, Instant)>,
+    candidate: Option<(LoggedInput, Instant)>,
 }
 
 impl InputLog {
@@ -83,11 +83,11 @@ impl InputLog {
         self.place.clone()
     }
 
-    pub fn unrecorded(&self) -> Option<&Input> {
+    pub fn unrecorded(&self) -> Option<&LoggedInput> {
         self.unrecorded.as_ref()
     }
 
-    pub fn take_unrecorded(&mut self) -> Option<Input> {
+    pub fn take_unrecorded(&mut self) -> Option<LoggedInput> {
         self.unrecorded.take()
     }
 
@@ -122,21 +122,21 @@ impl InputLog {
 
     /// Says that the chat file has recorded an input, which makes its entry of no further use.
     pub fn see_record(&mut self, text: &str, at: Option<Millis>) {
-        let is_covered = |input: &Input| at.is_none_or(|at| input.at.0 <= at);
+        let is_covered = |input: &LoggedInput| at.is_none_or(|at| input.at.0 <= at);
         self.unrecorded.take_if(|input| is_covered(input));
         self.candidate.take_if(|(input, _)| is_covered(input));
         self.place.read_until = self.place.read_until.max(at.unwrap_or_default());
         self.last_text = plain(text);
     }
 
-    fn adopt(&mut self, input: Input) {
+    fn adopt(&mut self, input: LoggedInput) {
         self.place.writer = Some(input.writer.clone());
         self.last_text = plain(&input.text);
         self.candidate = None;
         self.unrecorded = Some(input);
     }
 
-    fn new_entries(&mut self, project: &Project) -> Vec<Input> {
+    fn new_entries(&mut self, project: &Project) -> Vec<LoggedInput> {
         let logs = project.folders.iter().map(|it| it.join("logs.json"));
         let logs: Vec<PathBuf> = logs.collect();
         let size = logs.iter().map(|log| files::size(log)).sum();
@@ -144,7 +144,7 @@ impl InputLog {
             return Vec::new();
         }
         // The file is rewritten in place. One that is half written changes size again.
-        let read = |log| serde_json::from_slice::<Vec<Input>>(&fs::read(log).ok()?).ok();
+        let read = |log| serde_json::from_slice::<Vec<LoggedInput>>(&fs::read(log).ok()?).ok();
         let mut entries: Vec<_> = logs.iter().filter_map(read).flatten().collect();
         entries.retain(|input| input.at.0 > self.place.read_until);
         entries.sort_by_key(|input| input.at.0);

@@ -11,12 +11,12 @@ use super::{
     store,
 };
 use crate::{
-    Env, Launch, Plan, Process,
+    Env, Launch, LaunchPlan, ProcessSpec,
     support::{files, proxy_env},
 };
 
 /// Writes the session's files, and says what to run.
-pub fn plan(launch: &Launch) -> Result<Plan> {
+pub fn plan(launch: &Launch) -> Result<LaunchPlan> {
     let mut args = args::of_launch(launch);
     if launch.mode.as_deref() == Some(ASK) {
         if let Some(why) = why_ask_cannot_hold(launch, settings::system_folder()) {
@@ -43,8 +43,8 @@ pub fn plan(launch: &Launch) -> Result<Plan> {
     }
     argv.push(launch.program.display().to_string());
     argv.extend(args.into_words());
-    Ok(Plan {
-        main: Process { argv, env },
+    Ok(LaunchPlan {
+        main: ProcessSpec { argv, env },
         sidecar: None,
     })
 }

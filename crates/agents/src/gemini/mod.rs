@@ -48,10 +48,10 @@ use anyhow::Result;
 use async_trait::async_trait;
 use beckon_web::ws_types::{Capability, Conversation, PromptContent, SlashCommand};
 
-use self::screen::View;
+use self::screen::ScreenView;
 use crate::{
     About, Adapter, Agent, ConversationRef, Cursor, Env, HistoryPage, Interface, Invocation,
-    Launch, Link, Package, Plan, acp,
+    Launch, LaunchPlan, Link, Package, acp,
     headless::{Job, Worker},
     support::{files, mode},
 };
@@ -120,7 +120,7 @@ impl Agent for Gemini {
         alias::USAGE.args_to_resume(&launch.args, launch.mode.is_some())
     }
 
-    async fn prepare(&self, launch: &Launch) -> Result<Plan> {
+    async fn prepare(&self, launch: &Launch) -> Result<LaunchPlan> {
         launch::plan(launch)
     }
 
@@ -141,14 +141,14 @@ impl Agent for Gemini {
     }
 
     fn shows_composer(&self, screen: &crate::tmux::Screen) -> bool {
-        View::of(screen).composer().is_some()
+        ScreenView::of(screen).composer().is_some()
     }
 
     fn detect(&self, screen: &str) -> Option<PromptContent> {
-        match View::of_text(screen) {
-            View::Call(dialog) => Some(prompts::from_screen(&dialog)),
-            View::Dialog(dialog) => Some(dialog.content),
-            View::Composer(_) | View::Blank | View::Unknown => None,
+        match ScreenView::of_text(screen) {
+            ScreenView::Call(dialog) => Some(prompts::from_screen(&dialog)),
+            ScreenView::Dialog(dialog) => Some(dialog.content),
+            ScreenView::Composer(_) | ScreenView::Blank | ScreenView::Unknown => None,
         }
     }
 
@@ -173,7 +173,7 @@ impl Agent for Gemini {
     }
 
     async fn diagnose(&self, _program: &Path, env: &Env) -> Vec<String> {
-        let submit = bindings::Bindings::load(env).key(bindings::Control::Submit);
+        let submit = bindings::Bindings::load(env).key(bindings::BoundAction::Submit);
         let warning = submit.err().map(|error| {
             format!("{error}, so no message can be sent. Bind it to a key without Cmd.")
         });

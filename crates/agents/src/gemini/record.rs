@@ -123,6 +123,7 @@ impl Header {
     }
 }
 
+/// One message. A later record with the same id replaces it.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Message {
@@ -158,6 +159,7 @@ impl Message {
     }
 }
 
+/// Who a message is from. Those of the CLI itself have a level instead.
 #[derive(Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -170,6 +172,7 @@ pub enum Role {
     Other(String),
 }
 
+/// A summary of some of the model's thinking.
 #[derive(Debug, Deserialize)]
 pub struct Thought {
     #[serde(default)]

@@ -11,7 +11,7 @@ use super::{
     claim::Claim,
     record::{Message, Record},
     screen::plain,
-    store::{Chat, Project},
+    store::{ChatSummary, Project},
 };
 use crate::support::{LinesBack, files};
 
@@ -44,7 +44,7 @@ impl Clue<'_> {
 }
 
 /// A chat that no session follows, whose newest message came after `since` and fits, with that message's offset.
-pub fn by_message(project: &Project, since: Millis, clue: &Clue) -> Option<(Chat, u64)> {
+pub fn by_message(project: &Project, since: Millis, clue: &Clue) -> Option<(ChatSummary, u64)> {
     project
         .chat_files()
         .into_iter()
@@ -57,18 +57,18 @@ pub fn by_message(project: &Project, since: Millis, clue: &Clue) -> Option<(Chat
             if message.at()? < since || !clue.fits(&text) {
                 return None;
             }
-            Some((Chat::read(&file)?, offset))
+            Some((ChatSummary::read(&file)?, offset))
         })
 }
 
 /// The chat that `/clear` began at this time, if it can only be one.
-pub fn begun_at(project: &Project, time: Millis) -> Option<Chat> {
+pub fn begun_at(project: &Project, time: Millis) -> Option<ChatSummary> {
     const CLEARING_TAKES: Millis = 3000;
     let files = project.chat_files();
     let mut begun = files
         .iter()
         .filter(|file| files::modified(file) + FILE_TIME_STEP >= time)
-        .filter_map(|file| Chat::read(file))
+        .filter_map(|file| ChatSummary::read(file))
         .filter(|chat| (time..time + CLEARING_TAKES).contains(&chat.started_at));
     let chat = begun.next()?;
     (begun.next().is_none() && !Claim::is_taken(&chat.file)).then_some(chat)

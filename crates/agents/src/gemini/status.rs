@@ -9,8 +9,8 @@ use beckon_web::ws_types::Trouble;
 use tokio::time::Instant;
 
 use super::{
-    chat_file::Turn,
-    screen::{Composer, Title, View},
+    chat_file::TurnState,
+    screen::{Composer, ScreenView, Title},
 };
 use crate::{Activity, support::screen::contains};
 
@@ -32,11 +32,12 @@ pub enum Phase {
     Started,
 }
 
+/// Works out a session's status from its terminal and its chat file.
 pub struct Status {
     pub phase: Phase,
     activity: Activity,
     /// Since when the terminal has looked idle, and what the chat file said then.
-    quiet: Option<(Instant, Turn)>,
+    quiet: Option<(Instant, TurnState)>,
     queued_since: Option<Instant>,
     trouble: Option<Trouble>,
 }
@@ -73,30 +74,30 @@ impl Status {
     }
 
     /// The activity after this screen.
-    pub fn update(&mut self, view: &View, text: &str, turn: Turn) -> Activity {
+    pub fn update(&mut self, view: &ScreenView, text: &str, turn: TurnState) -> Activity {
         match view {
-            View::Composer(composer) if composer.is_idle() => self.look_idle(turn),
-            View::Composer(_) | View::Call(_) => {
+            ScreenView::Composer(composer) if composer.is_idle() => self.look_idle(turn),
+            ScreenView::Composer(_) | ScreenView::Call(_) => {
                 self.phase = Phase::Started;
                 self.begin_work();
             }
-            View::Dialog(_) if self.phase == Phase::Started => self.begin_work(),
-            View::Dialog(_) | View::Blank | View::Unknown => self.quiet = None,
+            ScreenView::Dialog(_) if self.phase == Phase::Started => self.begin_work(),
+            ScreenView::Dialog(_) | ScreenView::Blank | ScreenView::Unknown => self.quiet = None,
         }
         self.trouble = match view {
-            View::Composer(composer) => self.composer_trouble(composer),
+            ScreenView::Composer(composer) => self.composer_trouble(composer),
             // A frame that is half drawn changes nothing.
-            View::Blank => self.trouble.take(),
-            View::Unknown => sign_in_trouble(text),
-            View::Call(_) | View::Dialog(_) => None,
+            ScreenView::Blank => self.trouble.take(),
+            ScreenView::Unknown => sign_in_trouble(text),
+            ScreenView::Call(_) | ScreenView::Dialog(_) => None,
         };
-        if !matches!(view, View::Composer(_)) {
+        if !matches!(view, ScreenView::Composer(_)) {
             self.queued_since = None;
         }
         self.activity
     }
 
-    fn look_idle(&mut self, turn: Turn) {
+    fn look_idle(&mut self, turn: TurnState) {
         if self.activity == Activity::Idle || self.phase == Phase::Resuming {
             return;
         }
@@ -114,10 +115,10 @@ impl Status {
         let (since, turn) = self.quiet?;
         let delay = match turn {
             _ if self.phase != Phase::Started => START_DELAY,
-            Turn::Replied => Duration::ZERO,
-            Turn::ReplyDue => REPLY_DUE_DELAY,
-            Turn::CommandRunning => COMMAND_DELAY,
-            Turn::Unknown => DEFAULT_DELAY,
+            TurnState::Replied => Duration::ZERO,
+            TurnState::ReplyDue => REPLY_DUE_DELAY,
+            TurnState::CommandRunning => COMMAND_DELAY,
+            TurnState::Unknown => DEFAULT_DELAY,
         };
         Some(since + delay)
     }

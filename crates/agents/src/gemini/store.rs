@@ -42,7 +42,7 @@ struct Registry {
 
 /// A chat file, by its first records.
 #[derive(Clone, Debug)]
-pub struct Chat {
+pub struct ChatSummary {
     pub id: String,
     pub file: PathBuf,
     pub started_at: Millis,
@@ -97,7 +97,7 @@ pub fn resumed_worktree(launch: &Launch) -> Option<PathBuf> {
 }
 
 /// The project that has this conversation.
-pub fn find(env: &Env, id: &str) -> Option<(Project, Chat)> {
+pub fn find(env: &Env, id: &str) -> Option<(Project, ChatSummary)> {
     projects(env).into_iter().find_map(|project| {
         let chat = project.chat(id)?;
         Some((project, chat))
@@ -111,7 +111,7 @@ pub fn conversations(env: &Env) -> Vec<Conversation> {
         let cwd = project.cwd.to_string_lossy();
         for file in project.chat_files() {
             let describe = || {
-                let chat = Chat::read(&file)?;
+                let chat = ChatSummary::read(&file)?;
                 let first_message = chat.first_message?;
                 let (title, _images) = without_images(&first_message);
                 Some(files::conversation("gemini", &chat.id, &cwd, title))
@@ -151,12 +151,12 @@ impl Project {
     }
 
     /// The chat with this id. Resuming may leave an empty twin, or a copy in the newer format.
-    pub fn chat(&self, id: &str) -> Option<Chat> {
+    pub fn chat(&self, id: &str) -> Option<ChatSummary> {
         let short_id: String = id.chars().take(8).collect();
         self.chat_files()
             .iter()
             .filter(|file| files::stem(file).ends_with(&short_id))
-            .filter_map(|file| Chat::read(file))
+            .filter_map(|file| ChatSummary::read(file))
             .filter(|chat| chat.id == id)
             .max_by_key(|chat| {
                 let size = files::size(&chat.file);
@@ -165,13 +165,16 @@ impl Project {
     }
 
     /// The chat that `--resume` takes this to mean: an id, a number from the oldest, or the latest.
-    pub fn chat_to_resume(&self, wanted: &str) -> Option<Chat> {
+    pub fn chat_to_resume(&self, wanted: &str) -> Option<ChatSummary> {
         let number = wanted.parse::<usize>().ok();
         if number.is_none() && !matches!(wanted, "" | "latest") {
             return self.chat(wanted);
         }
         let files = self.chat_files();
-        let mut chats: Vec<_> = files.iter().filter_map(|file| Chat::read(file)).collect();
+        let mut chats: Vec<_> = files
+            .iter()
+            .filter_map(|file| ChatSummary::read(file))
+            .collect();
         chats.retain(|chat| chat.first_message.is_some());
         chats.sort_by_key(|chat| chat.started_at);
         chats.dedup_by(|one, other| one.id == other.id);
@@ -183,7 +186,7 @@ impl Project {
     }
 }
 
-impl Chat {
+impl ChatSummary {
     /// `None` for a file that is no conversation of the user's.
     pub fn read(file: &Path) -> Option<Self> {
         let (header, first_message) = if file.extension()? == "json" {

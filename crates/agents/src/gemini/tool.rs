@@ -65,18 +65,21 @@ pub enum Tool {
     Malformed,
 }
 
+/// The arguments of a command.
 #[derive(Debug, Deserialize)]
 pub struct Shell {
     pub command: String,
     pub dir_path: Option<String>,
 }
 
+/// The arguments of writing a whole file.
 #[derive(Debug, Deserialize)]
 pub struct Write {
     pub file_path: String,
     pub content: String,
 }
 
+/// The arguments of replacing text in a file.
 #[derive(Debug, Deserialize)]
 pub struct Edit {
     pub file_path: String,
@@ -86,12 +89,14 @@ pub struct Edit {
     pub allow_multiple: bool,
 }
 
+/// One line of the agent's list of tasks.
 #[derive(Debug, Deserialize)]
 pub struct Todo {
     pub description: String,
     pub status: String,
 }
 
+/// One of the questions that a call asks the user.
 #[derive(Debug, Deserialize)]
 pub struct Question {
     pub question: String,

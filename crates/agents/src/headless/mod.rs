@@ -95,7 +95,7 @@ pub trait Dialogue: Send {
     fn follow_up(&mut self, _text: String) {}
 
     /// How it ended, for a worker that says so and then exits by itself.
-    fn ending_at_exit(&mut self) -> Option<Ending> {
+    fn ending_at_exit(&mut self) -> Option<TaskEnd> {
         None
     }
 }
@@ -108,7 +108,7 @@ pub struct DialogueOutput {
     pub input: String,
     pub closes_input: bool,
     /// The task is over, and the worker is no longer needed.
-    pub ending: Option<Ending>,
+    pub ending: Option<TaskEnd>,
 }
 
 impl DialogueOutput {
@@ -120,14 +120,14 @@ impl DialogueOutput {
 
 /// How a worker's task ended.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ending {
+pub struct TaskEnd {
     pub text: String,
     pub failed: bool,
     /// One line for each call that was denied.
     pub denied: Vec<String>,
 }
 
-impl Ending {
+impl TaskEnd {
     pub fn failure(text: impl Into<String>) -> Self {
         Self {
             text: text.into(),

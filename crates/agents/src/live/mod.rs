@@ -20,7 +20,7 @@ use self::targets::{KeyRole, Observation, Targets};
 use crate::{
     Agent, Env,
     support::mask_secrets,
-    tmux::{Input, Viewer, pasteable},
+    tmux::{Input, PaneViewer, pasteable},
 };
 
 /// A flood of output is captured at most this often.
@@ -52,7 +52,7 @@ pub struct Settled {
 
 /// One terminal, shared by all who watch it.
 pub struct LiveTerminal {
-    viewer: Viewer,
+    viewer: PaneViewer,
     /// `None` for a shell, which has no dialogs.
     agent: Option<Arc<dyn Agent>>,
     /// For hiding its secrets.
@@ -94,7 +94,7 @@ impl State {
 const TEXT: &str = "text";
 
 impl LiveTerminal {
-    pub(crate) fn new(viewer: Viewer, agent: Option<Arc<dyn Agent>>, env: Env) -> Self {
+    pub(crate) fn new(viewer: PaneViewer, agent: Option<Arc<dyn Agent>>, env: Env) -> Self {
         let state = State {
             targets: Targets::new(rand::random()),
             screen: TerminalScreen {

@@ -25,6 +25,7 @@ pub struct Manner {
     pub allows_all: bool,
 }
 
+/// The modes, models and commands that one server offers.
 #[derive(Default)]
 pub struct Catalog {
     manner: Manner,

@@ -14,8 +14,8 @@ use super::{
     messages::{ModelRef, SessionInfo},
 };
 use crate::{
-    Env, Launch, Plan, Process, Ready, SESSION_VARIABLE, Sidecar, attach::TERMINAL_VARIABLE,
-    support::files,
+    Env, Launch, LaunchPlan, ProcessSpec, Ready, SESSION_VARIABLE, Sidecar,
+    attach::TERMINAL_VARIABLE, support::files,
 };
 
 const PASSWORD_VARIABLE: &str = "OPENCODE_SERVER_PASSWORD";
@@ -85,7 +85,7 @@ pub fn asks(launch: &Launch) -> bool {
     launch.mode.as_ref().is_some_and(|it| it != AS_CONFIGURED)
 }
 
-pub async fn plan(launch: &Launch) -> Result<Plan> {
+pub async fn plan(launch: &Launch) -> Result<LaunchPlan> {
     ensure!(
         launch.proxy.is_none(),
         "OpenCode's network requests cannot be held"
@@ -96,7 +96,7 @@ pub async fn plan(launch: &Launch) -> Result<Plan> {
     );
     let password = hex::encode(rand::random::<[u8; 32]>());
     let env = Env::from([(PASSWORD_VARIABLE.into(), password)]);
-    let mut server = Process {
+    let mut server = ProcessSpec {
         argv: launch.command_line(&[]),
         env: env.clone(),
     };
@@ -107,8 +107,8 @@ pub async fn plan(launch: &Launch) -> Result<Plan> {
             asking::variable(&launch.program, &folder(launch)?, &launch.env).await?;
         server.env.insert(name, value);
     }
-    Ok(Plan {
-        main: Process {
+    Ok(LaunchPlan {
+        main: ProcessSpec {
             argv: launch.command_line(&[]),
             env,
         },
@@ -121,7 +121,7 @@ pub async fn plan(launch: &Launch) -> Result<Plan> {
 }
 
 /// Opens the conversation on the server at `url`, and points the terminal UI at it.
-pub async fn join(launch: &Launch, mut main: Process, url: &str) -> Result<Process> {
+pub async fn join(launch: &Launch, mut main: ProcessSpec, url: &str) -> Result<ProcessSpec> {
     let password = main.env[PASSWORD_VARIABLE].clone();
     let api = Api::new(url, &password)?;
     let arguments = Arguments::read(&launch.args);

@@ -50,6 +50,7 @@ pub struct Details {
     pub error: Option<Failure>,
 }
 
+/// Why a turn or a tool failed.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Failure {
@@ -58,6 +59,7 @@ pub struct Failure {
     pub message: String,
 }
 
+/// A conversation, which OpenCode calls a session. A sub-agent's has a parent.
 #[derive(Debug, Deserialize)]
 pub struct SessionInfo {
     pub id: String,
@@ -74,6 +76,7 @@ pub struct Location {
     pub directory: String,
 }
 
+/// Names a model of a provider, and perhaps one of its variants.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ModelRef {
     pub id: String,
@@ -101,6 +104,7 @@ impl ModelRef {
     }
 }
 
+/// An entry of the list of models.
 #[derive(Debug, Deserialize)]
 pub struct ModelInfo {
     #[serde(flatten)]
@@ -110,6 +114,7 @@ pub struct ModelInfo {
     pub limit: ModelLimit,
 }
 
+/// A preset of a model, which Beckon shows as an effort.
 #[derive(Debug, Deserialize)]
 pub struct Variant {
     pub id: String,
@@ -130,6 +135,7 @@ pub struct AgentInfo {
     pub permissions: Vec<Rule>,
 }
 
+/// A permission rule.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub action: String,
@@ -137,6 +143,7 @@ pub struct Rule {
     pub effect: Effect,
 }
 
+/// What a permission rule does with a request that it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
@@ -145,6 +152,7 @@ pub enum Effect {
     Deny,
 }
 
+/// An entry of the list of slash commands.
 #[derive(Debug, Deserialize)]
 pub struct CommandInfo {
     pub name: String,
@@ -166,6 +174,7 @@ pub struct Times {
     pub completed: Option<u64>,
 }
 
+/// What a message holds.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Body {
@@ -190,11 +199,13 @@ pub enum Body {
     Other,
 }
 
+/// A file that came with a message.
 #[derive(Debug, Deserialize)]
 pub struct Attached {
     pub mime: String,
 }
 
+/// The tokens that one reply used.
 #[derive(Debug, Deserialize)]
 pub struct Tokens {
     pub input: u64,
@@ -208,6 +219,7 @@ pub struct CachedTokens {
     pub write: u64,
 }
 
+/// One piece of a reply.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Part {
@@ -222,6 +234,7 @@ pub enum Part {
     Other,
 }
 
+/// A tool call in a reply.
 #[derive(Debug, Deserialize)]
 pub struct Tool {
     pub id: String,
@@ -229,6 +242,7 @@ pub struct Tool {
     pub state: ToolProgress,
 }
 
+/// A call's input, and what has come of it so far.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ToolProgress {
@@ -267,6 +281,7 @@ impl Metadata {
     }
 }
 
+/// A request for permission that OpenCode waits on.
 #[derive(Debug, Deserialize)]
 pub struct Permission {
     pub id: String,
@@ -292,6 +307,7 @@ pub struct Source {
     pub id: String,
 }
 
+/// Questions that OpenCode waits on.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Form {
     pub id: String,
@@ -303,6 +319,7 @@ pub struct Form {
     pub fields: Vec<Field>,
 }
 
+/// One question of a form.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Field {

@@ -27,17 +27,18 @@ use beckon_web::ws_types::{Capability, Conversation, Mode};
 
 use self::catalog::AS_CONFIGURED;
 use crate::{
-    About, Adapter, Agent, Env, Interface, Invocation, Launch, Link, Package, Plan, Process,
+    About, Adapter, Agent, Env, Interface, Invocation, Launch, LaunchPlan, Link, Package,
+    ProcessSpec,
     acp::{self, Definition},
     headless::{Job, Worker},
-    support::{Usage, mode},
+    support::{CliSyntax, mode},
     tmux::Screen,
 };
 
 const NAME: &str = "opencode";
 const LABEL: &str = "OpenCode";
 
-const USAGE: Usage = Usage {
+const USAGE: CliSyntax = CliSyntax {
     direct_flags: &[
         "-h",
         "--help",
@@ -119,11 +120,16 @@ impl Agent for OpenCode {
         true
     }
 
-    async fn prepare(&self, launch: &Launch) -> Result<Plan> {
+    async fn prepare(&self, launch: &Launch) -> Result<LaunchPlan> {
         launch::plan(launch).await
     }
 
-    async fn join_sidecar(&self, launch: &Launch, main: Process, said: &str) -> Result<Process> {
+    async fn join_sidecar(
+        &self,
+        launch: &Launch,
+        main: ProcessSpec,
+        said: &str,
+    ) -> Result<ProcessSpec> {
         launch::join(launch, main, said).await
     }
 

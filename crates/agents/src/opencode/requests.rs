@@ -63,6 +63,7 @@ impl Request {
     }
 }
 
+/// A session's open requests, oldest first.
 #[derive(Default)]
 pub struct Requests(Vec<Request>);
 

@@ -15,8 +15,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command, time::timeout};
 
 use crate::attach::{
-    Outcome, TerminalSocket, direct,
-    sequences::Splitter,
+    DetachReason, TerminalSocket, direct,
+    sequences::SequenceSplitter,
     tty::{self, RawMode, SavedTitle, Signals, Stdin},
 };
 use crate::{
@@ -34,7 +34,7 @@ pub async fn attach(
     home: &Path,
     id: &SessionId,
     socket: Option<TerminalSocket>,
-) -> Result<Outcome> {
+) -> Result<DetachReason> {
     let tmux = Tmux::of_session(home, id)?;
     let runtime = Runtime::new(home);
     // An older server starts no relay, and nor does a resume of a conversation that is still running.
@@ -48,14 +48,14 @@ pub async fn attach(
 }
 
 /// Shows a session through a client of tmux.
-async fn show_through_tmux(tmux: &Tmux, runtime: &Runtime, id: &SessionId) -> Result<Outcome> {
+async fn show_through_tmux(tmux: &Tmux, runtime: &Runtime, id: &SessionId) -> Result<DetachReason> {
     let session = id.as_str();
     let mut signals = Signals::catch()?;
     loop {
         let hold = runtime.hold_screen(id);
         if let Ok(PaneState::Running { pid }) = tmux.pane_state(session).await {
             if tty::is_in_background() {
-                return Ok(Outcome::Detached);
+                return Ok(DetachReason::Detached);
             }
             // A relay takes this to mean that its agent is wanted, if it is suspended.
             signal_process(Some(pid), Signal::CONT);
@@ -69,14 +69,14 @@ async fn show_through_tmux(tmux: &Tmux, runtime: &Runtime, id: &SessionId) -> Re
             if tmux.is_alive(session).await {
                 let complaint = String::from_utf8_lossy(&client.stderr);
                 ensure!(complaint.is_empty(), "tmux: {}", complaint.trim());
-                return Ok(Outcome::Detached);
+                return Ok(DetachReason::Detached);
             }
         }
         let Some(status) = tmux.exit_status(session).await else {
-            return Ok(Outcome::Gone);
+            return Ok(DetachReason::Gone);
         };
         let unseen = tmux.last_screen(session).await;
-        return Ok(Outcome::Exited { status, unseen });
+        return Ok(DetachReason::Exited { status, unseen });
     }
 }
 
@@ -119,7 +119,7 @@ async fn ask_colours() -> Result<Option<Colours>> {
     let _raw = RawMode::enter()?;
     let stdin = Stdin::open()?;
     tty::print(b"\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b[c");
-    let mut splitter = Splitter::default();
+    let mut splitter = SequenceSplitter::default();
     let mut replies = Vec::new();
     while let Ok(Some(input)) = timeout(QUERY_TIMEOUT, stdin.read()).await {
         replies.extend(splitter.split(&input));
@@ -141,7 +141,7 @@ struct PaneOutput {
     reader: pipe::Receiver,
     /// Keeps the pipe from ending before tmux has opened it.
     _writer: pipe::Sender,
-    splitter: Splitter,
+    splitter: SequenceSplitter,
 }
 
 impl PaneOutput {
@@ -152,7 +152,7 @@ impl PaneOutput {
         let output = Self {
             reader: pipe::OpenOptions::new().open_receiver(&path)?,
             _writer: pipe::OpenOptions::new().open_sender(&path)?,
-            splitter: Splitter::default(),
+            splitter: SequenceSplitter::default(),
             path,
         };
         tmux.copy_output(session, &output.path).await?;

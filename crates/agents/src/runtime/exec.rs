@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Env, Launch, Process, SESSION_VARIABLE,
+    Env, Launch, ProcessSpec, SESSION_VARIABLE,
     attach::{TERMINAL_VARIABLE, job, relay},
 };
 
@@ -53,7 +53,7 @@ enum Terminal {
 }
 
 /// Writes the file. Only a session's main process is given the caller's terminal.
-pub fn describe(file: &Path, launch: &Launch, process: &Process, is_main: bool) -> Result<()> {
+pub fn describe(file: &Path, launch: &Launch, process: &ProcessSpec, is_main: bool) -> Result<()> {
     let mut env = launch.env.clone();
     // A resume has the variable too, but nobody waits on that socket any more.
     let socket = env.remove(TERMINAL_VARIABLE).map(PathBuf::from);

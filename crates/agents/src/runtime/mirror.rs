@@ -10,6 +10,7 @@ use crate::{Env, Reading, support::mask_secrets, tmux::Screen};
 /// A half-drawn frame is unknown too, but not for this long.
 const DOUBT: Duration = Duration::from_millis(1200);
 
+/// Follows one session's screen for as long as its driver cannot read it.
 #[derive(Default)]
 pub struct UnknownScreen {
     state: State,

@@ -28,11 +28,11 @@ use tracing::Instrument;
 
 use self::{
     journal::Journal,
-    supervisor::{Ending, Host},
+    supervisor::{Host, SessionEnd},
     tmux_host::TmuxHost,
 };
 use crate::{
-    Command, Commands, Driver, Events, Launch, Process, Recovery, acp,
+    Command, Commands, Driver, Events, Launch, ProcessSpec, Recovery, acp,
     support::files,
     tmux::{Tmux, sockets},
 };
@@ -85,7 +85,7 @@ impl Runtime {
         let started = started.await;
         if started.is_err() {
             let host = TmuxHost::new(self, &launch.session_id);
-            host.end(Ending::Exited).await;
+            host.end(SessionEnd::Exited).await;
         }
         started
     }
@@ -189,7 +189,7 @@ fn exec_file(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("{name}.json"))
 }
 
-async fn spawn(tmux: &Tmux, name: &str, launch: &Launch, process: &Process) -> Result<()> {
+async fn spawn(tmux: &Tmux, name: &str, launch: &Launch, process: &ProcessSpec) -> Result<()> {
     let file = exec_file(&launch.dir, name);
     exec::describe(&file, launch, process, name == launch.session_id.as_str())?;
     tmux.spawn(

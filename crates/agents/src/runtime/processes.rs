@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::ProcessStatus;
 use tokio::time::{Instant, sleep};
 
-pub use self::ownership::{Claim, Reach};
+pub use self::ownership::{OrphanPolicy, SessionMarks};
 use self::ownership::{ProcessInfo, SessionMark};
 use crate::SESSION_VARIABLE;
 use crate::support::process_table;
@@ -20,7 +20,7 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(40);
 
 /// Stops every process that the claim covers, and names those that are left.
-pub async fn stop(mut claim: Claim) -> Vec<String> {
+pub async fn stop(mut claim: SessionMarks) -> Vec<String> {
     let started = Instant::now();
     let mut asked = BTreeSet::new();
     loop {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{sidecar_name, spawn};
 use crate::{
-    Agent, Launch, Process, Ready, Sidecar,
+    Agent, Launch, ProcessSpec, Ready, Sidecar,
     support::{Watch, mask_secrets},
     tmux::{DEFAULT_SIZE, Pane, Screen, Tmux},
 };
@@ -19,8 +19,8 @@ pub async fn start(
     agent: &dyn Agent,
     launch: &Launch,
     sidecar: Sidecar,
-    main: Process,
-) -> Result<Process> {
+    main: ProcessSpec,
+) -> Result<ProcessSpec> {
     let name = sidecar_name(&launch.session_id);
     // In a narrow terminal, what it prints would wrap.
     let roomy = Launch {

@@ -38,12 +38,12 @@ pub trait Host: Send + Sync {
     async fn is_running(&self) -> bool;
 
     /// Ends what is left of the session, and says how it went.
-    async fn end(&self, ending: Ending) -> Exit;
+    async fn end(&self, ending: SessionEnd) -> Exit;
 }
 
 /// Why a session is over.
 #[derive(Debug, PartialEq)]
-pub enum Ending {
+pub enum SessionEnd {
     /// The agent exited. What it chose to leave running is left, as it would be without Beckon.
     Exited,
     /// Someone ended it. `memo` is the driver's last.
@@ -82,11 +82,11 @@ pub async fn supervise(
                     // A driver that is stuck is dropped.
                     let _ = timeout(FINISH_TIMEOUT, &mut linked).await;
                     let memo = relay.journal.lock().recovery().memo.clone();
-                    break Ending::Ordered { memo };
+                    break SessionEnd::Ordered { memo };
                 }
                 Some(command) => sender.send(command).expect("the inbox outlives this loop"),
             },
-            () = &mut linked => break Ending::Exited,
+            () = &mut linked => break SessionEnd::Exited,
             () = &mut troubles => {}
         }
     };

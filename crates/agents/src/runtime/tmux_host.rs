@@ -1,4 +1,4 @@
-//! A session's processes as they run in its private tmux server.
+//! A session's processes as they run in one of Beckon's private tmux servers.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -8,9 +8,9 @@ use tokio::time::timeout;
 
 use super::{
     Runtime,
-    processes::{self, Claim, Reach},
+    processes::{self, OrphanPolicy, SessionMarks},
     sidecar_name,
-    supervisor::{Ending, Host},
+    supervisor::{Host, SessionEnd},
 };
 use crate::{
     support::mask_secrets,
@@ -22,6 +22,7 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 /// tmux answers in milliseconds, unless it is itself stopped. The processes can be found without it.
 const TMUX_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Starts, watches and ends one real session.
 pub struct TmuxHost {
     runtime: Runtime,
     id: SessionId,
@@ -85,7 +86,7 @@ impl Host for TmuxHost {
         }
     }
 
-    async fn end(&self, ending: Ending) -> Exit {
+    async fn end(&self, ending: SessionEnd) -> Exit {
         let launch = self.runtime.launch_of(&self.id).ok();
         let agent = launch.as_ref().and_then(|it| it.agent().ok());
         let for_claim = agent.clone();
@@ -94,20 +95,20 @@ impl Host for TmuxHost {
             (remains, self.pane_processes(&tmux).await)
         });
         let ((code, screen), roots) = last_state.await.unwrap_or_default();
-        let claim = Claim {
+        let claim = SessionMarks {
             session: self.id.to_string(),
             folder: self.runtime.session_dir(&self.id).display().to_string(),
             roots,
             reach: match ending {
-                Ending::Exited => Reach::Started,
-                Ending::Ordered { .. } => Reach::Everything,
+                SessionEnd::Exited => OrphanPolicy::Started,
+                SessionEnd::Ordered { .. } => OrphanPolicy::Everything,
             },
             is_shared: Box::new(move |argv| {
                 for_claim.as_ref().is_some_and(|it| it.is_shared(argv))
             }),
         };
         let release = async {
-            if let (Ending::Ordered { memo }, Some(agent), Some(launch)) =
+            if let (SessionEnd::Ordered { memo }, Some(agent), Some(launch)) =
                 (&ending, &agent, &launch)
             {
                 agent.release(launch, memo.as_ref()).await;

@@ -11,7 +11,7 @@ use super::{Runtime, exec};
 use crate::{
     Launch,
     live::LiveTerminal,
-    tmux::{DEFAULT_SIZE, Tmux, Viewer},
+    tmux::{DEFAULT_SIZE, PaneViewer, Tmux},
 };
 
 /// The name of the shell's folder, and of its tmux session.
@@ -21,7 +21,7 @@ impl Runtime {
     /// Joins the terminal of a session's agent.
     pub async fn watch_agent(&self, id: &SessionId) -> Result<LiveTerminal> {
         let launch = self.launch_of(id)?;
-        let viewer = Viewer::beside_driver(&self.tmux(id)?, id.as_str()).await?;
+        let viewer = PaneViewer::beside_driver(&self.tmux(id)?, id.as_str()).await?;
         let agent = launch.agent()?;
         Ok(LiveTerminal::new(viewer, Some(agent), launch.env))
     }
@@ -33,7 +33,7 @@ impl Runtime {
         if !tmux.is_alive(SHELL).await {
             self.start_shell(&tmux, &launch, folder).await?;
         }
-        let viewer = Viewer::alone(&tmux, SHELL).await?;
+        let viewer = PaneViewer::alone(&tmux, SHELL).await?;
         Ok(LiveTerminal::new(viewer, None, launch.env))
     }
 

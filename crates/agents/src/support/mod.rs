@@ -27,7 +27,7 @@ pub use report::{Reporter, mode, modes, notice};
 pub use slash::may_be_command;
 pub use tail::Tail;
 use tokio::time::{Instant, sleep_until};
-pub use usage::Usage;
+pub use usage::CliSyntax;
 
 /// Returns at the deadline, or never if there is none.
 pub async fn until(deadline: Option<Instant>) {

@@ -1,13 +1,13 @@
 //! Reads just enough of a vendor's command line to tell an interactive session from any other use.
 //!
-//! Each adapter's `alias.rs` describes its CLI as a [`Usage`]. Nothing is validated here: the real
+//! Each adapter's `alias.rs` describes its CLI as a [`CliSyntax`]. Nothing is validated here: the real
 //! CLI gets the arguments as they were typed, and reports its own errors. Only a resume leaves some
 //! out.
 
 use crate::Invocation;
 
 /// The flags and subcommands of one CLI. A flag that is not listed takes no value.
-pub struct Usage {
+pub struct CliSyntax {
     /// Flags with which no interactive session opens here, such as `--help`.
     pub direct_flags: &'static [&'static str],
     /// Subcommands that open none.
@@ -26,7 +26,7 @@ pub struct Usage {
     pub commands_after_dashes: bool,
 }
 
-impl Usage {
+impl CliSyntax {
     /// What the CLI would do with these arguments, in a terminal.
     pub fn invocation(&self, args: &[String]) -> Invocation {
         let mut args = args.iter().map(String::as_str).peekable();
@@ -126,7 +126,7 @@ fn lists(list: &[&str], word: &str) -> bool {
 }
 
 #[cfg(test)]
-impl Usage {
+impl CliSyntax {
     /// Asserts what each command line is, given as a shell would read it.
     pub fn assert_all(&self, expected: Invocation, lines: &[&str]) {
         for line in lines {

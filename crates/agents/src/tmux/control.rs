@@ -19,7 +19,7 @@ const MARK: &str = "beckon";
 
 /// Clones share the client, which detaches when the last is dropped.
 #[derive(Clone)]
-pub struct Control {
+pub struct ControlClient {
     requests: mpsc::UnboundedSender<Request>,
     /// Changes whenever tmux reports anything, and closes with the client.
     pub changes: watch::Receiver<()>,
@@ -36,7 +36,7 @@ struct Request {
     reply: oneshot::Sender<Result<String>>,
 }
 
-impl Control {
+impl ControlClient {
     /// Beckon's own client, which hears of all output and leaves the window's size alone.
     pub fn attach(tmux: &Tmux, session: &str) -> Result<Self> {
         Self::start(tmux, session, "ignore-size", MARK)

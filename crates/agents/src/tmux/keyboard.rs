@@ -6,14 +6,14 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 
-use super::{Tmux, control::Control};
+use super::{Tmux, control::ControlClient};
 
 /// tmux's parser fails on a command with thousands of arguments.
 const BYTES_PER_COMMAND: usize = 256;
 
 /// A control client that stands for a person.
 pub struct Keyboard {
-    control: Control,
+    control: ControlClient,
     /// When tmux was last told of a key, in seconds since the Unix epoch.
     last_key: u64,
 }
@@ -22,7 +22,7 @@ impl Keyboard {
     /// Joins a session with a terminal of so many columns and rows.
     pub async fn attach(tmux: &Tmux, session: &str, size: (u16, u16)) -> Result<Self> {
         let _alone = tmux.alone().await;
-        let control = Control::attach_for_person(tmux, session)?;
+        let control = ControlClient::attach_for_person(tmux, session)?;
         control.run(&[&resize_command(size)]).await?;
         Ok(Self {
             control,

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Colours, DEFAULT_SIZE, Input, PaneState, Screen, ScreenCursor, Terminal, Tmux,
-    colours::parse_version, control::Control,
+    colours::parse_version, control::ControlClient,
 };
 
 /// How long after a key, in tmux's whole seconds, the agent may still be acting on it.
@@ -33,9 +33,10 @@ pub(super) const FACTS: &str = "#{pane_dead} #{session_attached} #{session_activ
     #{cursor_x} #{cursor_y} #{cursor_flag} #{alternate_on} 0#{@last-key} #{==:#{pane_path},suspended} \
     #{pane_title}";
 
+/// A connection to one session's pane.
 pub struct TmuxLink {
     tmux: Tmux,
-    control: Control,
+    control: ControlClient,
     session: String,
     /// `%N`.
     pane: String,
@@ -49,7 +50,7 @@ impl TmuxLink {
     /// Joins a session, and clears away any lock or client that an earlier server left on it.
     pub async fn open(tmux: &Tmux, session: &str) -> Result<Self> {
         let _alone = tmux.alone().await;
-        let control = Control::attach(tmux, session)?;
+        let control = ControlClient::attach(tmux, session)?;
         control.end_leftovers(session).await?;
         control.run(&["select-pane -e"]).await?;
         Self::describe(tmux, session, control).await
@@ -58,11 +59,11 @@ impl TmuxLink {
     /// Joins a session beside the link that drives it.
     pub async fn join(tmux: &Tmux, session: &str) -> Result<Self> {
         let _alone = tmux.alone().await;
-        let control = Control::attach(tmux, session)?;
+        let control = ControlClient::attach(tmux, session)?;
         Self::describe(tmux, session, control).await
     }
 
-    async fn describe(tmux: &Tmux, session: &str, control: Control) -> Result<Self> {
+    async fn describe(tmux: &Tmux, session: &str, control: ControlClient) -> Result<Self> {
         let describe =
             "display-message -p '#{pane_id} #{pane_pid} #{pane_tty} #{version} #{@has-colours}'";
         let facts = control.run(&[describe]).await?;

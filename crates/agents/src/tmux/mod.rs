@@ -20,7 +20,7 @@ pub(crate) use link::{AGENT_TTY, SUSPENDED_PATH};
 pub use pane::Pane;
 pub use server::{DEFAULT_SIZE, PaneState, Tmux};
 pub use terminal::{Input, Screen, ScreenCursor, Terminal};
-pub(crate) use viewer::Viewer;
+pub(crate) use viewer::PaneViewer;
 
 /// Dialogs lose their options in fewer columns or rows than this.
 pub(crate) const SMALLEST_SIZE: (u16, u16) = (80, 30);

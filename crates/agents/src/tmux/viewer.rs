@@ -13,7 +13,8 @@ use super::{
     link::{FACTS, TmuxLink, parse_capture},
 };
 
-pub struct Viewer {
+/// One remote person's view of a pane.
+pub struct PaneViewer {
     link: TmuxLink,
     /// How many of the session's clients are Beckon's: this one, and the driver's if there is one.
     own_clients: u32,
@@ -28,7 +29,7 @@ fn seconds() -> u64 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
-impl Viewer {
+impl PaneViewer {
     /// Joins a session that a driver follows too.
     pub async fn beside_driver(tmux: &Tmux, session: &str) -> Result<Self> {
         Ok(Self::new(TmuxLink::join(tmux, session).await?, 2))

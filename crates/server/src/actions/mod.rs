@@ -1,6 +1,6 @@
 //! What a permission request would really do: its commands parsed, its paths resolved, its risks named.
 //!
-//! [`Request::read`] looks at the disk, so it runs before the hub's lock is taken. Rules then decide
+//! [`ParsedRequest::read`] looks at the disk, so it runs before the hub's lock is taken. Rules then decide
 //! on the result alone.
 
 mod place;
@@ -16,7 +16,7 @@ use std::{mem::discriminant, path::Path};
 use beckon_web::ws_types::{Action, PromptContent, PromptType};
 
 pub use self::{
-    place::{Location, Place, follow_links},
+    place::{RequestPath, Surroundings, follow_links},
     programs::name_of,
     risks::Risk,
     shell::{Script, Word},
@@ -27,10 +27,10 @@ const MAX_PATH_BYTES: usize = 4096;
 
 /// A permission request, as rules see it.
 #[derive(Debug)]
-pub struct Request {
-    pub place: Place,
+pub struct ParsedRequest {
+    pub place: Surroundings,
     /// A rule must cover each of them to allow the request, and any one to deny it.
-    pub steps: Vec<Step>,
+    pub steps: Vec<RequestStep>,
     /// The steps are all that it does, so a rule may allow it.
     pub is_complete: bool,
     /// At most one of each kind.
@@ -39,7 +39,7 @@ pub struct Request {
 
 /// One thing that a request does.
 #[derive(Debug)]
-pub struct Step {
+pub struct RequestStep {
     pub subject: Subject,
     pub care: Care,
 }
@@ -50,10 +50,10 @@ pub enum Subject {
     Command {
         words: Vec<Word>,
         /// Those of its arguments that could be paths.
-        paths: Vec<Location>,
+        paths: Vec<RequestPath>,
     },
-    Edit(Location),
-    Read(Location),
+    Edit(RequestPath),
+    Read(RequestPath),
     Host {
         host: String,
         port: Option<u16>,
@@ -75,9 +75,9 @@ pub enum Care {
     Exact,
 }
 
-impl Request {
+impl ParsedRequest {
     /// Reads a prompt. A question, a plan or a request of no known kind gives `None`.
-    pub fn read(content: &PromptContent, place: Place) -> Option<Self> {
+    pub fn read(content: &PromptContent, place: Surroundings) -> Option<Self> {
         let action = content.action.as_ref();
         let action = action.filter(|_| content.prompt_type == PromptType::Permission)?;
         let mut request = Self {
@@ -119,7 +119,7 @@ impl Request {
     }
 
     fn add(&mut self, subject: Subject, care: Care) {
-        self.steps.push(Step { subject, care });
+        self.steps.push(RequestStep { subject, care });
     }
 
     /// Notes a risk, and gives the care that it calls for.
@@ -141,7 +141,7 @@ impl Request {
         care
     }
 
-    fn care_for(&mut self, location: &Location, may_write: bool) -> Care {
+    fn care_for(&mut self, location: &RequestPath, may_write: bool) -> Care {
         let care = self.note(risks::of_location(location, &self.place));
         if may_write && risks::is_setting(location, &self.place) {
             return Care::Exact;
@@ -149,7 +149,7 @@ impl Request {
         care
     }
 
-    fn add_files(&mut self, paths: &[String], subject: fn(Location) -> Subject) {
+    fn add_files(&mut self, paths: &[String], subject: fn(RequestPath) -> Subject) {
         for path in paths {
             let location = self.place.locate(&self.place.folder, path);
             let subject = subject(location.clone());
@@ -192,7 +192,7 @@ impl Request {
         }
     }
 
-    fn paths_in(&self, command: &shell::Command, base: &Path) -> Vec<Location> {
+    fn paths_in(&self, command: &shell::SimpleCommand, base: &Path) -> Vec<RequestPath> {
         let arguments = command.arguments();
         let mut paths: Vec<_> = arguments.iter().flat_map(|it| paths_of(it)).collect();
         paths.retain(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));

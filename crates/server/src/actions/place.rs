@@ -11,7 +11,7 @@ const MAX_LINKS: usize = 40;
 
 /// A session's surroundings. No path here has a link in it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Place {
+pub struct Surroundings {
     /// The session's own folder.
     pub folder: PathBuf,
     /// The top of its checkout, or outside git the folder itself.
@@ -23,14 +23,14 @@ pub struct Place {
 
 /// One path of a request.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Location {
+pub struct RequestPath {
     /// As it reads, made absolute and with no `..` left.
     pub written: PathBuf,
     /// Where it leads. Programs differ on whether `..` or a link comes first, so there may be two.
     pub real: Vec<PathBuf>,
 }
 
-impl Place {
+impl Surroundings {
     /// The surroundings of a folder.
     pub fn of(folder: &Path) -> Self {
         let folder = follow_links(folder);
@@ -56,7 +56,7 @@ impl Place {
     }
 
     /// Where a path leads from `base`.
-    pub fn locate(&self, base: &Path, path: &str) -> Location {
+    pub fn locate(&self, base: &Path, path: &str) -> RequestPath {
         let in_home = ["~", "$HOME", "${HOME}"]
             .iter()
             .find_map(|name| Path::new(path).strip_prefix(name).ok());
@@ -67,7 +67,7 @@ impl Place {
             real.push(follow_links(&written));
             real.dedup();
         }
-        Location { written, real }
+        RequestPath { written, real }
     }
 }
 
@@ -131,7 +131,7 @@ mod tests {
             project: root.join("project").display().to_string(),
             ..Session::default()
         };
-        let is_home = |folder| Place::of(&root.join(folder)).is_home_of(&session);
+        let is_home = |folder| Surroundings::of(&root.join(folder)).is_home_of(&session);
         let folders = ["project", "apart", "other", "project/link", ""];
         assert_eq!(folders.map(is_home), [true, true, false, false, false]);
     }

@@ -226,29 +226,29 @@ pub fn git_subcommand<'a>(arguments: &'a [&'a str]) -> (&'a str, &'a [&'a str]) 
 }
 
 /// What a wrapper or a shell is told to run.
-pub enum Inner {
+pub enum WrappedCommand {
     Words(Vec<Word>),
     Line(String),
 }
 
 /// The command inside a wrapper, as far as it can be told.
-pub fn inner(program: &str, arguments: &[Word]) -> Option<Inner> {
+pub fn inner(program: &str, arguments: &[Word]) -> Option<WrappedCommand> {
     let after = |is_mark: &dyn Fn(&str) -> bool| {
         let mark = arguments.iter().position(|it| is_mark(&it.text))?;
         Some(&arguments[mark + 1..])
     };
     if program == "find" {
-        return Some(Inner::Words(
+        return Some(WrappedCommand::Words(
             after(&|it| FIND_ACTIONS.contains(&it))?.to_vec(),
         ));
     }
     if program == "eval" {
         let texts: Vec<_> = arguments.iter().map(|it| it.text.as_str()).collect();
-        return Some(Inner::Line(texts.join(" ")));
+        return Some(WrappedCommand::Line(texts.join(" ")));
     }
     if is_shell(program) {
         let script = after(&|it| has_short_option(&[it], &['c']))?.first()?;
-        return Some(Inner::Line(script.text.clone()));
+        return Some(WrappedCommand::Line(script.text.clone()));
     }
     // `command -v` only looks a program up.
     let looks_up = program == "command" && after(&|it| matches!(it, "-v" | "-V")).is_some();
@@ -263,7 +263,7 @@ pub fn inner(program: &str, arguments: &[Word]) -> Option<Inner> {
         rest = match rest {
             [option, _, rest @ ..] if OPTIONS_WITH_VALUE.contains(&option.text.as_str()) => rest,
             [word, rest @ ..] if is_setting(&word.text) => rest,
-            command => return Some(Inner::Words(command.to_vec())),
+            command => return Some(WrappedCommand::Words(command.to_vec())),
         };
     }
 }

@@ -9,9 +9,9 @@ use std::{
 use beckon_web::state::text::excerpt;
 
 use super::{
-    place::{Location, Place},
+    place::{RequestPath, Surroundings},
     programs::{git_subcommand, has_long_option, has_short_option, is_shell},
-    shell::Command,
+    shell::SimpleCommand,
 };
 
 const SHOWN_CHARS: usize = 80;
@@ -95,7 +95,7 @@ impl Risk {
 }
 
 /// The risk in a command's own words.
-pub fn of_command(command: &Command) -> Option<Risk> {
+pub fn of_command(command: &SimpleCommand) -> Option<Risk> {
     let program = command.program().to_lowercase();
     let arguments = command.arguments();
     let short = |letters: &[char]| has_short_option(&arguments, letters);
@@ -173,17 +173,17 @@ fn rewrites_history(subcommand: &str, arguments: &[&str]) -> bool {
 }
 
 /// The flows in which a download feeds a shell or an interpreter.
-pub fn flows_that_run_downloads(commands: &[Command]) -> HashSet<usize> {
-    let flows_of = |fits: fn(&Command) -> bool| -> HashSet<_> {
+pub fn flows_that_run_downloads(commands: &[SimpleCommand]) -> HashSet<usize> {
+    let flows_of = |fits: fn(&SimpleCommand) -> bool| -> HashSet<_> {
         let fitting = commands.iter().filter(|command| fits(command));
         fitting.map(|command| command.flow).collect()
     };
     let downloads =
-        |it: &Command| matches!(it.program(), "curl" | "wget" | "fetch" | "http" | "nc");
+        |it: &SimpleCommand| matches!(it.program(), "curl" | "wget" | "fetch" | "http" | "nc");
     &flows_of(downloads) & &flows_of(runs_its_input)
 }
 
-fn runs_its_input(command: &Command) -> bool {
+fn runs_its_input(command: &SimpleCommand) -> bool {
     let name = command
         .program()
         .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
@@ -193,7 +193,7 @@ fn runs_its_input(command: &Command) -> bool {
 }
 
 /// The risk in touching a path.
-pub fn of_location(location: &Location, place: &Place) -> Option<Risk> {
+pub fn of_location(location: &RequestPath, place: &Surroundings) -> Option<Risk> {
     let mut paths = location.real.iter().chain([&location.written]);
     if let Some(secret) = paths.find(|path| is_secret(within(path, place))) {
         let name = within(secret, place).display().to_string();
@@ -211,7 +211,7 @@ pub fn of_location(location: &Location, place: &Place) -> Option<Risk> {
 }
 
 /// The folders above a project say nothing of its files.
-fn within<'a>(path: &'a Path, place: &Place) -> &'a Path {
+fn within<'a>(path: &'a Path, place: &Surroundings) -> &'a Path {
     path.strip_prefix(&place.top).unwrap_or(path)
 }
 
@@ -231,7 +231,7 @@ fn is_secret(path: &Path) -> bool {
 }
 
 /// Whether a path is among git's settings or an agent's, through which later commands can be run unasked.
-pub fn is_setting(location: &Location, place: &Place) -> bool {
+pub fn is_setting(location: &RequestPath, place: &Surroundings) -> bool {
     static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
         let agents = beckon_agents::built_in().into_iter();
         let of_agents = agents.flat_map(|it| it.about().settings_names);
@@ -245,7 +245,7 @@ pub fn is_setting(location: &Location, place: &Place) -> bool {
 }
 
 /// Whether a command writes git's settings.
-pub fn changes_settings(command: &Command) -> bool {
+pub fn changes_settings(command: &SimpleCommand) -> bool {
     let arguments = command.arguments();
     let (subcommand, rest) = git_subcommand(&arguments);
     let only_reads = matches!(

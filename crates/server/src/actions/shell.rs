@@ -9,7 +9,7 @@ use std::ops::Range;
 use beckon_web::state::text::is_hidden;
 use tree_sitter::{Node, Parser};
 
-use super::programs::{self, Inner};
+use super::programs::{self, WrappedCommand};
 pub use super::word::Word;
 
 /// A longer line is not read.
@@ -21,14 +21,14 @@ const MAX_EXPANDED_BYTES: usize = 1_000;
 
 /// A program and its arguments.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Command {
+pub struct SimpleCommand {
     /// Never empty.
     pub words: Vec<Word>,
     /// Shared by commands that feed one another, through a pipe or a substitution.
     pub flow: usize,
 }
 
-impl Command {
+impl SimpleCommand {
     /// The program's name, without its folder.
     pub fn program(&self) -> &str {
         programs::name_of(&self.words[0].text)
@@ -43,7 +43,7 @@ impl Command {
 /// What was found in a command line.
 #[derive(Debug, Default)]
 pub struct Script {
-    pub commands: Vec<Command>,
+    pub commands: Vec<SimpleCommand>,
     /// The files that input or output is redirected to.
     pub redirections: Vec<Word>,
     /// The shell runs these commands, with these very words, and nothing else.
@@ -99,15 +99,17 @@ impl Script {
         if words.is_empty() {
             return;
         }
-        let command = Command { words, flow };
+        let command = SimpleCommand { words, flow };
         self.is_plain &= !programs::is_indirect(command.program(), &command.arguments());
         let inner = programs::inner(command.program(), &command.words[1..]);
         self.commands.push(command);
         match inner {
-            Some(Inner::Words(words)) if depth < MAX_DEPTH => {
+            Some(WrappedCommand::Words(words)) if depth < MAX_DEPTH => {
                 self.add_command(words, flow, depth + 1);
             }
-            Some(Inner::Line(line)) if depth < MAX_DEPTH => self.add_line(&line, depth + 1),
+            Some(WrappedCommand::Line(line)) if depth < MAX_DEPTH => {
+                self.add_line(&line, depth + 1)
+            }
             _ => {}
         }
     }

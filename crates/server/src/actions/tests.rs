@@ -3,15 +3,15 @@ use std::{fs, os::unix::fs::symlink, process::Command};
 use super::*;
 use crate::test_server::shell;
 
-fn project() -> (tempfile::TempDir, Place) {
+fn project() -> (tempfile::TempDir, Surroundings) {
     let root = tempfile::tempdir().unwrap();
     fs::create_dir_all(root.path().join("project/src")).unwrap();
-    let place = Place::of(&root.path().join("project"));
+    let place = Surroundings::of(&root.path().join("project"));
     (root, place)
 }
 
-fn risks_of(line: &str, place: &Place) -> Vec<String> {
-    let request = Request::read(&shell(line), place.clone()).unwrap();
+fn risks_of(line: &str, place: &Surroundings) -> Vec<String> {
+    let request = ParsedRequest::read(&shell(line), place.clone()).unwrap();
     request.risks.iter().map(Risk::describe).collect()
 }
 
@@ -20,7 +20,7 @@ fn plain_lines_give_their_very_words() {
     let words = |line: &str| -> Vec<Vec<String>> {
         let script = Script::read(line).unwrap();
         assert!(script.is_plain, "{line}");
-        let texts = |it: &shell::Command| it.words.iter().map(|it| it.text.clone()).collect();
+        let texts = |it: &shell::SimpleCommand| it.words.iter().map(|it| it.text.clone()).collect();
         script.commands.iter().map(texts).collect()
     };
     assert_eq!(words("cargo  test\t--lib\n"), [["cargo", "test", "--lib"]]);
@@ -245,7 +245,7 @@ fn huge_and_deep_lines_are_read_or_refused_without_harm() {
     let deep = format!("{}rm -r x{}", "a $(".repeat(10_000), ")".repeat(10_000));
     assert!(risks_of(&deep, &place)[0].starts_with("Deletes"));
     for part in ["(", "a && ", "env ", "eval ", "cd a; ", "\"$("] {
-        let request = Request::read(&shell(&part.repeat(10_000)), place.clone());
+        let request = ParsedRequest::read(&shell(&part.repeat(10_000)), place.clone());
         assert!(!request.unwrap().is_complete, "{part}");
     }
 }
@@ -279,12 +279,12 @@ fn a_worktree_is_of_its_project_only_if_the_repository_says_so() {
         git.args(["-c", "user.name=A", "-c", "user.email=a@example.com"]);
         assert!(git.args(line.split(' ')).status().unwrap().success());
     }
-    let apart = Place::of(&root.path().join("apart"));
+    let apart = Surroundings::of(&root.path().join("apart"));
     assert_eq!((&apart.project, &apart.top), (&place.top, &apart.folder));
-    assert_eq!(Place::of(&place.top.join("src")).project, place.top);
+    assert_eq!(Surroundings::of(&place.top.join("src")).project, place.top);
 
     let forged = root.path().join("forged");
     fs::create_dir(&forged).unwrap();
     fs::copy(apart.top.join(".git"), forged.join(".git")).unwrap();
-    assert_ne!(Place::of(&forged).project, place.top);
+    assert_ne!(Surroundings::of(&forged).project, place.top);
 }

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 
 use super::{Broker, Grant, grant::OVER};
 
+/// The MCP server that offers the tool.
 pub struct Approver(Broker);
 
 pub fn service(broker: Broker) -> StreamableHttpService<Approver, NeverSessionManager> {

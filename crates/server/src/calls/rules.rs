@@ -24,13 +24,13 @@ const MAX_SECONDS: u64 = 100 * 365 * 24 * 3600;
 
 /// What these calls work with.
 #[derive(Clone)]
-pub struct Rules {
+pub struct RuleServices {
     pub hub: Hub,
     pub db: Db,
 }
 
 /// The calls for rules.
-pub fn routes() -> Api<Rules> {
+pub fn routes() -> Api<RuleServices> {
     Api::new()
         .call(Right::View, list_network_rules)
         .call(Right::View, list_all)
@@ -40,7 +40,11 @@ pub fn routes() -> Api<Rules> {
         .call(Right::Full, remove)
 }
 
-async fn list_network_rules(rules: Rules, _: Caller, _: ListRules) -> Result<Vec<network::Rule>> {
+async fn list_network_rules(
+    rules: RuleServices,
+    _: Caller,
+    _: ListRules,
+) -> Result<Vec<network::Rule>> {
     let all = rules.hub.rulebook().list();
     Ok(all.into_iter().filter_map(as_network_rule).collect())
 }
@@ -63,11 +67,11 @@ fn as_network_rule(Rule { id, terms, .. }: Rule) -> Option<network::Rule> {
     })
 }
 
-async fn list_all(rules: Rules, _: Caller, _: ListAllRules) -> Result<Vec<Rule>> {
+async fn list_all(rules: RuleServices, _: Caller, _: ListAllRules) -> Result<Vec<Rule>> {
     Ok(rules.hub.rulebook().list())
 }
 
-async fn preview(rules: Rules, _: Caller, request: PreviewRule) -> Result<RulePreview> {
+async fn preview(rules: RuleServices, _: Caller, request: PreviewRule) -> Result<RulePreview> {
     spawn_blocking(move || {
         let terms = rules.hub.complete_rule(request.0)?;
         past::preview(&rules.db, &rules.hub.rulebook(), terms)
@@ -75,7 +79,11 @@ async fn preview(rules: Rules, _: Caller, request: PreviewRule) -> Result<RulePr
     .await?
 }
 
-async fn suggest(rules: Rules, _: Caller, request: SuggestRule) -> Result<Option<Suggestion>> {
+async fn suggest(
+    rules: RuleServices,
+    _: Caller,
+    request: SuggestRule,
+) -> Result<Option<Suggestion>> {
     let Some(prompt) = rules.hub.prompt(&request.request_id) else {
         return Ok(None);
     };
@@ -84,7 +92,7 @@ async fn suggest(rules: Rules, _: Caller, request: SuggestRule) -> Result<Option
         .await?
 }
 
-async fn add(rules: Rules, _: Caller, request: AddRule) -> Result<Rule> {
+async fn add(rules: RuleServices, _: Caller, request: AddRule) -> Result<Rule> {
     ensure!(
         request
             .seconds
@@ -103,7 +111,7 @@ async fn add(rules: Rules, _: Caller, request: AddRule) -> Result<Rule> {
     spawn_blocking(save).await.context("cannot save the rule")?
 }
 
-async fn remove(rules: Rules, _: Caller, request: RemoveRule) -> Result<()> {
+async fn remove(rules: RuleServices, _: Caller, request: RemoveRule) -> Result<()> {
     let rulebook = rules.hub.rulebook();
     if rulebook.shared().iter().any(|it| it.id == request.id) {
         require_no_home(&rules.db)?;

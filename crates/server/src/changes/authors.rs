@@ -12,7 +12,7 @@ use beckon_web::{
     ws_types::{ItemBody, Millis, SessionId, Status, changes::Author},
 };
 
-use super::{Reader, summary::Entry};
+use super::{Reader, summary::ListedFile};
 use crate::store::StoredChange;
 
 const MAX_TURNS_NAMED: usize = 5;
@@ -31,7 +31,7 @@ impl Reader {
         &self,
         root: &Path,
         period: RangeInclusive<Millis>,
-        entries: &mut [Entry],
+        entries: &mut [ListedFile],
     ) -> Result<Vec<Author>> {
         let changes = self.db.changes_in(root, *period.start())?;
         let mut by_path = HashMap::<_, Vec<_>>::new();

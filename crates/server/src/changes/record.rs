@@ -20,15 +20,15 @@ use super::{Reader, summary};
 use crate::{
     content::folder_of,
     rollback::{
-        Message, Observer, Turn, name_some, share_files, show_path,
-        store::{Folders, Node, Store, diff},
+        Observer, Turn, TurnMessage, name_some, share_files, show_path,
+        store::{FolderFinder, Node, Store, diff},
     },
     store::StoredChange,
 };
 
 /// Whose a change is that came about during a turn.
 #[derive(Debug, PartialEq)]
-enum Claim {
+enum Attribution {
     Own,
     Uncertain,
     Others,
@@ -51,11 +51,11 @@ impl Mentions {
 }
 
 /// `others` is `None` if no other turn overlapped.
-fn claim(path: &Path, own: &Mentions, others: Option<&Mentions>) -> Claim {
+fn claim(path: &Path, own: &Mentions, others: Option<&Mentions>) -> Attribution {
     match others {
-        Some(others) if !own.names(path) && others.names(path) => Claim::Others,
-        Some(_) if !own.names(path) => Claim::Uncertain,
-        _ => Claim::Own,
+        Some(others) if !own.names(path) && others.names(path) => Attribution::Others,
+        Some(_) if !own.names(path) => Attribution::Uncertain,
+        _ => Attribution::Own,
     }
 }
 
@@ -87,7 +87,7 @@ impl Reader {
             }
             let recent = store.turns(other_id).newest_first();
             for theirs in recent.take_while(|theirs| ended(theirs) > turn.began) {
-                if let Message::Shown(message) = &theirs.message
+                if let TurnMessage::Shown(message) = &theirs.message
                     && !theirs.place.read_only
                     && theirs.began < ended(turn)
                 {
@@ -137,7 +137,7 @@ impl Reader {
 
 impl Observer for Reader {
     fn turn_ended(&self, store: &Store, id: &SessionId, turn: &Turn) -> Result<()> {
-        let (Message::Shown(message), Some(start), Some(end)) =
+        let (TurnMessage::Shown(message), Some(start), Some(end)) =
             (&turn.message, turn.start_tree(), &turn.end)
         else {
             return Ok(());
@@ -156,7 +156,7 @@ impl Observer for Reader {
             self.add_mentions(id, message, &mut own)?;
         }
         let claim = |path: &Path| claim(path, &own, others.as_ref());
-        differences.retain(|it| claim(&it.path) != Claim::Others);
+        differences.retain(|it| claim(&it.path) != Attribution::Others);
         if differences.is_empty() {
             return Ok(());
         }
@@ -164,7 +164,7 @@ impl Observer for Reader {
             session: id.clone(),
             turn: message.clone(),
             ended_at: end.at,
-            uncertain: claim(&it.path) == Claim::Uncertain,
+            uncertain: claim(&it.path) == Attribution::Uncertain,
             root: turn.place.root.clone(),
             path: it.path.clone(),
             before: it.from.as_ref().map(Node::encode),
@@ -181,7 +181,7 @@ impl Observer for Reader {
         let row = Entry::new(format!("changes:{message}"), chip);
         self.hub.put_own_row(id, row)?;
         let mut whole = self.recorded(id, &turn.place.root)?.differences;
-        let files = Folders::new(&store.objects, end.tree.unwrap_or(start));
+        let files = FolderFinder::new(&store.objects, end.tree.unwrap_or(start));
         for difference in &mut whole {
             difference.to = files.node(&difference.path);
         }

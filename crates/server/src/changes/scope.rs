@@ -12,8 +12,8 @@ use beckon_web::ws_types::{ItemId, Millis, SessionId, changes::ChangeScope};
 use super::{Reader, base};
 use crate::{
     rollback::{
-        Message, Turn,
-        store::{Difference, Digest, Folders, Node, Store, diff},
+        Turn, TurnMessage,
+        store::{Difference, Digest, FolderFinder, Node, Store, diff},
     },
     store::StoredChange,
 };
@@ -88,8 +88,8 @@ impl Reader {
             ChangeScope::LastTurn => {
                 let mut turns = store.turns(id).newest_first();
                 let last = turns.find_map(|turn| match turn.message {
-                    Message::Shown(message) => Some(message),
-                    Message::Sending(_) => None,
+                    TurnMessage::Shown(message) => Some(message),
+                    TurnMessage::Sending(_) => None,
                 });
                 match last {
                     Some(message) => self.compare_turn(store, id, root, &message),
@@ -145,7 +145,7 @@ impl Reader {
             }
             _ => store.capture(root, last.and_then(|it| it.end_tree()))?.tree,
         };
-        let files = Folders::new(&store.objects, now);
+        let files = FolderFinder::new(&store.objects, now);
         for difference in &mut comparison.differences {
             difference.to = files.node(&difference.path);
         }
@@ -158,7 +158,7 @@ impl Reader {
         let mut comparison = self.compare_session(store, id, root)?;
         let seen = self.db.seen_tree(id)?.and_then(|tree| tree.parse().ok());
         if let Some(seen) = seen.filter(|tree| store.objects.get(*tree).is_ok()) {
-            let files = Folders::new(&store.objects, seen);
+            let files = FolderFinder::new(&store.objects, seen);
             for difference in &mut comparison.differences {
                 difference.from = files.node(&difference.path);
             }
@@ -174,7 +174,8 @@ impl Reader {
         message: &ItemId,
     ) -> Result<Comparison> {
         let open = store.turns(id).open();
-        if let Some(turn) = open.filter(|turn| turn.message == Message::Shown(message.clone())) {
+        if let Some(turn) = open.filter(|turn| turn.message == TurnMessage::Shown(message.clone()))
+        {
             return Ok(Comparison {
                 differences: so_far(store, &turn)?.0,
                 period: turn.began..=Millis::MAX,
@@ -201,7 +202,7 @@ impl Reader {
 
 fn compare_with_commit(store: &Store, root: &Path, base: base::Base) -> Result<Comparison> {
     let now = store.capture(root, None)?.tree;
-    let files = Folders::new(&store.objects, now);
+    let files = FolderFinder::new(&store.objects, now);
     let to_now = |(path, from): (PathBuf, Option<Node>)| Difference {
         to: files.node(&path),
         path,

@@ -22,7 +22,7 @@ const MAX_COMPARED: usize = 50;
 const MAX_REMEMBERED: usize = 20_000;
 
 /// One file of a list.
-pub struct Entry {
+pub struct ListedFile {
     pub file: ChangedFile,
     /// One, or for a rename the removal and then the addition.
     pub differences: Vec<Difference>,
@@ -42,7 +42,7 @@ type Versions = (Option<Digest>, Option<Digest>);
 pub struct Counts(Mutex<HashMap<Versions, Count>>);
 
 /// The sum of a list.
-pub fn totals(entries: &[Entry]) -> Totals {
+pub fn totals(entries: &[ListedFile]) -> Totals {
     Totals {
         files: entries.len() as u64,
         added: entries.iter().map(|it| it.file.added).sum(),
@@ -76,7 +76,7 @@ fn is_executable(node: &Node) -> bool {
 
 impl Counts {
     /// The entries for these differences, by path.
-    pub fn summarise(&self, store: &Store, differences: Vec<Difference>) -> Vec<Entry> {
+    pub fn summarise(&self, store: &Store, differences: Vec<Difference>) -> Vec<ListedFile> {
         let visible = differences.into_iter().filter_map(visible);
         let groups = pair_renames(store, visible.collect());
         let mut entries: Vec<_> = groups.into_iter().map(|it| self.entry(store, it)).collect();
@@ -84,7 +84,7 @@ impl Counts {
         entries
     }
 
-    fn entry(&self, store: &Store, differences: Vec<Difference>) -> Entry {
+    fn entry(&self, store: &Store, differences: Vec<Difference>) -> ListedFile {
         let first = &differences[0];
         let last = &differences[differences.len() - 1];
         let from = first.from.as_ref();
@@ -116,7 +116,7 @@ impl Counts {
                 None => file.note = Some("Beckon no longer has its earlier content".into()),
             }
         }
-        Entry { file, differences }
+        ListedFile { file, differences }
     }
 
     fn count(&self, store: &Store, versions: Versions) -> Option<Count> {

@@ -11,9 +11,9 @@ use super::Config;
 /// An agent's name, as it is typed after `beckon new`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Name(String);
+pub struct AgentName(String);
 
-impl TryFrom<String> for Name {
+impl TryFrom<String> for AgentName {
     type Error = Error;
 
     fn try_from(name: String) -> Result<Self> {
@@ -53,7 +53,7 @@ impl TryFrom<Vec<String>> for CommandLine {
 /// One `[agents.NAME]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct AgentEntry {
     command: CommandLine,
     #[serde(default)]
     env: Env,
@@ -69,8 +69,8 @@ impl Config {
     pub fn agents(&self) -> Result<Vec<Arc<dyn Agent>>> {
         let own = Self::load(&self.home)?.agents;
         let mut all = beckon_agents::built_in();
-        all.retain(|agent| !own.contains_key(&Name(agent.about().name)));
-        for (Name(name), entry) in own {
+        all.retain(|agent| !own.contains_key(&AgentName(agent.about().name)));
+        for (AgentName(name), entry) in own {
             all.push(Arc::new(Definition {
                 label: entry.label.unwrap_or_else(|| name.clone()),
                 name,

@@ -21,7 +21,7 @@ use tokio::task::spawn_blocking;
 
 pub use self::uploads::{Chunks, store_upload, upload};
 use crate::{
-    actions::Place,
+    actions::Surroundings,
     api::Api,
     caller::{Caller, Right},
     hub::Hub,
@@ -78,7 +78,7 @@ async fn working_diff(hub: Hub, _: Caller, request: WorkingDiff) -> Result<FileT
 /// Where a session works, unless its agent has moved to another project.
 pub fn folder_of(hub: &Hub, id: &SessionId) -> Result<PathBuf> {
     let session = hub.session(id)?;
-    let place = Place::of(session.cwd.as_ref());
+    let place = Surroundings::of(session.cwd.as_ref());
     let is_gone = !place.folder.exists();
     ensure!(
         is_gone || place.is_home_of(&session),

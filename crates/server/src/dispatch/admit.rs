@@ -8,7 +8,7 @@ use crate::{
     failure::Failure,
     now,
     proof::Proof,
-    signing::{self, Reply},
+    signing::{self, FirstReply},
 };
 
 const UNSIGNED: &str = "this device signs its requests, and this one is not signed: if its key was lost, pair it again";
@@ -16,7 +16,7 @@ const NO_KEY: &str = "this server takes changes only from devices that sign them
                       pair a browser over HTTPS, or use `beckon login`";
 
 /// What a request needs, and what it brings.
-pub struct Claim<'a> {
+pub struct Admission<'a> {
     pub name: &'a str,
     pub right: Right,
     pub impact: Impact,
@@ -27,7 +27,7 @@ pub struct Claim<'a> {
 pub struct Admitted<'a> {
     pub caller: Caller,
     pub signature: Option<Signature>,
-    claim: &'a Claim<'a>,
+    claim: &'a Admission<'a>,
 }
 
 impl Dispatcher {
@@ -35,7 +35,7 @@ impl Dispatcher {
     pub(super) fn admit<'a>(
         &self,
         caller: &Caller,
-        claim: &'a Claim,
+        claim: &'a Admission,
     ) -> Result<Admitted<'a>, Failure> {
         let admitted = self.admit_at_any_time(caller, claim)?;
         if let Some(signature) = &admitted.signature {
@@ -48,7 +48,7 @@ impl Dispatcher {
     pub(super) fn admit_at_any_time<'a>(
         &self,
         caller: &Caller,
-        claim: &'a Claim,
+        claim: &'a Admission,
     ) -> Result<Admitted<'a>, Failure> {
         // A device cannot sign with a key that the server does not have yet.
         let needs_signature = claim.impact != Impact::Reads && claim.name != AddKey::NAME;
@@ -79,7 +79,7 @@ impl Dispatcher {
     pub(super) async fn once(
         &self,
         admitted: &Admitted<'_>,
-        work: Reply,
+        work: FirstReply,
     ) -> Result<String, Failure> {
         match (
             &admitted.caller.device,

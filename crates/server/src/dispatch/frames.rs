@@ -10,7 +10,7 @@ use beckon_web::ws_types::{
 
 use super::{
     Dispatcher,
-    admit::{Admitted, Claim},
+    admit::{Admission, Admitted},
 };
 use crate::{
     caller::Caller,
@@ -33,7 +33,7 @@ impl Dispatcher {
             let frame: serde_json::Value = serde_json::from_str(text)?;
             bail!("unknown message type {:.100}", frame["type"].to_string());
         }
-        let claim = Claim {
+        let claim = Admission {
             name: FRAME,
             right: message.rights().into(),
             impact: message.impact(),
@@ -73,7 +73,7 @@ impl Dispatcher {
     fn admit_frame<'a>(
         &self,
         caller: &Caller,
-        claim: &'a Claim,
+        claim: &'a Admission,
         body: &str,
         message: &ClientMessage,
     ) -> Result<Admitted<'a>, Failure> {

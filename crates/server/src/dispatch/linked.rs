@@ -13,7 +13,7 @@ use beckon_web::ws_types::{
 };
 use serde_json::Value;
 
-use super::{Dispatcher, admit::Claim, frames::carry_out};
+use super::{Dispatcher, admit::Admission, frames::carry_out};
 use crate::{
     addressing,
     caller::{Caller, Right},
@@ -96,7 +96,7 @@ impl Dispatcher {
             public_key: asker.public_key,
             proof: None,
         };
-        let claim = Claim {
+        let claim = Admission {
             name: &ask.name,
             right,
             impact,

@@ -1,6 +1,6 @@
 //! The one door to the services.
 //!
-//! An edge (HTTP, a socket, a test) finds out who is calling, and hands over a [`Request`]. The
+//! An edge (HTTP, a socket, a test) finds out who is calling, and hands over a [`ClientRequest`]. The
 //! dispatcher checks the right that the request needs and its signature, and only then passes it to
 //! its service.
 
@@ -15,7 +15,7 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use beckon_web::ws_types::{Impact, signature::UPLOAD};
 
-use self::admit::Claim;
+use self::admit::Admission;
 use crate::{
     api::Api,
     app::App,
@@ -32,7 +32,7 @@ use crate::{
 };
 
 /// Anything that a client with a login can ask.
-pub enum Request<'a> {
+pub enum ClientRequest<'a> {
     /// A call, with its body as JSON.
     Call {
         name: &'a str,
@@ -92,19 +92,23 @@ impl Dispatcher {
     }
 
     /// Carries out a request, and gives its reply as JSON. A frame's is `null`.
-    pub async fn dispatch(&self, caller: &Caller, request: Request<'_>) -> Result<String, Failure> {
+    pub async fn dispatch(
+        &self,
+        caller: &Caller,
+        request: ClientRequest<'_>,
+    ) -> Result<String, Failure> {
         match request {
-            Request::Call {
+            ClientRequest::Call {
                 name,
                 body,
                 signature,
             } => self.call(caller, name, body, signature).await,
-            Request::Upload {
+            ClientRequest::Upload {
                 name,
                 chunks,
                 signature,
             } => self.upload(caller, name, chunks, signature).await,
-            Request::Frame { client, text } => {
+            ClientRequest::Frame { client, text } => {
                 self.frame(caller, client, text).await?;
                 Ok(serde_json::Value::Null.to_string())
             }
@@ -122,7 +126,7 @@ impl Dispatcher {
             let message = format!("there is no call {name:.100}");
             return Err(Failure::new(StatusCode::NOT_FOUND, message));
         };
-        let claim = Claim {
+        let claim = Admission {
             name,
             right: route.right,
             impact: route.impact,
@@ -152,7 +156,7 @@ impl Dispatcher {
         mut chunks: Chunks,
         signature: Option<&str>,
     ) -> Result<String, Failure> {
-        let claim = Claim {
+        let claim = Admission {
             name: UPLOAD,
             right: Right::Full,
             impact: Impact::Changes,

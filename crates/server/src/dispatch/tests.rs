@@ -7,7 +7,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 
 use super::*;
 use crate::{
-    logins::Holder,
+    logins::LoginOwner,
     slim::Frames,
     test_server::{TestServer, shell},
 };
@@ -47,7 +47,7 @@ const ONLY_LOCAL: [&str; 3] = ["home/join", "home/leave", "way-in/set"];
 fn login(server: &TestServer, rights: Rights) -> Caller {
     let logins = &server.app.logins;
     let token = logins
-        .create("A script", rights, Holder::Script)
+        .create("A script", rights, LoginOwner::Script)
         .unwrap()
         .token;
     logins.identify(&token).unwrap().unwrap()
@@ -71,7 +71,7 @@ async fn each_call_is_refused_exactly_to_those_without_its_right() {
                 _ => Rights::Full,
             };
             // A body that is not JSON is looked at only after the right, and does nothing.
-            let request = Request::Call {
+            let request = ClientRequest::Call {
                 name,
                 body: b"",
                 signature: None,
@@ -83,7 +83,7 @@ async fn each_call_is_refused_exactly_to_those_without_its_right() {
                 "{name} as {rights:?}"
             );
         }
-        let request = Request::Upload {
+        let request = ClientRequest::Upload {
             chunks: stream::empty().boxed(),
             signature: None,
             name: None,
@@ -155,7 +155,7 @@ async fn each_frame_is_refused_exactly_to_those_without_its_right() {
             let mut tab = server.connect(Frames::Whole).await;
             let mut announcements = server.app.hub.announcements();
             let text = &serde_json::to_string(frame).unwrap();
-            let request = Request::Frame {
+            let request = ClientRequest::Frame {
                 client: tab.connection.id,
                 text,
             };
@@ -192,7 +192,7 @@ async fn the_right_to_answer_gives_nothing_that_outlasts_the_request() {
         assert!(is_forbidden(&server.call_as(&answerer, &response).await));
         let mut tab = server.connect(Frames::Whole).await;
         let text = &serde_json::to_string(&ClientMessage::PromptResponse(response)).unwrap();
-        let request = Request::Frame {
+        let request = ClientRequest::Frame {
             client: tab.connection.id,
             text,
         };

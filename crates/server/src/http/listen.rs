@@ -26,7 +26,7 @@ use tokio_rustls::TlsAcceptor;
 use tower_layer::Layer;
 use url::Url;
 
-use super::places::{Places, Ticket};
+use super::places::{Places, TakenPlace};
 use crate::{
     address::lan_address,
     app::App,
@@ -45,7 +45,7 @@ pub enum Peer {
     Local,
     Network {
         reached_at: IpAddr,
-        ticket: Arc<Ticket>,
+        ticket: Arc<TakenPlace>,
     },
 }
 
@@ -147,7 +147,7 @@ impl Drop for Listeners {
 async fn serve_network(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    ticket: Ticket,
+    ticket: TakenPlace,
     router: Router,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;

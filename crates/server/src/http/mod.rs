@@ -40,7 +40,7 @@ use crate::{
     app::App,
     broker,
     caller::{Caller, Right},
-    dispatch::{self, Dispatcher, Request},
+    dispatch::{self, ClientRequest, Dispatcher},
     failure::Failure,
     slim::Frames,
 };
@@ -114,7 +114,7 @@ async fn call(
     body: Body,
 ) -> Result<Response, Failure> {
     let body = &body::read(body, MAX_MESSAGE_BYTES).await?;
-    let request = Request::Call {
+    let request = ClientRequest::Call {
         name,
         body,
         signature: signature_in(&headers),
@@ -131,7 +131,7 @@ async fn upload(
 ) -> Result<Response, Failure> {
     let query = query.unwrap_or_default();
     let name = url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == "name");
-    let request = Request::Upload {
+    let request = ClientRequest::Upload {
         name: name.map(|(_, name)| name.into_owned()),
         chunks: body::chunks(body, MAX_ATTACHMENT_BYTES)?,
         signature: signature_in(&headers),

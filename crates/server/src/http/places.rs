@@ -31,7 +31,7 @@ enum Standing {
 }
 
 /// One connection's entry. Dropping it frees its place.
-pub struct Ticket {
+pub struct TakenPlace {
     /// Cancelled when the connection must make way.
     pub evicted: CancellationToken,
     id: u64,
@@ -49,7 +49,7 @@ impl Places {
     }
 
     /// Enters a new connection.
-    pub fn admit(&self) -> Ticket {
+    pub fn admit(&self) -> TakenPlace {
         let mut table = self.0.lock();
         let standing = if table.has_room() {
             Standing::Anonymous
@@ -64,7 +64,7 @@ impl Places {
         if table.count(Standing::Surplus) > MAX_SURPLUS {
             table.evict_oldest(Standing::Surplus);
         }
-        Ticket {
+        TakenPlace {
             evicted,
             id,
             places: self.clone(),
@@ -94,7 +94,7 @@ impl Table {
     }
 }
 
-impl Ticket {
+impl TakenPlace {
     /// Whether it is past the limit, and no place has come free.
     pub fn is_surplus(&self) -> bool {
         let table = self.places.0.lock();
@@ -113,7 +113,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for TakenPlace {
     fn drop(&mut self) {
         self.places.0.lock().open.remove(&self.id);
     }

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::{
     caller::Caller,
-    dispatch::{Dispatcher, Request},
+    dispatch::{ClientRequest, Dispatcher},
     hub::{ClientId, Connection, Hub},
     slim::Frames,
 };
@@ -74,7 +74,7 @@ async fn read(
         let message = match frame {
             Message::Text(text) => {
                 let text = text.as_str();
-                let request = Request::Frame { client, text };
+                let request = ClientRequest::Frame { client, text };
                 match dispatcher.dispatch(caller, request).await {
                     Ok(_) => continue,
                     Err(failure) => failure.to_string(),

@@ -9,7 +9,7 @@ use tokio::{
     net::TcpStream,
 };
 
-use crate::{Server, config::Config, logins::Holder, test_server::no_web_app};
+use crate::{Server, config::Config, logins::LoginOwner, test_server::no_web_app};
 
 const UPGRADE: &str = "Connection: upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
     Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n";
@@ -33,7 +33,7 @@ impl Listening {
             token: server
                 .app
                 .logins
-                .create("Phone", Rights::Full, Holder::Script)
+                .create("Phone", Rights::Full, LoginOwner::Script)
                 .unwrap()
                 .token,
             _home: home,

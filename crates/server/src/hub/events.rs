@@ -8,13 +8,13 @@ use beckon_web::ws_types::{Block, Capability, SessionId, usage::Usage};
 
 use super::{Hub, State, paging::read_history};
 use crate::markdown::render_plan;
-use crate::{actions::Request, now, prompts::Input, session_span, store::Db};
+use crate::{actions::ParsedRequest, now, prompts::Input, session_span, store::Db};
 
 /// What was read or parsed for an event.
 #[derive(Default)]
 struct Preloaded {
     plan: Vec<Block>,
-    request: Option<Request>,
+    request: Option<ParsedRequest>,
     history: HistoryPage,
 }
 

@@ -12,7 +12,7 @@ use beckon_web::ws_types::{
 };
 use tokio::sync::mpsc;
 
-use super::{Hub, Live, State, live::Turn, log};
+use super::{Hub, Live, State, live::TurnProgress, log};
 use crate::{
     now,
     prompts::Input,
@@ -296,7 +296,7 @@ impl State {
         live.opening = Steering::NONE;
         live.queue.end();
         let finished = self.finish_streams(id);
-        self.live(id)?.turn = Turn::Over;
+        self.live(id)?.turn = TurnProgress::Over;
         self.unload_oldest(id);
         finished
     }

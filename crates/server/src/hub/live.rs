@@ -43,7 +43,7 @@ pub struct Live {
     /// What the running turn could take now.
     pub opening: Steering,
     pub transcript: StoredChat,
-    pub turn: Turn,
+    pub turn: TurnProgress,
     pub queue: Queue,
     /// The time that a timer is set for, on the queue's behalf.
     pub queue_alarm: Option<Millis>,
@@ -57,7 +57,7 @@ pub struct Live {
 
 /// How far the agent has come with the user's last message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Turn {
+pub enum TurnProgress {
     #[default]
     Over,
     /// The user has spoken, and nothing has been said in reply.
@@ -88,7 +88,7 @@ impl Live {
             models: Vec::new(),
             awaited: Steering::NONE,
             opening: Steering::NONE,
-            turn: Turn::Over,
+            turn: TurnProgress::Over,
             agent_trouble: None,
             store_trouble: None,
             ending: false,
@@ -112,7 +112,8 @@ impl Live {
 
     fn status(&self, is_asking: bool) -> Status {
         // The transcript can take a message off the queue before the driver has reported its turn.
-        let turn_is_beginning = self.queue.sending().is_some() && self.turn == Turn::Unanswered;
+        let turn_is_beginning =
+            self.queue.sending().is_some() && self.turn == TurnProgress::Unanswered;
         match self.activity {
             _ if self.commands.is_none() => Status::Ended,
             _ if is_asking || self.mirror.is_some() => Status::Waiting,

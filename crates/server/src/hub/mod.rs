@@ -54,7 +54,7 @@ pub use launcher::Launcher;
 use parking_lot::Mutex;
 pub use rows::{GONE_BACK_ROW, gone_back_row};
 pub use steering::Pause;
-pub use stream::Stream;
+pub use stream::StreamingRow;
 use tokio::sync::{broadcast, oneshot};
 
 use self::{clients::Clients, live::Live, prompts::ReplyTo};

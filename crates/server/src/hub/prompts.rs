@@ -16,9 +16,9 @@ use tokio::sync::oneshot;
 
 use super::{Announcement, ClientId, Hub, State, held::is_held, log};
 use crate::{
-    actions::{Request, Risk},
+    actions::{ParsedRequest, Risk},
     now,
-    prompts::{Output, Record, Submission},
+    prompts::{Output, PromptRecord, Submission},
     proof::Proof,
     store::content_hash,
 };
@@ -40,7 +40,7 @@ impl Hub {
         let state = self.0.lock();
         let mut all = state.open_prompts.all().iter();
         all.find(|it| it.prompt.request_id == *id)
-            .map(Record::shown)
+            .map(PromptRecord::shown)
     }
 
     /// Answers a prompt. The result goes to the client as `PROMPT_RESULT`.
@@ -80,7 +80,7 @@ impl Hub {
 impl State {
     pub(super) fn prompts(&self) -> Vec<InteractivePrompt> {
         let asked = self.open_prompts.all().iter().filter(|it| !it.is_quiet);
-        let asked = asked.map(Record::shown);
+        let asked = asked.map(PromptRecord::shown);
         let mirrors = self.sessions.values().filter_map(|it| it.mirror.clone());
         let mut all: Vec<_> = asked.chain(mirrors).collect();
         all.sort_by_key(|prompt| prompt.asked_at);
@@ -91,7 +91,7 @@ impl State {
         &self,
         session: &SessionId,
         mut content: PromptContent,
-        request: Option<&Request>,
+        request: Option<&ParsedRequest>,
         limit: Option<Duration>,
         denies: bool,
     ) -> InteractivePrompt {
@@ -118,7 +118,7 @@ impl State {
         key: RequestKey,
         mut content: PromptContent,
         blocks: Vec<Block>,
-        request: Option<&Request>,
+        request: Option<&ParsedRequest>,
     ) {
         // An edit's description is its file, and a notification has room only for the end of that.
         if content.diff.is_some()

@@ -16,7 +16,7 @@ use super::{Hub, State, log};
 use crate::{
     home::{attachment_path, is_image},
     now,
-    queue::{Queue, Step},
+    queue::{NextDelivery, Queue},
     session_span,
     store::MessageChange,
 };
@@ -236,8 +236,10 @@ impl State {
             None => Ok(queue.begin_step()),
         };
         match self.store_queue(id, MessageChange::None, begin) {
-            Ok(Some(Step::Send(message))) => self.begin_send(id, message, opening.is_some())?,
-            Ok(Some(Step::ChangeMode(mode))) => self.begin_mode_change(id, mode),
+            Ok(Some(NextDelivery::Send(message))) => {
+                self.begin_send(id, message, opening.is_some())?
+            }
+            Ok(Some(NextDelivery::ChangeMode(mode))) => self.begin_mode_change(id, mode),
             Ok(None) => {}
             Err(error) => {
                 let live = self.live(id)?;

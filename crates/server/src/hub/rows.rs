@@ -1,6 +1,6 @@
 //! Transcripts: each row is stored with a place and a revision, and sent to whoever is subscribed.
 //!
-//! A streaming row is stored as it begins, grows in memory as a [`Stream`], and is stored again when
+//! A streaming row is stored as it begins, grows in memory as a [`StreamingRow`], and is stored again when
 //! it has finished or when someone subscribes.
 
 use std::time::Duration;
@@ -12,7 +12,7 @@ use beckon_web::{
     ws_types::{Item, ItemBody, ItemId, NoticeKind, ServerMessage, SessionId, TranscriptUpdate},
 };
 
-use super::{State, sentence::last_sentence, stream::Stream};
+use super::{State, sentence::last_sentence, stream::StreamingRow};
 use crate::{
     markdown::rendered,
     now,
@@ -33,7 +33,7 @@ pub struct StoredChat {
     pub(super) first: i64,
     pub(super) last: i64,
     pub(super) revision: u64,
-    streams: Vec<Stream>,
+    streams: Vec<StreamingRow>,
 }
 
 impl StoredChat {
@@ -48,7 +48,7 @@ impl StoredChat {
         })
     }
 
-    fn stream(&self, row: &ItemId) -> Option<&Stream> {
+    fn stream(&self, row: &ItemId) -> Option<&StreamingRow> {
         self.streams.iter().find(|stream| stream.id() == row)
     }
 
@@ -150,7 +150,7 @@ impl State {
         };
         let item = placed(entry, seq);
         transcript.streams.retain(|stream| *stream.id() != item.id);
-        transcript.streams.extend(Stream::begin(&item));
+        transcript.streams.extend(StreamingRow::begin(&item));
         // Subscribers may have more of a streaming row than the store has.
         if known.as_ref() == Some(&item) && !item.is_streaming() {
             return Ok(());

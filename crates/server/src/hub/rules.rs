@@ -8,7 +8,7 @@ use beckon_web::ws_types::{
 
 use super::{Hub, State};
 use crate::{
-    actions::{Place, Request},
+    actions::{ParsedRequest, Surroundings},
     now,
     prompts::Attempt,
     rules::{Rulebook, complete},
@@ -48,7 +48,7 @@ impl Hub {
         &self,
         session: &SessionId,
         content: &PromptContent,
-    ) -> Option<Request> {
+    ) -> Option<ParsedRequest> {
         content.action.as_ref()?;
         let folder = self
             .0
@@ -59,7 +59,7 @@ impl Hub {
             .session
             .cwd
             .clone();
-        Request::read(content, Place::of(folder.as_ref()))
+        ParsedRequest::read(content, Surroundings::of(folder.as_ref()))
     }
 }
 
@@ -69,7 +69,7 @@ impl State {
         &self,
         session: &SessionId,
         content: &PromptContent,
-        request: Option<&Request>,
+        request: Option<&ParsedRequest>,
     ) -> Option<Attempt> {
         let session = &self.sessions.get(session)?.record.session;
         let (answer, by) = self.rulebook.decide(request?, session).answer(content)?;

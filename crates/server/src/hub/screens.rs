@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::{Announcement, Hub, State, log};
 use crate::{
     now,
-    prompts::{Attempt, Phase, Record, Records},
+    prompts::{Attempt, Phase, PromptRecord, PromptRecords},
 };
 
 /// A dialog that goes this soon after a key was settled by it.
@@ -112,14 +112,14 @@ impl State {
             asked_at: now(),
             ..InteractivePrompt::default()
         };
-        let record = Record {
+        let record = PromptRecord {
             phase: Phase::Closed {
                 outcome: Outcome::Answered,
                 by,
                 at: now(),
                 attempt: Some(attempt),
             },
-            ..Record::new(prompt, key)
+            ..PromptRecord::new(prompt, key)
         };
         log(self.db.save(&record));
         if let Some(decision) = record.decision() {

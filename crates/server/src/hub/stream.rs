@@ -21,7 +21,7 @@ use crate::{
 const MAX_STEP_BYTES: usize = 64 << 10;
 
 /// A streaming assistant row.
-pub struct Stream {
+pub struct StreamingRow {
     /// As it began.
     row: Item,
     text: String,
@@ -32,7 +32,7 @@ pub struct Stream {
     segments: Segments,
 }
 
-impl Stream {
+impl StreamingRow {
     /// The stream that a row begins, if it is streaming.
     pub fn begin(row: &Item) -> Option<Self> {
         let text = row.streaming_text()?;

@@ -9,7 +9,7 @@ use beckon_web::{
     ws_types::{ItemBody, NoticeKind, Outcome, SessionId},
 };
 
-use super::{Announcement, State, live::Turn, log};
+use super::{Announcement, State, live::TurnProgress, log};
 use crate::now;
 
 /// An agent may store its reply a little after it falls idle.
@@ -30,18 +30,20 @@ impl State {
                 if session.title.is_empty() {
                     session.title = excerpt(text, 60);
                 }
-                live.turn = Turn::Unanswered;
+                live.turn = TurnProgress::Unanswered;
                 live.queue.confirm(text);
                 self.announce(Announcement::TurnBegan {
                     session: id.clone(),
                     message: row.id.clone(),
                 });
             }
-            _ if live.turn == Turn::Over => {}
-            ItemBody::Assistant { .. } | ItemBody::Notice { .. } => live.turn = Turn::Answered,
+            _ if live.turn == TurnProgress::Over => {}
+            ItemBody::Assistant { .. } | ItemBody::Notice { .. } => {
+                live.turn = TurnProgress::Answered
+            }
             // A denial can end a turn, and the user knows why.
             ItemBody::Decision(decision) if decision.outcome != Outcome::Allowed => {
-                live.turn = Turn::Answered;
+                live.turn = TurnProgress::Answered;
             }
             _ => {}
         }
@@ -56,9 +58,9 @@ impl State {
         }
         live.record.started = true;
         match live.turn {
-            Turn::Over => {}
-            Turn::Answered => self.end_turn(id),
-            Turn::Unanswered => {
+            TurnProgress::Over => {}
+            TurnProgress::Answered => self.end_turn(id),
+            TurnProgress::Unanswered => {
                 let id = id.clone();
                 self.later(LATE_REPLY, move |state| {
                     state.end_turn(&id);
@@ -78,12 +80,12 @@ impl State {
         }
         let turn = std::mem::take(&mut live.turn);
         let has_more_to_say = !live.queue.messages().is_empty();
-        let is_finished = turn != Turn::Over && !has_more_to_say;
+        let is_finished = turn != TurnProgress::Over && !has_more_to_say;
         if is_finished {
             live.record.session.unread = true;
             live.record.session.spoke_at = Some(now());
         }
-        if turn == Turn::Unanswered {
+        if turn == TurnProgress::Unanswered {
             let row = notice(uuid::Uuid::new_v4().to_string(), NoticeKind::NoReply, "");
             log(self.put_row(id, row));
         }

@@ -10,7 +10,7 @@ use beckon_web::ws_types::{
     phone::{DrawQr, GetPairedDevice, QrDrawing},
 };
 
-use super::{Holder, Logins};
+use super::{LoginOwner, Logins};
 use crate::caller::{Caller, Right};
 use crate::{address::Address, api::Api, now, qr};
 
@@ -18,13 +18,13 @@ const NO_DEVICE: &str = "the command line has no login";
 
 /// What these calls work with.
 #[derive(Clone)]
-pub struct Access {
+pub struct LoginServices {
     pub logins: Logins,
     pub address: Address,
     pub listen: Option<std::net::SocketAddr>,
 }
 
-impl Access {
+impl LoginServices {
     /// A new link that logs one browser in. The code is in the fragment, which browsers never send.
     pub fn pairing(&self, rights: Rights) -> Pairing {
         let (code, expires_at) = self.logins.issue_code(rights);
@@ -37,7 +37,7 @@ impl Access {
 }
 
 /// The calls for pairing and devices.
-pub fn routes() -> Api<Access> {
+pub fn routes() -> Api<LoginServices> {
     Api::new()
         .call(Right::Full, create_pairing)
         .call(Right::Full, paired_device)
@@ -51,12 +51,16 @@ pub fn routes() -> Api<Access> {
         .call(Right::View, describe_server)
 }
 
-async fn create_pairing(access: Access, _: Caller, request: CreatePairing) -> Result<Pairing> {
+async fn create_pairing(
+    access: LoginServices,
+    _: Caller,
+    request: CreatePairing,
+) -> Result<Pairing> {
     Ok(access.pairing(request.rights))
 }
 
 async fn paired_device(
-    access: Access,
+    access: LoginServices,
     _: Caller,
     request: GetPairedDevice,
 ) -> Result<Option<Device>> {
@@ -64,17 +68,21 @@ async fn paired_device(
     id.map(|id| access.logins.device(&id)).transpose()
 }
 
-async fn draw_qr(_: Access, _: Caller, request: DrawQr) -> Result<QrDrawing> {
+async fn draw_qr(_: LoginServices, _: Caller, request: DrawQr) -> Result<QrDrawing> {
     qr::draw(&request.text)
 }
 
-async fn create_token(access: Access, _: Caller, request: CreateToken) -> Result<Login> {
+async fn create_token(access: LoginServices, _: Caller, request: CreateToken) -> Result<Login> {
     access
         .logins
-        .create(&request.name, request.rights, Holder::Script)
+        .create(&request.name, request.rights, LoginOwner::Script)
 }
 
-async fn list_devices(access: Access, caller: Caller, _: ListDevices) -> Result<Vec<Device>> {
+async fn list_devices(
+    access: LoginServices,
+    caller: Caller,
+    _: ListDevices,
+) -> Result<Vec<Device>> {
     let mark = |device: Device| Device {
         current: caller.device.as_ref() == Some(&device.device_id),
         ..device
@@ -82,25 +90,29 @@ async fn list_devices(access: Access, caller: Caller, _: ListDevices) -> Result<
     Ok(access.logins.list()?.into_iter().map(mark).collect())
 }
 
-async fn rename_device(access: Access, _: Caller, request: RenameDevice) -> Result<()> {
+async fn rename_device(access: LoginServices, _: Caller, request: RenameDevice) -> Result<()> {
     access.logins.rename(&request.device_id, &request.name)
 }
 
-async fn revoke_device(access: Access, _: Caller, request: RevokeDevice) -> Result<()> {
+async fn revoke_device(access: LoginServices, _: Caller, request: RevokeDevice) -> Result<()> {
     access.logins.revoke(&request.device_id)
 }
 
-async fn log_out(access: Access, caller: Caller, _: LogOut) -> Result<()> {
+async fn log_out(access: LoginServices, caller: Caller, _: LogOut) -> Result<()> {
     access.logins.revoke(&caller.device.context(NO_DEVICE)?)
 }
 
-async fn add_key(access: Access, caller: Caller, request: AddKey) -> Result<()> {
+async fn add_key(access: LoginServices, caller: Caller, request: AddKey) -> Result<()> {
     access
         .logins
         .add_key(&caller.device.context(NO_DEVICE)?, &request.public_key)
 }
 
-async fn describe_server(access: Access, caller: Caller, _: GetServer) -> Result<ServerInfo> {
+async fn describe_server(
+    access: LoginServices,
+    caller: Caller,
+    _: GetServer,
+) -> Result<ServerInfo> {
     let device = caller
         .device
         .map(|id| access.logins.device(&id))

@@ -14,7 +14,7 @@ const GUESS_WINDOW: Millis = 60_000;
 
 /// Why a code was not accepted.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum CodeRefusal {
     #[error("this pairing code is wrong, used or expired: run `beckon pair` for a new one")]
     Wrong,
     #[error("too many wrong pairing codes: wait a minute and try again")]
@@ -61,11 +61,11 @@ impl Codes {
     /// The rights that a code gives.
     ///
     /// Guesses are counted for the whole server: behind a proxy, every client has the same address.
-    pub fn check(&mut self, typed: &str, now: Millis) -> Result<Rights, Refusal> {
+    pub fn check(&mut self, typed: &str, now: Millis) -> Result<Rights, CodeRefusal> {
         self.wrong_guesses
             .retain(|&at| now.abs_diff(at) < GUESS_WINDOW);
         if self.wrong_guesses.len() >= MAX_WRONG_GUESSES {
-            return Err(Refusal::TooManyGuesses);
+            return Err(CodeRefusal::TooManyGuesses);
         }
         let typed = digest(typed);
         let is_typed =
@@ -74,7 +74,7 @@ impl Codes {
             return Ok(code.rights);
         }
         self.wrong_guesses.push(now);
-        Err(Refusal::Wrong)
+        Err(CodeRefusal::Wrong)
     }
 
     /// Notes that a device has used a code, which then works no more.
@@ -122,9 +122,9 @@ mod tests {
         codes.spend(&first, "phone".into());
         assert_eq!(codes.user_of(&first), Some("phone".into()));
         assert_eq!(codes.user_of(&second), None);
-        assert_eq!(codes.check(&first, 1), Err(Refusal::Wrong));
+        assert_eq!(codes.check(&first, 1), Err(CodeRefusal::Wrong));
         assert_eq!(codes.check(&second, expiry - 1), Ok(Rights::View));
-        assert_eq!(codes.check(&second, expiry), Err(Refusal::Wrong));
+        assert_eq!(codes.check(&second, expiry), Err(CodeRefusal::Wrong));
     }
 
     #[test]
@@ -138,11 +138,11 @@ mod tests {
         let mut codes = Codes::default();
         let (code, _) = codes.issue(Rights::View, 0);
         for _ in 0..MAX_WRONG_GUESSES {
-            assert_eq!(codes.check("", 0), Err(Refusal::Wrong));
+            assert_eq!(codes.check("", 0), Err(CodeRefusal::Wrong));
         }
         assert_eq!(
             codes.check(&code, GUESS_WINDOW - 1),
-            Err(Refusal::TooManyGuesses)
+            Err(CodeRefusal::TooManyGuesses)
         );
         assert_eq!(codes.check(&code, GUESS_WINDOW), Ok(Rights::View));
     }

@@ -18,8 +18,8 @@ use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use web_push_native::p256::PublicKey;
 
-pub use self::calls::{Access, routes};
-use self::codes::{Codes, Refusal};
+pub use self::calls::{LoginServices, routes};
+use self::codes::{CodeRefusal, Codes};
 use crate::caller::Caller;
 use crate::{failure::Failure, now, store::Db};
 
@@ -33,7 +33,7 @@ const LAST_SEEN_STEP: Millis = 60_000;
 
 /// Whom a login is made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Holder {
+pub enum LoginOwner {
     /// A browser or a terminal client, which can keep a key.
     Paired,
     Script,
@@ -66,8 +66,8 @@ impl Logins {
         let code = request.code.rsplit("pair=").next().unwrap_or_default();
         let mut codes = self.codes.lock();
         let rights = codes.check(code, now()).map_err(|refusal| match refusal {
-            Refusal::Wrong => Failure::new(StatusCode::FORBIDDEN, refusal),
-            Refusal::TooManyGuesses => Failure::new(StatusCode::TOO_MANY_REQUESTS, refusal),
+            CodeRefusal::Wrong => Failure::new(StatusCode::FORBIDDEN, refusal),
+            CodeRefusal::TooManyGuesses => Failure::new(StatusCode::TOO_MANY_REQUESTS, refusal),
         })?;
         let earlier = match &request.replaces {
             Some(token) => self.identify(token)?.and_then(|caller| caller.device),
@@ -75,7 +75,7 @@ impl Logins {
         };
         let login = match earlier {
             Some(device_id) => self.renew(device_id, rights)?,
-            None => self.create(&request.name, rights, Holder::Paired)?,
+            None => self.create(&request.name, rights, LoginOwner::Paired)?,
         };
         codes.spend(code, login.device_id.clone());
         Ok(login)
@@ -142,7 +142,7 @@ impl Logins {
         })
     }
 
-    pub fn create(&self, name: &str, rights: Rights, holder: Holder) -> Result<Login> {
+    pub fn create(&self, name: &str, rights: Rights, holder: LoginOwner) -> Result<Login> {
         let name = checked_name(name)?;
         let login = Login {
             device_id: uuid::Uuid::new_v4().to_string().into(),
@@ -156,7 +156,7 @@ impl Logins {
                     hash(&login.token),
                     now() as i64,
                     rights.name(),
-                    holder == Holder::Script,
+                    holder == LoginOwner::Script,
                 ];
                 Ok(db.execute(
                     "INSERT INTO devices (id, name, token_hash, created_at, rights, is_script)

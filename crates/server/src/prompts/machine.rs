@@ -13,7 +13,7 @@
 use beckon_agents::{Decider, Delivery, Resolution};
 use beckon_web::ws_types::{Actor, ActorKind, Answer, Effect, Millis, Outcome};
 
-use super::{Attempt, Phase, Record};
+use super::{Attempt, Phase, PromptRecord};
 
 const LOST_IN_RESTART: &str = "Beckon restarted before the agent took the answer.";
 const RESTARTED_WHILE_WRITING: &str = "Beckon restarted while it was sending it.";
@@ -40,7 +40,7 @@ pub enum Input {
     Deadline,
 }
 
-impl Record {
+impl PromptRecord {
     /// The next state, or `None` if the input changes nothing. Only entering `Preparing` hands an
     /// answer to the adapter.
     pub fn step(&self, input: Input, now: Millis) -> Option<Self> {

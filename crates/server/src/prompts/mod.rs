@@ -1,6 +1,6 @@
 //! A prompt's life, with no clock, socket or database in it.
 //!
-//! [`Record`] is the state machine of one prompt. [`OpenPrompts`] holds the open ones, stores each
+//! [`PromptRecord`] is the state machine of one prompt. [`OpenPrompts`] holds the open ones, stores each
 //! step before its effects, and keeps answers waiting while another is being delivered.
 
 mod check;
@@ -12,5 +12,5 @@ mod tests;
 
 pub use check::check;
 pub use machine::Input;
-pub use open::{OpenPrompts, Output, Records, Submission};
-pub use record::{Attempt, Phase, Record};
+pub use open::{OpenPrompts, Output, PromptRecords, Submission};
+pub use record::{Attempt, Phase, PromptRecord};

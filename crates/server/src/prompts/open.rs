@@ -12,21 +12,21 @@ use beckon_web::ws_types::{
     RequestId, SessionId,
 };
 
-use super::{Attempt, Input, Phase, Record, check::check};
+use super::{Attempt, Input, Phase, PromptRecord, check::check};
 use crate::{proof::Proof, session_span};
 
 /// How many answers may wait on one prompt, and how many refusals it remembers.
 const MAX_WAITING: usize = 64;
 
 /// Where records outlive the server.
-pub trait Records {
+pub trait PromptRecords {
     /// A record that is `Preparing` or `Committing` is on the disk when this returns.
-    fn save(&mut self, record: &Record) -> Result<()>;
-    fn by_id(&self, id: &RequestId) -> Option<Record>;
+    fn save(&mut self, record: &PromptRecord) -> Result<()>;
+    fn by_id(&self, id: &RequestId) -> Option<PromptRecord>;
     /// The newest with this key.
-    fn by_key(&self, session: &SessionId, key: &RequestKey) -> Option<Record>;
+    fn by_key(&self, session: &SessionId, key: &RequestKey) -> Option<PromptRecord>;
     /// Oldest first.
-    fn unclosed(&self) -> Result<Vec<Record>>;
+    fn unclosed(&self) -> Result<Vec<PromptRecord>>;
 }
 
 /// An answer, and where its result goes.
@@ -58,17 +58,17 @@ pub enum Output<To> {
 pub struct OpenPrompts<R, To> {
     records: R,
     /// Oldest first.
-    open: Vec<Record>,
+    open: Vec<PromptRecord>,
     /// Those whose newest state could not be stored, closed ones too.
-    unsaved: Vec<Record>,
+    unsaved: Vec<PromptRecord>,
     waiting: Vec<Submission<To>>,
     outputs: VecDeque<Output<To>>,
 }
 
-impl<R: Records, To> OpenPrompts<R, To> {
+impl<R: PromptRecords, To> OpenPrompts<R, To> {
     /// Takes up the prompts that were open when the server stopped.
     pub fn new(records: R, now: Millis) -> Result<Self> {
-        let restarted = |record: Record| record.step(Input::Restarted, now).unwrap_or(record);
+        let restarted = |record: PromptRecord| record.step(Input::Restarted, now).unwrap_or(record);
         let open = records.unclosed()?.into_iter().map(restarted).collect();
         Ok(Self {
             records,
@@ -85,12 +85,12 @@ impl<R: Records, To> OpenPrompts<R, To> {
     }
 
     /// Oldest first.
-    pub fn all(&self) -> &[Record] {
+    pub fn all(&self) -> &[PromptRecord] {
         &self.open
     }
 
     /// One session's, oldest first.
-    pub fn of<'a>(&'a self, session: &'a SessionId) -> impl Iterator<Item = &'a Record> {
+    pub fn of<'a>(&'a self, session: &'a SessionId) -> impl Iterator<Item = &'a PromptRecord> {
         self.open
             .iter()
             .filter(move |record| record.prompt.session_id == *session)
@@ -113,9 +113,9 @@ impl<R: Records, To> OpenPrompts<R, To> {
         if self.of(&prompt.session_id).any(|record| record.key == key) {
             return self.tell(&prompt.session_id, &key, Input::AskedAgain, now);
         }
-        let record = Record::new(prompt, key);
+        let record = PromptRecord::new(prompt, key);
         self.open.push(record.clone());
-        let quiet = Record {
+        let quiet = PromptRecord {
             is_quiet: true,
             ..record.clone()
         };
@@ -136,7 +136,7 @@ impl<R: Records, To> OpenPrompts<R, To> {
     }
 
     /// Returns whether it was stored, and so is on its way.
-    fn take_ruling(&mut self, record: &Record, ruling: Attempt, now: Millis) -> bool {
+    fn take_ruling(&mut self, record: &PromptRecord, ruling: Attempt, now: Millis) -> bool {
         let next = record.step(Input::Answer(ruling), now);
         let Some(next) = next.filter(|next| self.save(next).is_ok()) else {
             return false;
@@ -162,7 +162,11 @@ impl<R: Records, To> OpenPrompts<R, To> {
     pub fn tell(&mut self, session: &SessionId, key: &RequestKey, input: Input, now: Millis) {
         let found = self
             .in_memory(|it| it.prompt.session_id == *session && it.key == *key)
-            .or_else(|| self.records.by_key(session, key).filter(Record::is_closed));
+            .or_else(|| {
+                self.records
+                    .by_key(session, key)
+                    .filter(PromptRecord::is_closed)
+            });
         if let Some(record) = found {
             self.advance(&record, input, now);
         }
@@ -187,7 +191,8 @@ impl<R: Records, To> OpenPrompts<R, To> {
 
     /// Acts on the deadlines that have passed.
     pub fn tick(&mut self, now: Millis) {
-        let is_due = |it: &&Record| it.prompt.deadline.is_some_and(|deadline| deadline <= now);
+        let is_due =
+            |it: &&PromptRecord| it.prompt.deadline.is_some_and(|deadline| deadline <= now);
         let due: Vec<_> = self.open.iter().filter(is_due).cloned().collect();
         for record in due {
             self.advance(&record, Input::Deadline, now);
@@ -210,7 +215,7 @@ impl<R: Records, To> OpenPrompts<R, To> {
         let id = &submission.response.request_id;
         let found = self
             .in_memory(|it| it.prompt.request_id == *id)
-            .or_else(|| self.records.by_id(id).filter(Record::is_closed));
+            .or_else(|| self.records.by_id(id).filter(PromptRecord::is_closed));
         match found {
             Some(record) => self.consider(&record, submission, now),
             None => {
@@ -220,16 +225,16 @@ impl<R: Records, To> OpenPrompts<R, To> {
         }
     }
 
-    fn in_memory(&self, fits: impl Fn(&&Record) -> bool) -> Option<Record> {
+    fn in_memory(&self, fits: impl Fn(&&PromptRecord) -> bool) -> Option<PromptRecord> {
         let newest_first = self.unsaved.iter().rev();
         self.open.iter().chain(newest_first).find(fits).cloned()
     }
 
-    fn open_mut(&mut self, id: &RequestId) -> Option<&mut Record> {
+    fn open_mut(&mut self, id: &RequestId) -> Option<&mut PromptRecord> {
         self.open.iter_mut().find(|it| it.prompt.request_id == *id)
     }
 
-    fn consider(&mut self, record: &Record, submission: Submission<To>, now: Millis) {
+    fn consider(&mut self, record: &PromptRecord, submission: Submission<To>, now: Millis) {
         let _span = session_span(&record.prompt.session_id);
         let response = &submission.response;
         if let Some((result, message)) = record.verdict(&response.response_id) {
@@ -291,7 +296,7 @@ impl<R: Records, To> OpenPrompts<R, To> {
         self.waiting.push(submission);
     }
 
-    fn advance(&mut self, record: &Record, input: Input, now: Millis) {
+    fn advance(&mut self, record: &PromptRecord, input: Input, now: Millis) {
         let Some(next) = record.step(input, now) else {
             return;
         };
@@ -308,7 +313,7 @@ impl<R: Records, To> OpenPrompts<R, To> {
         }
     }
 
-    fn enter(&mut self, before: &Record, next: Record) {
+    fn enter(&mut self, before: &PromptRecord, next: PromptRecord) {
         log_phase(&next);
         self.outputs.extend(output_of(before, &next));
         if next.is_closed() {
@@ -319,7 +324,7 @@ impl<R: Records, To> OpenPrompts<R, To> {
         }
     }
 
-    fn save(&mut self, record: &Record) -> Result<()> {
+    fn save(&mut self, record: &PromptRecord) -> Result<()> {
         self.records
             .save(record)
             .inspect_err(|error| tracing::error!("cannot store a prompt: {error:#}"))?;
@@ -327,7 +332,7 @@ impl<R: Records, To> OpenPrompts<R, To> {
         Ok(())
     }
 
-    fn save_or_keep(&mut self, record: &Record) {
+    fn save_or_keep(&mut self, record: &PromptRecord) {
         if self.save(record).is_err() {
             self.forget_unsaved(&record.prompt.request_id);
             self.unsaved.push(record.clone());
@@ -354,7 +359,7 @@ impl<R: Records, To> OpenPrompts<R, To> {
 }
 
 /// What a step asks of the hub.
-fn output_of<To>(before: &Record, next: &Record) -> Option<Output<To>> {
+fn output_of<To>(before: &PromptRecord, next: &PromptRecord) -> Option<Output<To>> {
     match &next.phase {
         Phase::Closed { .. } => next.decision().map(Output::Closed),
         Phase::Preparing(attempt) => Some(Output::Deliver {
@@ -370,7 +375,7 @@ fn output_of<To>(before: &Record, next: &Record) -> Option<Output<To>> {
     }
 }
 
-fn log_phase(record: &Record) {
+fn log_phase(record: &PromptRecord) {
     let _span = session_span(&record.prompt.session_id);
     let prompt = &record.prompt.request_id;
     if let Phase::Closed { outcome, by, .. } = &record.phase {

@@ -10,7 +10,7 @@ use crate::proof::Proof;
 
 /// One prompt, from its asking to its row in the ledger.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Record {
+pub struct PromptRecord {
     pub prompt: InteractivePrompt,
     pub key: RequestKey,
     pub phase: Phase,
@@ -71,7 +71,7 @@ impl Phase {
     }
 }
 
-impl Record {
+impl PromptRecord {
     /// A prompt that has just been asked.
     pub fn new(prompt: InteractivePrompt, key: RequestKey) -> Self {
         Self {

@@ -14,19 +14,19 @@ use serde_json::json;
 use tokio::sync::oneshot;
 
 use super::{Proxy, Target};
-use crate::actions::Place;
+use crate::actions::Surroundings;
 
 const GATHER: Duration = Duration::from_millis(400);
 /// How many requests may be held at once, for each session.
 pub const MAX_HELD: usize = 64;
 
 /// The reason, if a request may not go.
-pub type Passage = Result<(), String>;
+pub type Clearance = Result<(), String>;
 
 struct Waiting {
     /// The method and path, or that it is a tunnel.
     line: String,
-    passage: oneshot::Sender<Passage>,
+    passage: oneshot::Sender<Clearance>,
 }
 
 /// The requests that no prompt shows yet.
@@ -48,7 +48,7 @@ impl Batches {
         session: &Session,
         target: &Target,
         line: String,
-    ) -> Option<Passage> {
+    ) -> Option<Clearance> {
         let place = self
             .held
             .lock()
@@ -117,7 +117,7 @@ async fn ask(
 
 /// What Always Allow means.
 fn allowance(session: &Session, Target { host, port }: &Target) -> Terms {
-    let project = Place::of(session.cwd.as_ref()).project;
+    let project = Surroundings::of(session.cwd.as_ref()).project;
     Terms {
         effect: RuleEffect::Allow,
         kind: RuleKind::Host,
@@ -166,7 +166,7 @@ pub fn content(Target { host, port }: &Target, lines: &[&str]) -> Option<PromptC
 }
 
 /// What an answer means for one of its prompt's requests.
-pub fn passage(content: &PromptContent, answer: &Answer, by: &Actor, index: usize) -> Passage {
+pub fn passage(content: &PromptContent, answer: &Answer, by: &Actor, index: usize) -> Clearance {
     let is_allowed = match content.questions.get(index) {
         Some(request) => content.allows(request, answer),
         None => content.outcome_of(answer) == Outcome::Allowed,

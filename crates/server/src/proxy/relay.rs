@@ -20,7 +20,7 @@ use super::{
     Proxy, Target,
     batch::MAX_HELD,
     stored,
-    upstream::{Connection, Upstream},
+    upstream::{Upstream, UpstreamConnection},
 };
 
 type Refusal = (StatusCode, String);
@@ -220,7 +220,7 @@ async fn connect(
     session: &Session,
     target: &Target,
     is_tunnel: bool,
-) -> Result<Connection, Refusal> {
+) -> Result<UpstreamConnection, Refusal> {
     let env = proxy.env_of(&session.session_id);
     let mut upstream = Upstream::choose(&env, target, is_tunnel);
     // A run started by a held session's command has this very proxy, and goes where that one does.
@@ -233,7 +233,7 @@ async fn connect(
     let Some(upstream) = upstream else {
         let stream = TcpStream::connect(&addresses(proxy, target).await?[..]).await;
         let stream = stream.map_err(|error| unreachable_host(target, error.into()))?;
-        return Ok(Connection::Host(stream));
+        return Ok(UpstreamConnection::Host(stream));
     };
     // Behind a proxy, most names cannot be looked up here.
     refuse_public_address(proxy, target)?;
@@ -253,18 +253,18 @@ async fn connect(
 
 async fn forward(
     mut request: Request<Incoming>,
-    connection: Connection,
+    connection: UpstreamConnection,
 ) -> anyhow::Result<Response<Body>> {
     for name in ["proxy-authorization", "proxy-connection"] {
         request.headers_mut().remove(name);
     }
     let near = upgrade::on(&mut request);
     let mut stream = match connection {
-        Connection::Host(stream) => {
+        UpstreamConnection::Host(stream) => {
             *request.uri_mut() = Uri::try_from(path_of(&request))?;
             stream
         }
-        Connection::Proxy(stream, credentials) => {
+        UpstreamConnection::Proxy(stream, credentials) => {
             if let Some(credentials) = credentials {
                 let headers = request.headers_mut();
                 headers.insert(header::PROXY_AUTHORIZATION, credentials);

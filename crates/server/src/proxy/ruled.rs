@@ -11,11 +11,11 @@ use tokio::time::Instant;
 
 use super::{
     Proxy, Target,
-    batch::{self, Passage},
+    batch::{self, Clearance},
 };
 use crate::{
-    actions::{Place, Request},
-    rules::{Verdict, reason_of},
+    actions::{ParsedRequest, Surroundings},
+    rules::{RuleVerdict, reason_of},
 };
 
 const STANDS_FOR: Duration = Duration::from_secs(60);
@@ -35,9 +35,9 @@ impl Ruled {
         session: &Session,
         target: &Target,
         line: &str,
-    ) -> Option<Passage> {
+    ) -> Option<Clearance> {
         let content = batch::content(target, &[line])?;
-        let request = Request::read(&content, Place::of(session.cwd.as_ref()))?;
+        let request = ParsedRequest::read(&content, Surroundings::of(session.cwd.as_ref()))?;
         let verdict = proxy.hub.rulebook().decide(&request, session);
         let id = &session.session_id;
         if self.is_due((id.clone(), target.clone(), verdict.rules().first()?.id)) {
@@ -46,9 +46,9 @@ impl Ruled {
             return Some(batch::passage(&held.content, &answer, &by, 0));
         }
         match verdict {
-            Verdict::Allow(_) => Some(Ok(())),
-            Verdict::Deny(rule) => Some(Err(reason_of(&rule))),
-            Verdict::Ask => None,
+            RuleVerdict::Allow(_) => Some(Ok(())),
+            RuleVerdict::Deny(rule) => Some(Err(reason_of(&rule))),
+            RuleVerdict::Ask => None,
         }
     }
 

@@ -29,7 +29,7 @@ pub fn proxy_settings(mut env: Env) -> Env {
 pub struct Upstream(Intercept);
 
 /// An open connection for one request.
-pub enum Connection {
+pub enum UpstreamConnection {
     /// It leads to the host itself.
     Host(TcpStream),
     /// It leads to an HTTP proxy, which wants the whole URL and perhaps these credentials.
@@ -80,7 +80,7 @@ impl Upstream {
     }
 
     /// Connects through the proxy, which looks the host's name up itself.
-    pub async fn connect(&self, target: &Target, is_tunnel: bool) -> Result<Connection> {
+    pub async fn connect(&self, target: &Target, is_tunnel: bool) -> Result<UpstreamConnection> {
         let proxy = uri_of(&self.target(), false)?;
         let destination = uri_of(target, is_tunnel)?;
         let mut connector = HttpConnector::new();
@@ -94,7 +94,10 @@ impl Upstream {
             }
             "http" => {
                 let stream = connector.call(proxy).await?.into_inner();
-                return Ok(Connection::Proxy(stream, self.0.basic_auth().cloned()));
+                return Ok(UpstreamConnection::Proxy(
+                    stream,
+                    self.0.basic_auth().cloned(),
+                ));
             }
             "socks5" | "socks5h" => {
                 let mut socks = SocksV5::new(proxy, connector);
@@ -106,7 +109,7 @@ impl Upstream {
             }
             scheme => bail!("Beckon can use an http:// or socks5:// proxy, but not {scheme}://"),
         };
-        Ok(Connection::Host(stream.into_inner()))
+        Ok(UpstreamConnection::Host(stream.into_inner()))
     }
 }
 
@@ -171,7 +174,7 @@ mod tests {
         });
         let upstream = choose(&[("ALL_PROXY", &address)], "a.test", true).unwrap();
         let connection = upstream.connect(&target("a.test"), true).await.unwrap();
-        assert!(matches!(connection, Connection::Host(_)));
+        assert!(matches!(connection, UpstreamConnection::Host(_)));
         assert_eq!(&proxy.await.unwrap(), b"\x05\x01\x00\x03\x06a.test\x01\xbb");
     }
 }

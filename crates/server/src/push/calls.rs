@@ -29,7 +29,7 @@ pub fn routes() -> Api<Notifier> {
 }
 
 async fn public_key(notifier: Notifier, _: Caller, _: GetPushKey) -> Result<String> {
-    Ok(vapid::Key::load(&notifier.db)?.public())
+    Ok(vapid::VapidKey::load(&notifier.db)?.public())
 }
 
 async fn subscribe(notifier: Notifier, caller: Caller, request: SubscribePush) -> Result<()> {

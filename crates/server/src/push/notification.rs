@@ -19,6 +19,7 @@ const FITS_CHARS: usize = 40;
 /// A push holds about 4 kB, so only this many open prompts are named in it.
 const MAX_LISTED: usize = 40;
 
+/// What a push carries, for the service worker to show.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Notification {
@@ -32,7 +33,7 @@ pub struct Notification {
     /// What an answer from a button repeats.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content_hash: Option<String>,
-    pub actions: Vec<Action>,
+    pub actions: Vec<NotificationButton>,
     /// How many prompts are open, for the app's badge.
     pub count: usize,
     /// Which, so that the notifications of others can be closed.
@@ -45,7 +46,7 @@ pub struct Notification {
 
 /// `action` is the option's value.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Action {
+pub struct NotificationButton {
     action: String,
     title: String,
 }
@@ -115,7 +116,7 @@ impl Notification {
     }
 }
 
-fn actions(content: &PromptContent, folder: &str) -> Vec<Action> {
+fn actions(content: &PromptContent, folder: &str) -> Vec<NotificationButton> {
     let fits = whole_line(content, folder, FITS_CHARS).is_some();
     let offered = |option: &&PromptOption| {
         option.effect == Effect::Deny || (option.effect == Effect::Allow && fits)
@@ -126,7 +127,7 @@ fn actions(content: &PromptContent, folder: &str) -> Vec<Action> {
         .filter(|_| content.prompt_type == PromptType::Permission)
         .filter(offered);
     options
-        .map(|option| Action {
+        .map(|option| NotificationButton {
             action: option.value.clone(),
             title: option.label.clone(),
         })

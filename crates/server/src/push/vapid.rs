@@ -15,9 +15,9 @@ use crate::{now, store::Db};
 /// The RFC allows a day at most.
 const VALID_SECONDS: u64 = 12 * 3600;
 
-pub struct Key(EcdsaKeyPair);
+pub struct VapidKey(EcdsaKeyPair);
 
-impl Key {
+impl VapidKey {
     /// Makes one the first time.
     pub fn load(db: &Db) -> Result<Self> {
         let pkcs8: Vec<u8> = db.write(|db| {

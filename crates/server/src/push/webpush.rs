@@ -73,7 +73,7 @@ async fn try_to_send(
         false => "normal",
     };
     let request = || {
-        let authorisation = vapid::Key::load(&notifier.db)?.authorise(&endpoint, &contact)?;
+        let authorisation = vapid::VapidKey::load(&notifier.db)?.authorise(&endpoint, &contact)?;
         Ok(super::client(&endpoint)?
             .post(endpoint.clone())
             .header(header::AUTHORIZATION, authorisation)

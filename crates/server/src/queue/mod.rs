@@ -1,7 +1,7 @@
 //! One session's waiting messages and pending mode, with no clock, socket or database in it.
 //!
 //! A message waits until the agent is idle, since an Enter that meets a dialog approves it. The hub
-//! then asks for the next [`Step`], stores the queue, and only then carries the step out, so a crash
+//! then asks for the next [`NextDelivery`], stores the queue, and only then carries the step out, so a crash
 //! leaves the message `unsure` and never sends it twice. One step runs at a time, and a pending mode
 //! goes before any message. A mode, and a message that is marked `now`, may also go into a running turn, when the
 //! adapter says that there is a safe opening.
@@ -66,7 +66,7 @@ struct Lease {
 
 /// What an agent gets next.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum NextDelivery {
     /// [`Queue::finish_mode_change`] must follow.
     ChangeMode(String),
     /// [`Queue::finish_send`] must follow.
@@ -240,7 +240,7 @@ impl Queue {
     }
 
     /// Begins the next step. Call it only while the agent is idle.
-    pub fn begin_step(&mut self) -> Option<Step> {
+    pub fn begin_step(&mut self) -> Option<NextDelivery> {
         self.begin(self.pending_mode.clone(), self.next_to_send())
     }
 
@@ -259,23 +259,23 @@ impl Queue {
     }
 
     /// Begins the next step that fits an opening in a running turn.
-    pub fn begin_steering(&mut self, opening: Steering) -> Option<Step> {
+    pub fn begin_steering(&mut self, opening: Steering) -> Option<NextDelivery> {
         let mode = self.pending_mode.clone().filter(|_| opening.mode);
         self.begin(mode, self.next_to_steer().filter(|_| opening.message))
     }
 
-    fn begin(&mut self, mode: Option<String>, message: Option<usize>) -> Option<Step> {
+    fn begin(&mut self, mode: Option<String>, message: Option<usize>) -> Option<NextDelivery> {
         if self.is_busy() {
             return None;
         }
         if let Some(mode) = mode {
             self.doing = Doing::ChangingMode(mode.clone());
-            return Some(Step::ChangeMode(mode));
+            return Some(NextDelivery::ChangeMode(mode));
         }
         let message = &mut self.messages[message?];
         message.state = QueueState::Sending;
         self.doing = Doing::Sending(message.message_id.clone());
-        Some(Step::Send(message.clone()))
+        Some(NextDelivery::Send(message.clone()))
     }
 
     /// Takes no step for a moment.

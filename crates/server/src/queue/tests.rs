@@ -13,7 +13,7 @@ fn queue_of(texts: &[&str]) -> Queue {
 
 /// Sends the next message with this result, and gives its text.
 fn send(queue: &mut Queue, result: SendResult) -> Option<String> {
-    let Step::Send(message) = queue.begin_step()? else {
+    let NextDelivery::Send(message) = queue.begin_step()? else {
         panic!("the mode comes first");
     };
     assert_eq!(queue.begin_step(), None, "one step at a time");
@@ -88,7 +88,10 @@ fn a_failed_mode_change_fails_only_what_was_never_sent() {
     let mut queue = queue_of(&["a", "b"]);
     send(&mut queue, SendResult::Unsure("no echo".into()));
     queue.request_mode("ask".into(), Some("default"));
-    assert_eq!(queue.begin_step(), Some(Step::ChangeMode("ask".into())));
+    assert_eq!(
+        queue.begin_step(),
+        Some(NextDelivery::ChangeMode("ask".into()))
+    );
     queue.finish_mode_change(false);
     assert_eq!(states(&queue), [Unsure, Failed]);
     assert!(!queue.has_step());
@@ -111,7 +114,10 @@ fn a_pending_mode_can_be_cancelled_until_the_change_begins() {
     assert!(queue.cancel_mode().is_err());
     queue.request_mode("default".into(), Some("default"));
     queue.finish_mode_change(true);
-    assert_eq!(queue.begin_step(), Some(Step::ChangeMode("default".into())));
+    assert_eq!(
+        queue.begin_step(),
+        Some(NextDelivery::ChangeMode("default".into()))
+    );
 }
 
 #[test]
@@ -171,15 +177,15 @@ fn only_a_message_marked_now_goes_into_a_turn_and_only_at_an_opening_for_it() {
     assert_eq!(queue.steering(), both);
     assert_eq!(
         queue.begin_steering(both),
-        Some(Step::ChangeMode("plan".into()))
+        Some(NextDelivery::ChangeMode("plan".into()))
     );
     queue.finish_mode_change(true);
-    assert!(matches!(queue.begin_steering(both), Some(Step::Send(it)) if it.text == "now"));
+    assert!(matches!(queue.begin_steering(both), Some(NextDelivery::Send(it)) if it.text == "now"));
     assert!(
         queue.steering().message,
         "the opening is kept while it goes in"
     );
     queue.finish_send(&"now".into(), SendResult::Delivered, 0);
     assert_eq!(queue.steering(), Steering::NONE);
-    assert!(matches!(queue.begin_step(), Some(Step::Send(it)) if it.text == "/clear"));
+    assert!(matches!(queue.begin_step(), Some(NextDelivery::Send(it)) if it.text == "/clear"));
 }

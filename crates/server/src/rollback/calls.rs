@@ -21,8 +21,8 @@ use super::{
     Rollback,
     going_back::{self, Point},
     owners::{Neighbour, share_files},
-    plan::{Plan, name_some},
-    records::{Kind, Record},
+    plan::{FolderPlan, name_some},
+    records::{RecordKind, RollbackRecord},
     released,
     store::{Store, real_path},
 };
@@ -67,7 +67,7 @@ impl Rollback {
         let _root = self.pause_other_root(&session, &plan)?;
         let chosen = plan.choose(&call.choice)?;
         let mut shown = chosen.shown.clone();
-        let kind = Kind::GoBack {
+        let kind = RecordKind::GoBack {
             message: call.item_id.clone(),
             quote: excerpt(&point.text, QUOTED_CHARS),
         };
@@ -134,7 +134,7 @@ impl Rollback {
         let _root = self.pause_other_root(&session, &plan)?;
         let chosen = plan.choose(&call.choice)?;
         let mut shown = chosen.shown.clone();
-        if chosen.changes.is_empty() && !matches!(kind, Kind::Finish(_)) {
+        if chosen.changes.is_empty() && !matches!(kind, RecordKind::Finish(_)) {
             return Ok(shown);
         }
         let owner = id.clone();
@@ -148,13 +148,13 @@ impl Rollback {
     }
 
     /// Changes the files, and says in the chat what came of it. Fails unless all of them changed.
-    pub(super) async fn carry_out(&self, id: &SessionId, mut record: Record) -> Result<()> {
+    pub(super) async fn carry_out(&self, id: &SessionId, mut record: RollbackRecord) -> Result<()> {
         let row = record.row();
         let rollback_id = record.id.clone();
-        let is_going_back = matches!(record.kind, Kind::GoBack { .. });
+        let is_going_back = matches!(record.kind, RecordKind::GoBack { .. });
         let label = self.store.records(id).label(&record);
         let owner = id.clone();
-        let is_revert = matches!(record.kind, Kind::Revert(_));
+        let is_revert = matches!(record.kind, RecordKind::Revert(_));
         let observer = self.observer.get().cloned();
         let failures = self.with_store(move |store| {
             let mut writes = 0;
@@ -205,7 +205,7 @@ impl Rollback {
     }
 
     /// A session may have moved since the turn, and the files that change are where it was then.
-    fn pause_other_root(&self, session: &Session, plan: &Plan) -> Result<Option<Pause>> {
+    fn pause_other_root(&self, session: &Session, plan: &FolderPlan) -> Result<Option<Pause>> {
         if plan.steps.is_empty() || plan.root == Path::new(&session.cwd) {
             return Ok(None);
         }
@@ -216,7 +216,7 @@ impl Rollback {
         pause.map(Some)
     }
 
-    async fn plan_going_back(&self, session: &Session, message: &ItemId) -> Result<Plan> {
+    async fn plan_going_back(&self, session: &Session, message: &ItemId) -> Result<FolderPlan> {
         let row = self.reachable_row(&session.session_id, message)?;
         let mut neighbours = Vec::new();
         for other in self.hub.sessions() {
@@ -282,7 +282,7 @@ impl Rollback {
         session: &Session,
         rollback: Option<RollbackId>,
         finish: bool,
-    ) -> Result<(Kind, Plan)> {
+    ) -> Result<(RecordKind, FolderPlan)> {
         let id = session.session_id.clone();
         let released_id = RollbackId::from(released::ROLLBACK_ID);
         let has_released = released::rolled_back_at(&self.store, &id).is_some();
@@ -294,8 +294,8 @@ impl Rollback {
             (None, None) => bail!("this session has no rollback to undo"),
         };
         let kind = match finish {
-            true => Kind::Finish(rollback.clone()),
-            false => Kind::Undo(rollback.clone()),
+            true => RecordKind::Finish(rollback.clone()),
+            false => RecordKind::Undo(rollback.clone()),
         };
         let plan = if has_released && rollback == released_id && !finish {
             let points = self.released_points(&id)?;

@@ -11,10 +11,10 @@ use beckon_web::ws_types::{ItemId, Millis, SessionId, rollback::FileOwner};
 
 use super::{
     owners::{Neighbour, Owners, Timeline},
-    plan::Plan,
+    plan::FolderPlan,
     released,
     store::{Difference, Digest, Node, Snapshot, Store, Unsaved, diff, real_path},
-    turns::{FILE_CLOCK_LAG, Message, Turn},
+    turns::{FILE_CLOCK_LAG, Turn, TurnMessage},
 };
 
 /// A message to go back to.
@@ -42,11 +42,12 @@ struct Target {
 }
 
 /// Never fails, since the conversation can go back even where no file can.
-pub fn plan(store: &Store, point: &Point, neighbours: &[Neighbour]) -> Plan {
-    try_plan(store, point, neighbours).unwrap_or_else(|error| Plan::empty(format!("{error:#}")))
+pub fn plan(store: &Store, point: &Point, neighbours: &[Neighbour]) -> FolderPlan {
+    try_plan(store, point, neighbours)
+        .unwrap_or_else(|error| FolderPlan::empty(format!("{error:#}")))
 }
 
-fn try_plan(store: &Store, point: &Point, neighbours: &[Neighbour]) -> Result<Plan> {
+fn try_plan(store: &Store, point: &Point, neighbours: &[Neighbour]) -> Result<FolderPlan> {
     let target = find_target(store, point)?;
     let root = &target.root;
     check_root(root)?;
@@ -70,7 +71,7 @@ fn try_plan(store: &Store, point: &Point, neighbours: &[Neighbour]) -> Result<Pl
     }
     let is_root_gone = now.mode.is_none();
     let sources = Sources::new(&differences);
-    let mut plan = Plan::new(root, then.mode, differences, |change| {
+    let mut plan = FolderPlan::new(root, then.mode, differences, |change| {
         let mut owner = owners.of(&change.path, &change.from);
         if is_root_gone && !owner.is_chosen() {
             // Bringing back a folder that has gone altogether overwrites nothing.
@@ -105,12 +106,12 @@ pub fn check_root(root: &Path) -> Result<()> {
 }
 
 fn find_target(store: &Store, point: &Point) -> Result<Target> {
-    let wanted = Message::Shown(point.message.clone());
+    let wanted = TurnMessage::Shown(point.message.clone());
     let mut turns = Vec::new();
     let mut own = None;
     for turn in store.turns(&point.session).newest_first() {
         let is_wanted = turn.message == wanted;
-        if matches!(turn.message, Message::Shown(_)) {
+        if matches!(turn.message, TurnMessage::Shown(_)) {
             turns.push(turn.clone());
         }
         if is_wanted {

@@ -35,10 +35,10 @@ pub use self::{
     calls::routes,
     owners::share_files,
     plan::{name_some, show_path},
-    turns::{Message, Turn},
+    turns::{Turn, TurnMessage},
 };
 use self::{
-    records::{Kind, Progress, Record},
+    records::{RecordKind, RollbackProgress, RollbackRecord},
     store::Store,
     tracker::Tracker,
 };
@@ -122,19 +122,21 @@ impl Rollback {
     }
 }
 
-fn stopped_notice(record: &Record) -> &'static str {
+fn stopped_notice(record: &RollbackRecord) -> &'static str {
     match (&record.kind, record.progress) {
-        (Kind::GoBack { .. }, Progress::NotBegun) => {
+        (RecordKind::GoBack { .. }, RollbackProgress::NotBegun) => {
             "Beckon stopped while going back. No file changed, but the agent may have gone back."
         }
-        (Kind::GoBack { .. }, _) => {
+        (RecordKind::GoBack { .. }, _) => {
             "Beckon stopped while going back. The conversation went back, and the files may be \
              half way. What was replaced is saved."
         }
-        (Kind::Revert(_), _) => {
+        (RecordKind::Revert(_), _) => {
             "Beckon stopped while reverting a file. Whatever was replaced is saved."
         }
-        (_, Progress::NotBegun) => "Beckon stopped during an undo, before any file changed.",
+        (_, RollbackProgress::NotBegun) => {
+            "Beckon stopped during an undo, before any file changed."
+        }
         _ => {
             "Beckon stopped during an undo. The files may be half way. What was replaced is saved."
         }

@@ -15,24 +15,24 @@ use beckon_web::ws_types::{Millis, SessionId, rollback::FileOwner};
 
 use super::{
     store::{Difference, Digest, Node, Store, diff},
-    turns::{Message, Turn},
+    turns::{Turn, TurnMessage},
 };
 
 /// Whose a change is, with the other session that is concerned.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Owner {
+pub struct ChangeOwner {
     pub kind: FileOwner,
     pub session: Option<String>,
 }
 
-impl Owner {
+impl ChangeOwner {
     /// Whether the change is taken back unless the user says otherwise.
     pub fn is_chosen(&self) -> bool {
         matches!(self.kind, FileOwner::Session | FileOwner::Unrecorded)
     }
 }
 
-impl From<FileOwner> for Owner {
+impl From<FileOwner> for ChangeOwner {
     fn from(kind: FileOwner) -> Self {
         Self {
             kind,
@@ -50,7 +50,7 @@ pub struct Neighbour {
 }
 
 /// The time from one snapshot to the next.
-pub struct Span {
+pub struct Interval {
     from: Digest,
     to: Digest,
     began: Millis,
@@ -60,7 +60,7 @@ pub struct Span {
 
 /// Cuts the time from a first snapshot on into spans.
 pub struct Timeline {
-    spans: Vec<Span>,
+    spans: Vec<Interval>,
     tree: Digest,
     at: Millis,
     /// Whose the time is from the last snapshot on.
@@ -93,7 +93,7 @@ impl Timeline {
     }
 
     /// The spans until the files were as `tree`.
-    pub fn until(mut self, tree: Digest, at: Millis) -> Vec<Span> {
+    pub fn until(mut self, tree: Digest, at: Millis) -> Vec<Interval> {
         self.reach(Some(tree), at, FileOwner::Uncertain);
         self.spans
     }
@@ -104,7 +104,7 @@ impl Timeline {
             self.owner = FileOwner::Uncertain;
             return;
         };
-        self.spans.push(Span {
+        self.spans.push(Interval {
             from: self.tree,
             to: tree,
             began: self.at,
@@ -128,7 +128,7 @@ struct OtherTurn {
 }
 
 impl OtherTurn {
-    fn may_have_changed(&self, path: &Path, span: &Span) -> bool {
+    fn may_have_changed(&self, path: &Path, span: &Interval) -> bool {
         let has_path = match &self.changed {
             Some(changed) => changed.contains(path),
             None => path.starts_with(&self.root),
@@ -139,7 +139,7 @@ impl OtherTurn {
 
 /// The owner of each state that a file has been in since the first span began.
 pub struct Owners {
-    states: HashMap<PathBuf, HashMap<Option<Node>, Owner>>,
+    states: HashMap<PathBuf, HashMap<Option<Node>, ChangeOwner>>,
     /// The checkouts below the root in which other sessions work, and those sessions' names.
     worktrees: Vec<(PathBuf, String)>,
 }
@@ -150,7 +150,7 @@ impl Owners {
         store: &Store,
         session: &SessionId,
         root: &Path,
-        spans: &[Span],
+        spans: &[Interval],
         neighbours: &[Neighbour],
     ) -> Result<Self> {
         let since = spans.first().map_or(0, |span| span.began);
@@ -169,11 +169,11 @@ impl Owners {
         Ok(owners)
     }
 
-    fn add(&mut self, difference: Difference, owner: Owner) {
+    fn add(&mut self, difference: Difference, owner: ChangeOwner) {
         let was_unsaved = difference.from.as_ref().and_then(Node::unsaved).is_some();
         let states = self.states.entry(difference.path).or_default();
         if states.is_empty() {
-            states.insert(difference.from.clone(), Owner::default());
+            states.insert(difference.from.clone(), ChangeOwner::default());
         }
         let so_far = match states.get(&difference.from) {
             Some(so_far) if !was_unsaved => so_far.clone(),
@@ -183,10 +183,10 @@ impl Owners {
     }
 
     /// Whose doing it is that a path holds this now.
-    pub fn of(&self, path: &Path, now: &Option<Node>) -> Owner {
+    pub fn of(&self, path: &Path, now: &Option<Node>) -> ChangeOwner {
         let mut worktrees = self.worktrees.iter();
         if let Some((_, name)) = worktrees.find(|(folder, _)| path.starts_with(folder)) {
-            return Owner {
+            return ChangeOwner {
                 kind: FileOwner::OtherSession,
                 session: Some(name.clone()),
             };
@@ -196,7 +196,7 @@ impl Owners {
     }
 }
 
-fn owner_in(span: &Span, other: Option<&OtherTurn>) -> Owner {
+fn owner_in(span: &Interval, other: Option<&OtherTurn>) -> ChangeOwner {
     let Some(other) = other else {
         return span.owner.into();
     };
@@ -204,7 +204,7 @@ fn owner_in(span: &Span, other: Option<&OtherTurn>) -> Owner {
         FileOwner::BetweenTurns if other.changed.is_some() => FileOwner::OtherSession,
         _ => FileOwner::Uncertain,
     };
-    Owner {
+    ChangeOwner {
         kind,
         session: other.session.clone(),
     }
@@ -224,7 +224,7 @@ fn other_turns(
         }
         let neighbour = neighbours.iter().find(|it| it.id == id);
         let turns = store.turns(&id).newest_first();
-        for turn in turns.filter(|turn| matches!(turn.message, Message::Shown(_))) {
+        for turn in turns.filter(|turn| matches!(turn.message, TurnMessage::Shown(_))) {
             let ended = turn.end.as_ref().map_or(Millis::MAX, |end| end.at);
             if ended < since {
                 break;

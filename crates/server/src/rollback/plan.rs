@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use beckon_web::ws_types::rollback::{FileAction, FileChange, FileChoice, RollbackPlan};
 
 use super::{
-    owners::Owner,
+    owners::ChangeOwner,
     store::{Difference, Digest, Node, USUAL_FOLDER_MODE, Unsaved},
 };
 
@@ -19,19 +19,19 @@ use super::{
 const MAX_NAMED: usize = 8;
 
 /// One path that could change, from what is there now.
-pub struct Step {
+pub struct PathChange {
     pub change: Difference,
-    pub owner: Owner,
+    pub owner: ChangeOwner,
 }
 
 /// All that could change in one folder.
 #[derive(Default)]
-pub struct Plan {
+pub struct FolderPlan {
     pub root: PathBuf,
     /// The mode to make the root with, should it be gone.
     pub root_mode: Option<u32>,
     /// Each folder comes before what is in it.
-    pub steps: Vec<Step>,
+    pub steps: Vec<PathChange>,
     pub warnings: Vec<String>,
     /// What differs and cannot change, by the reason.
     cannot_change: BTreeMap<&'static str, BTreeSet<String>>,
@@ -48,7 +48,7 @@ pub struct Chosen {
     pub shown: RollbackPlan,
 }
 
-impl Plan {
+impl FolderPlan {
     /// A plan that changes no file, and says why.
     pub fn empty(why: impl std::fmt::Display) -> Self {
         Self {
@@ -62,7 +62,7 @@ impl Plan {
         root: &Path,
         root_mode: Option<u32>,
         differences: Vec<Difference>,
-        owner: impl Fn(&Difference) -> Owner,
+        owner: impl Fn(&Difference) -> ChangeOwner,
     ) -> Self {
         let parents = differences.iter().filter_map(|it| it.path.parent());
         let parents: HashSet<_> = parents.collect();
@@ -79,7 +79,7 @@ impl Plan {
         for change in differences {
             if change.is_saved() {
                 let owner = owner(&change);
-                plan.steps.push(Step { change, owner });
+                plan.steps.push(PathChange { change, owner });
             } else {
                 plan.leave(&change);
             }
@@ -118,7 +118,7 @@ impl Plan {
         }
         let include: HashSet<_> = choice.include.iter().collect();
         let exclude: HashSet<_> = choice.exclude.iter().collect();
-        let is_chosen = |step: &Step| {
+        let is_chosen = |step: &PathChange| {
             let name = step.name();
             (step.owner.is_chosen() || include.contains(&name)) && !exclude.contains(&name)
         };
@@ -126,7 +126,7 @@ impl Plan {
         let paths: HashSet<_> = chosen.iter().map(|it| it.change.path.as_path()).collect();
         let above = folders_above(chosen.iter().copied());
         let above_included = folders_above(chosen.into_iter().filter(|it| !it.owner.is_chosen()));
-        let is_needed = |step: &&Step| {
+        let is_needed = |step: &&PathChange| {
             let path = step.change.path.as_path();
             if !self.implied.contains(path) {
                 return paths.contains(path);
@@ -146,7 +146,7 @@ impl Plan {
         })
     }
 
-    fn listed(&self) -> impl Iterator<Item = &Step> {
+    fn listed(&self) -> impl Iterator<Item = &PathChange> {
         let steps = self.steps.iter();
         steps.filter(|step| !self.implied.contains(&step.change.path))
     }
@@ -159,7 +159,7 @@ impl Plan {
         Digest::of(shown.as_bytes()).to_string()
     }
 
-    fn show(&self, is_chosen: impl Fn(&Step) -> bool) -> RollbackPlan {
+    fn show(&self, is_chosen: impl Fn(&PathChange) -> bool) -> RollbackPlan {
         let mut listed: Vec<_> = self.listed().collect();
         listed.sort_by_key(|step| step.action() != FileAction::Delete);
         let (files, left): (Vec<_>, Vec<_>) = listed.into_iter().partition(|step| is_chosen(step));
@@ -168,15 +168,15 @@ impl Plan {
             notes.push(format!("{reason}: {}.", name_some(paths.iter())));
         }
         RollbackPlan {
-            files: files.into_iter().map(Step::show).collect(),
-            left: left.into_iter().map(Step::show).collect(),
+            files: files.into_iter().map(PathChange::show).collect(),
+            left: left.into_iter().map(PathChange::show).collect(),
             note: (!notes.is_empty()).then(|| notes.join("\n")),
             ..RollbackPlan::default()
         }
     }
 }
 
-impl Step {
+impl PathChange {
     fn name(&self) -> String {
         let slash = if self.change.is_folder() { "/" } else { "" };
         show_path(&self.change.path) + slash
@@ -200,7 +200,7 @@ impl Step {
     }
 }
 
-fn folders_above<'a>(steps: impl Iterator<Item = &'a Step>) -> HashSet<&'a Path> {
+fn folders_above<'a>(steps: impl Iterator<Item = &'a PathChange>) -> HashSet<&'a Path> {
     let folders = steps.flat_map(|step| step.change.path.ancestors().skip(1));
     folders.collect()
 }

@@ -8,7 +8,7 @@ use std::{cmp::Reverse, collections::HashSet, fs, path::Path};
 use anyhow::Result;
 
 use super::{
-    records::Progress,
+    records::RollbackProgress,
     released,
     store::{Digest, Node, Store, Tree, cached_tree, files_in, load_differences},
 };
@@ -79,7 +79,9 @@ impl Kept<'_> {
                 let record = record?;
                 self.add(record.changes);
                 for change in load_differences(&self.store.objects, record.changes)? {
-                    let unwritten = change.to.filter(|_| record.progress != Progress::Done);
+                    let unwritten = change
+                        .to
+                        .filter(|_| record.progress != RollbackProgress::Done);
                     for node in change.from.iter().chain(&unwritten) {
                         if let Some(content) = node.content() {
                             self.add(content);

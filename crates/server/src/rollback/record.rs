@@ -10,23 +10,23 @@ use crate::hub::gone_back_row;
 
 /// One rollback or undo. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Record {
+pub struct RollbackRecord {
     pub id: RollbackId,
     /// Its place among the session's records.
     pub number: u64,
     pub at: Millis,
-    pub kind: Kind,
+    pub kind: RecordKind,
     pub root: PathBuf,
     pub root_mode: u32,
     /// The list of its changes.
     pub changes: Digest,
-    pub progress: Progress,
+    pub progress: RollbackProgress,
 }
 
 /// What a record is of. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum RecordKind {
     GoBack {
         message: ItemId,
         quote: String,
@@ -40,7 +40,7 @@ pub enum Kind {
 /// How far it got. This is a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Progress {
+pub enum RollbackProgress {
     /// The files are saved, and the agent is taking its conversation back.
     Saved,
     Writing,
@@ -51,11 +51,11 @@ pub enum Progress {
     Partial,
 }
 
-impl Record {
+impl RollbackRecord {
     /// The notice that marks it in the chat.
     pub fn row(&self) -> ItemId {
         match &self.kind {
-            Kind::GoBack { message, .. } => gone_back_row(message),
+            RecordKind::GoBack { message, .. } => gone_back_row(message),
             _ => format!("rollback:{}", self.id).into(),
         }
     }

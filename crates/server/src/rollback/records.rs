@@ -11,10 +11,10 @@ use beckon_web::ws_types::{
     rollback::{FileOwner, PastRollback},
 };
 
-pub use super::record::{Kind, Progress, Record};
+pub use super::record::{RecordKind, RollbackProgress, RollbackRecord};
 use super::{
     going_back::check_root,
-    plan::{Chosen, Plan, show_path},
+    plan::{Chosen, FolderPlan, show_path},
     restore,
     store::{
         Difference, Digest, Node, Store, files_in, load_differences, save_differences,
@@ -23,15 +23,15 @@ use super::{
 };
 
 /// One session's records.
-pub struct Records<'a> {
+pub struct RollbackRecords<'a> {
     store: &'a Store,
     folder: PathBuf,
 }
 
 impl Store {
     /// The rollbacks of one session.
-    pub fn records(&self, session: &SessionId) -> Records<'_> {
-        Records {
+    pub fn records(&self, session: &SessionId) -> RollbackRecords<'_> {
+        RollbackRecords {
             store: self,
             folder: self.folder.join("rollbacks").join(session.as_str()),
         }
@@ -45,9 +45,9 @@ impl Store {
     }
 }
 
-impl Records<'_> {
+impl RollbackRecords<'_> {
     /// Each record, or why it cannot be read.
-    pub fn read_each(&self) -> Vec<Result<Record>> {
+    pub fn read_each(&self) -> Vec<Result<RollbackRecord>> {
         let mut files = files_in(&self.folder);
         files.retain(|file| file.extension().is_some_and(|it| it == "json"));
         let read = |file: &PathBuf| {
@@ -58,18 +58,18 @@ impl Records<'_> {
     }
 
     /// Those that can be read, oldest first.
-    pub fn all(&self) -> Vec<Record> {
+    pub fn all(&self) -> Vec<RollbackRecord> {
         let mut records: Vec<_> = self.read_each().into_iter().flatten().collect();
         records.sort_by_key(|record| record.number);
         records
     }
 
-    fn file(&self, record: &Record) -> PathBuf {
+    fn file(&self, record: &RollbackRecord) -> PathBuf {
         self.folder.join(format!("{}.json", record.id))
     }
 
     /// Saves all that these changes would replace, and records them.
-    pub fn create(&self, kind: Kind, chosen: &Chosen) -> Result<Record> {
+    pub fn create(&self, kind: RecordKind, chosen: &Chosen) -> Result<RollbackRecord> {
         let objects = &self.store.objects;
         let changes = save_differences(objects, &chosen.changes)?;
         let mut saved = vec![changes];
@@ -89,7 +89,7 @@ impl Records<'_> {
             }
         }
         objects.flush(&saved)?;
-        let record = Record {
+        let record = RollbackRecord {
             id: format!("{:016x}", rand::random::<u64>()).into(),
             number: self.all().last().map_or(0, |last| last.number + 1),
             at: crate::now(),
@@ -97,18 +97,18 @@ impl Records<'_> {
             root: chosen.root.clone(),
             root_mode: chosen.root_mode,
             changes,
-            progress: Progress::Saved,
+            progress: RollbackProgress::Saved,
         };
         self.save(&record)?;
         Ok(record)
     }
 
-    fn save(&self, record: &Record) -> Result<()> {
+    fn save(&self, record: &RollbackRecord) -> Result<()> {
         write_durably(&self.file(record), &serde_json::to_vec(record)?)
     }
 
     /// Forgets a record under which nothing was changed.
-    pub fn abandon(&self, record: &Record) -> Result<()> {
+    pub fn abandon(&self, record: &RollbackRecord) -> Result<()> {
         Ok(fs::remove_file(self.file(record))?)
     }
 
@@ -117,16 +117,16 @@ impl Records<'_> {
     /// `before_write` runs before each change to the folder, and its error is that change's.
     pub fn carry_out(
         &self,
-        record: &mut Record,
+        record: &mut RollbackRecord,
         before_write: restore::BeforeWrite,
     ) -> Result<Vec<String>> {
         let changes = load_differences(&self.store.objects, record.changes)?;
-        record.progress = Progress::Writing;
+        record.progress = RollbackProgress::Writing;
         self.save(record)?;
         let failures = restore::write(self.store, record, &changes, before_write);
         record.progress = match failures.is_empty() {
-            true => Progress::Done,
-            false => Progress::Partial,
+            true => RollbackProgress::Done,
+            false => RollbackProgress::Partial,
         };
         // The files have changed whether or not this is stored, and the record undoes them as it is.
         if let Err(error) = self.save(record) {
@@ -136,11 +136,11 @@ impl Records<'_> {
     }
 
     /// Marks the records that a stopped server left under way, once `tell` has told of each.
-    pub fn recover(&self, mut tell: impl FnMut(&Record) -> Result<()>) -> Result<()> {
+    pub fn recover(&self, mut tell: impl FnMut(&RollbackRecord) -> Result<()>) -> Result<()> {
         for mut record in self.all() {
             record.progress = match record.progress {
-                Progress::Saved => Progress::NotBegun,
-                Progress::Writing => Progress::Partial,
+                RollbackProgress::Saved => RollbackProgress::NotBegun,
+                RollbackProgress::Writing => RollbackProgress::Partial,
                 _ => continue,
             };
             let changes = load_differences(&self.store.objects, record.changes)?;
@@ -154,7 +154,7 @@ impl Records<'_> {
     /// The records as clients list them, newest first.
     pub fn list(&self) -> Vec<PastRollback> {
         let all = self.all();
-        let show = |record: &Record| PastRollback {
+        let show = |record: &RollbackRecord| PastRollback {
             rollback_id: record.id.clone(),
             at: record.at,
             label: label(&all, record),
@@ -165,7 +165,7 @@ impl Records<'_> {
     }
 
     /// What a record was, in words.
-    pub fn label(&self, record: &Record) -> String {
+    pub fn label(&self, record: &RollbackRecord) -> String {
         label(&self.all(), record)
     }
 
@@ -173,17 +173,22 @@ impl Records<'_> {
     /// which is undone unless it is an undo that stopped.
     pub fn usual_undo(&self) -> Option<(RollbackId, bool)> {
         let all = self.all();
-        let has_begun = |it: &&Record| !matches!(it.progress, Progress::Saved | Progress::NotBegun);
+        let has_begun = |it: &&RollbackRecord| {
+            !matches!(
+                it.progress,
+                RollbackProgress::Saved | RollbackProgress::NotBegun
+            )
+        };
         let mut last = all.iter().rfind(has_begun)?;
-        while let Kind::Finish(id) = &last.kind {
+        while let RecordKind::Finish(id) = &last.kind {
             last = all.iter().find(|it| it.id == *id)?;
         }
-        let finish = matches!(last.kind, Kind::Undo(_)) && is_unfinished(&all, last);
+        let finish = matches!(last.kind, RecordKind::Undo(_)) && is_unfinished(&all, last);
         Some((last.id.clone(), finish))
     }
 
     /// The plan for undoing a record, or for finishing it. It touches only the record's own paths.
-    pub fn plan(&self, id: &RollbackId, finish: bool) -> Result<Plan> {
+    pub fn plan(&self, id: &RollbackId, finish: bool) -> Result<FolderPlan> {
         let all = self.all();
         let record = all.iter().find(|it| it.id == *id);
         let record = record.with_context(|| format!("unknown rollback {:?}", id.as_str()))?;
@@ -200,7 +205,7 @@ impl Records<'_> {
         // What going further back wrote is no newer work.
         let mut expected = HashSet::new();
         for later in all.iter().filter(|it| it.number > record.number) {
-            if matches!(later.kind, Kind::GoBack { .. }) && later.root == record.root {
+            if matches!(later.kind, RecordKind::GoBack { .. }) && later.root == record.root {
                 let written = load_differences(objects, later.changes)?;
                 expected.extend(written.into_iter().map(|it| (it.path, it.to)));
             }
@@ -209,7 +214,7 @@ impl Records<'_> {
         for Difference { path, from, to } in changes {
             let now = restore::node_at(self.store, &record.root, &path);
             let replaces_kind = from.iter().chain(&to).filter_map(Node::tree).count() == 1;
-            if record.progress != Progress::Done && replaces_kind {
+            if record.progress != RollbackProgress::Done && replaces_kind {
                 // A file and a folder change places in two steps.
                 expected.insert((path.clone(), None));
             }
@@ -224,7 +229,7 @@ impl Records<'_> {
         }
         let owner = |change: &Difference| {
             // A folder has its own mode only once all that is in it has been written.
-            let is_half_made = record.progress != Progress::Done && change.is_folder();
+            let is_half_made = record.progress != RollbackProgress::Done && change.is_folder();
             if is_half_made || expected.contains(&(change.path.clone(), change.from.clone())) {
                 FileOwner::Session.into()
             } else {
@@ -232,42 +237,42 @@ impl Records<'_> {
             }
         };
         let root_mode = Some(record.root_mode);
-        Ok(Plan::new(&record.root, root_mode, differences, owner))
+        Ok(FolderPlan::new(&record.root, root_mode, differences, owner))
     }
 }
 
-fn is_unfinished(all: &[Record], record: &Record) -> bool {
-    let finishes = |later: &Record| {
-        later.kind == Kind::Finish(record.id.clone()) && !is_unfinished(all, later)
+fn is_unfinished(all: &[RollbackRecord], record: &RollbackRecord) -> bool {
+    let finishes = |later: &RollbackRecord| {
+        later.kind == RecordKind::Finish(record.id.clone()) && !is_unfinished(all, later)
     };
-    record.progress != Progress::Done && !all.iter().any(finishes)
+    record.progress != RollbackProgress::Done && !all.iter().any(finishes)
 }
 
-fn label(all: &[Record], record: &Record) -> String {
+fn label(all: &[RollbackRecord], record: &RollbackRecord) -> String {
     let mut undos = 0;
     let mut origin = Some(record);
     let mut what = "a rollback".to_owned();
-    while let Some(Record { kind, .. }) = origin {
+    while let Some(RollbackRecord { kind, .. }) = origin {
         let id = match kind {
-            Kind::GoBack { quote, .. } => {
+            RecordKind::GoBack { quote, .. } => {
                 what = format!("going back to before “{quote}”");
                 break;
             }
-            Kind::Revert(name) => {
+            RecordKind::Revert(name) => {
                 what = format!("reverting {name}");
                 break;
             }
-            Kind::Undo(id) | Kind::Finish(id) => id,
+            RecordKind::Undo(id) | RecordKind::Finish(id) => id,
         };
-        undos += usize::from(matches!(kind, Kind::Undo(_)));
+        undos += usize::from(matches!(kind, RecordKind::Undo(_)));
         origin = all.iter().find(|it| it.id == *id);
     }
     match &record.kind {
-        Kind::GoBack { quote, .. } => format!("Went back to before “{quote}”"),
-        Kind::Revert(name) => format!("Reverted {name}"),
-        Kind::Finish(_) if undos % 2 == 1 => format!("Finished undoing {what}"),
-        Kind::Finish(_) => format!("Finished {what}"),
-        Kind::Undo(_) if undos % 2 == 1 => format!("Undid {what}"),
-        Kind::Undo(_) => format!("Redid {what}"),
+        RecordKind::GoBack { quote, .. } => format!("Went back to before “{quote}”"),
+        RecordKind::Revert(name) => format!("Reverted {name}"),
+        RecordKind::Finish(_) if undos % 2 == 1 => format!("Finished undoing {what}"),
+        RecordKind::Finish(_) => format!("Finished {what}"),
+        RecordKind::Undo(_) if undos % 2 == 1 => format!("Undid {what}"),
+        RecordKind::Undo(_) => format!("Redid {what}"),
     }
 }

@@ -17,7 +17,7 @@ use beckon_web::ws_types::{ItemId, Millis, SessionId, rollback::FileOwner};
 use serde::Deserialize;
 
 use super::{
-    plan::Plan,
+    plan::FolderPlan,
     store::{
         Difference, Digest, Node, Snapshot, Store, USUAL_FOLDER_MODE, Unsaved, diff, edit, files_in,
     },
@@ -128,7 +128,7 @@ pub fn plan_undo(
     root: &Path,
     session: &SessionId,
     points: &[ItemId],
-) -> Result<Plan> {
+) -> Result<FolderPlan> {
     let saved_at = rolled_back_at(store, session);
     let saved = import(store, root, session, UNDO)?;
     let now = store.capture(root, Some(saved.tree))?.tree;
@@ -141,7 +141,7 @@ pub fn plan_undo(
     }
     let mut differences = diff(&store.objects, Some(now), Some(saved.tree))?;
     keep_known(&mut differences);
-    Ok(Plan::new(root, None, differences, |change| {
+    Ok(FolderPlan::new(root, None, differences, |change| {
         let is_older = modified_at(&root.join(&change.path)) <= saved_at;
         if written.contains(&(change.path.clone(), change.from.clone())) {
             FileOwner::Session.into()

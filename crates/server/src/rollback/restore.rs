@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 
 use super::{
     plan::show_path,
-    record::Record,
+    record::RollbackRecord,
     store::{Difference, Node, Store},
 };
 
@@ -27,14 +27,14 @@ pub type BeforeWrite<'a> = &'a mut dyn FnMut() -> io::Result<()>;
 
 struct Writer<'a> {
     store: &'a Store,
-    record: &'a Record,
+    record: &'a RollbackRecord,
     before_write: BeforeWrite<'a>,
 }
 
 /// Makes the changes, and gives each that failed as its path and the cause.
 pub fn write(
     store: &Store,
-    record: &Record,
+    record: &RollbackRecord,
     changes: &[Difference],
     before_write: BeforeWrite,
 ) -> Vec<String> {
@@ -197,13 +197,13 @@ impl Writer<'_> {
 }
 
 /// Beside the file, so that renaming it is one step.
-fn temporary_path(record: &Record, change: &Difference) -> PathBuf {
+fn temporary_path(record: &RollbackRecord, change: &Difference) -> PathBuf {
     let path = record.root.join(&change.path);
     path.with_file_name(format!(".beckon-{}", record.id))
 }
 
 /// Removes the half-written file that a stopped server may have left.
-pub fn remove_leftovers(record: &Record, changes: &[Difference]) {
+pub fn remove_leftovers(record: &RollbackRecord, changes: &[Difference]) {
     let paths = changes.iter().map(|change| temporary_path(record, change));
     for path in paths.collect::<HashSet<_>>() {
         let _ = fs::remove_file(path);

@@ -9,7 +9,7 @@ use super::{
     Rollback,
     going_back::check_root,
     plan::{Chosen, show_path},
-    records::Kind,
+    records::RecordKind,
     restore::node_at,
     store::{Difference, Node, Store, USUAL_FOLDER_MODE},
 };
@@ -45,7 +45,9 @@ impl Rollback {
                 changes: reversed,
                 shown: Default::default(),
             };
-            store.records(&owner).create(Kind::Revert(name), &chosen)
+            store
+                .records(&owner)
+                .create(RecordKind::Revert(name), &chosen)
         };
         let record = self.with_store(save).await.context("nothing was changed")?;
         let id = record.id.clone();

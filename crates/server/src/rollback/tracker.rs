@@ -16,7 +16,7 @@ use super::{
     ObserverSlot,
     prune::Pruner,
     store::{Store, real_path},
-    turns::{Ending, Place, Turn},
+    turns::{Turn, TurnEnd, TurnFolder},
 };
 use crate::{
     hub::{Announcement, Hub},
@@ -252,9 +252,9 @@ impl Worker {
         }
     }
 
-    fn ending(&self, id: &SessionId, turn: &Turn) -> Result<Ending> {
+    fn ending(&self, id: &SessionId, turn: &Turn) -> Result<TurnEnd> {
         if turn.began >= self.started_at && self.stopped_at > turn.began {
-            return Ok(Ending::At(self.stopped_at));
+            return Ok(TurnEnd::At(self.stopped_at));
         }
         // It may have ended while no server ran. It ran at least until the agent last spoke.
         let rows = self.db.items(id).before(i64::MAX, LAST_ROWS)?;
@@ -262,14 +262,14 @@ impl Worker {
             .iter()
             .filter(|row| matches!(row.body, ItemBody::Assistant { .. } | ItemBody::Tool(_)));
         let last = spoken.map(|row| row.at).max().unwrap_or_default();
-        Ok(Ending::NotBefore(last.max(turn.began)))
+        Ok(TurnEnd::NotBefore(last.max(turn.began)))
     }
 }
 
-fn place(session: &Session) -> Place {
+fn place(session: &Session) -> TurnFolder {
     let mut modes = session.modes.iter();
     let mode = modes.find(|mode| Some(&mode.id) == session.mode.as_ref());
-    Place {
+    TurnFolder {
         root: real_path(session.cwd.as_ref()),
         read_only: mode.is_some_and(|mode| mode.kind == ModeKind::Ask),
     }

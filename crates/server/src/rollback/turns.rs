@@ -30,9 +30,9 @@ const MAX_SEND_MILLIS: Millis = 60_000;
 pub struct Turn {
     /// Its place among the session's turns.
     pub number: u64,
-    pub message: Message,
+    pub message: TurnMessage,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: TurnFolder,
     pub began: Millis,
     /// The files before it, or why there is no snapshot.
     pub start: Result<Snapshot, String>,
@@ -43,7 +43,7 @@ pub struct Turn {
 
 /// Where a turn works. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct TurnFolder {
     pub root: PathBuf,
     /// The session's mode lets it write nothing.
     pub read_only: bool,
@@ -52,7 +52,7 @@ pub struct Place {
 /// The message that begins a turn. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Message {
+pub enum TurnMessage {
     /// Beckon is sending one with this text, which has not shown yet.
     Sending(Digest),
     Shown(ItemId),
@@ -70,7 +70,7 @@ pub struct End {
 
 /// What is known of when a turn ended.
 #[derive(Clone, Copy, Debug)]
-pub enum Ending {
+pub enum TurnEnd {
     At(Millis),
     NotBefore(Millis),
 }
@@ -78,7 +78,7 @@ pub enum Ending {
 impl Turn {
     /// Whether it has begun and has no end yet.
     pub fn is_open(&self) -> bool {
-        matches!(self.message, Message::Shown(_)) && self.end.is_none()
+        matches!(self.message, TurnMessage::Shown(_)) && self.end.is_none()
     }
 
     /// The tree of its start.
@@ -162,18 +162,18 @@ impl Turns<'_> {
     /// A message that never showed gives up its place.
     fn next_number(&self) -> u64 {
         match self.newest_first().next() {
-            Some(last) if matches!(last.message, Message::Sending(_)) => last.number,
+            Some(last) if matches!(last.message, TurnMessage::Sending(_)) => last.number,
             Some(last) => last.number + 1,
             None => 0,
         }
     }
 
     /// Takes the snapshot for a message that is about to be sent.
-    pub fn prepare(&self, place: Place, text: &str) -> Result<()> {
+    pub fn prepare(&self, place: TurnFolder, text: &str) -> Result<()> {
         let start = self.store.capture(&place.root, None);
         self.save(&Turn {
             number: self.next_number(),
-            message: Message::Sending(text_digest(text)),
+            message: TurnMessage::Sending(text_digest(text)),
             place,
             began: crate::now(),
             start: start.map_err(|error| format!("{error:#}")),
@@ -183,8 +183,8 @@ impl Turns<'_> {
     }
 
     /// Begins the turn of a message that the agent took at `at`, and ends any that was still open.
-    pub fn begin(&self, place: Place, message: ItemId, text: &str, at: Millis) -> Result<()> {
-        let message = Message::Shown(message);
+    pub fn begin(&self, place: TurnFolder, message: ItemId, text: &str, at: Millis) -> Result<()> {
+        let message = TurnMessage::Shown(message);
         // A resumed agent reports its old messages again.
         let mut not_older = self.newest_first().take_while(|turn| {
             let ended = turn.end.as_ref().map_or(Millis::MAX, |end| end.at);
@@ -195,16 +195,16 @@ impl Turns<'_> {
         }
         match self.newest_first().next() {
             Some(last)
-                if last.message == Message::Sending(text_digest(text))
+                if last.message == TurnMessage::Sending(text_digest(text))
                     && (last.began..last.began + MAX_SEND_MILLIS).contains(&at) =>
             {
                 return self.save(&Turn { message, ..last });
             }
             // No snapshot taken now could say how the files were before a turn that came after it.
-            Some(last) if matches!(last.message, Message::Shown(_)) && at < last.began => {
+            Some(last) if matches!(last.message, TurnMessage::Shown(_)) && at < last.began => {
                 return Ok(());
             }
-            Some(last) if last.is_open() => self.close(last, Ending::At(at), Removals::Doubted)?,
+            Some(last) if last.is_open() => self.close(last, TurnEnd::At(at), Removals::Doubted)?,
             _ => {}
         }
         let earlier = self
@@ -258,19 +258,19 @@ impl Turns<'_> {
     }
 
     /// Ends a turn that is open.
-    pub fn end(&self, turn: Turn, ending: Ending) -> Result<()> {
+    pub fn end(&self, turn: Turn, ending: TurnEnd) -> Result<()> {
         self.close(turn, ending, Removals::Trusted)
     }
 
-    fn close(&self, mut turn: Turn, ending: Ending, removals: Removals) -> Result<()> {
-        let (Ending::At(at) | Ending::NotBefore(at)) = ending;
+    fn close(&self, mut turn: Turn, ending: TurnEnd, removals: Removals) -> Result<()> {
+        let (TurnEnd::At(at) | TurnEnd::NotBefore(at)) = ending;
         let tree = self.tree_at(&turn, at, removals);
         let tree =
             tree.inspect_err(|error| tracing::warn!("no snapshot of a turn's end: {error:#}"));
         turn.end = Some(End {
             at,
             tree: tree.ok(),
-            was_seen: matches!(ending, Ending::At(_)),
+            was_seen: matches!(ending, TurnEnd::At(_)),
         });
         self.save(&turn)
     }

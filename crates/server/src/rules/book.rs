@@ -10,8 +10,8 @@ use beckon_web::ws_types::{
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
-use super::decide::{Entry, Verdict, decide};
-use crate::{actions::Request, now, store::Db};
+use super::decide::{ParsedRule, RuleVerdict, decide};
+use crate::{actions::ParsedRequest, now, store::Db};
 
 const MAX_RULES: usize = 10_000;
 
@@ -20,7 +20,7 @@ const MAX_RULES: usize = 10_000;
 pub struct Rulebook {
     db: Db,
     /// Oldest first.
-    entries: Arc<RwLock<Vec<Entry>>>,
+    entries: Arc<RwLock<Vec<ParsedRule>>>,
     /// Reported of each change to the rules that hold on all machines.
     shared_changes: watch::Sender<()>,
 }
@@ -31,7 +31,7 @@ impl Rulebook {
         let mut entries = Vec::new();
         for rule in db.rules()? {
             let id = rule.id;
-            match Entry::new(rule) {
+            match ParsedRule::new(rule) {
                 Ok(entry) => entries.push(entry),
                 Err(error) => tracing::error!("the stored rule {id} is not in force: {error:#}"),
             }
@@ -45,19 +45,24 @@ impl Rulebook {
     }
 
     /// What the rules say of a request now.
-    pub fn decide(&self, request: &Request, session: &Session) -> Verdict {
+    pub fn decide(&self, request: &ParsedRequest, session: &Session) -> RuleVerdict {
         decide(request, session, &self.entries.read(), now())
     }
 
     /// What they would say if this one were among them.
-    pub fn decide_with(&self, further: &Entry, request: &Request, session: &Session) -> Verdict {
+    pub fn decide_with(
+        &self,
+        further: &ParsedRule,
+        request: &ParsedRequest,
+        session: &Session,
+    ) -> RuleVerdict {
         let mut entries = self.entries.read().clone();
         entries.push(further.clone());
         decide(request, session, &entries, now())
     }
 
     /// The rules that allow, and have not expired.
-    pub fn allowances(&self) -> Vec<Entry> {
+    pub fn allowances(&self) -> Vec<ParsedRule> {
         let mut entries = self.entries.read().clone();
         entries.retain(|it| it.rule.terms.effect == RuleEffect::Allow && !it.has_expired(now()));
         entries
@@ -101,7 +106,7 @@ impl Rulebook {
             .db
             .save_rule(&terms, expires_at, now())
             .context("cannot store the rule")?;
-        let entry = Entry::new(rule.clone())?;
+        let entry = ParsedRule::new(rule.clone())?;
         match entries.iter_mut().find(|it| it.rule.id == rule.id) {
             Some(same) => *same = entry,
             None => entries.push(entry),

@@ -2,8 +2,8 @@
 
 use beckon_web::ws_types::rules::RuleKind;
 
-use super::pattern::{Name, Pattern};
-use crate::actions::{Care, Location, Request, Step, Subject};
+use super::pattern::{NamePattern, Pattern};
+use crate::actions::{Care, ParsedRequest, RequestPath, RequestStep, Subject};
 
 /// Only so many steps of a request are looked at.
 const MAX_STEPS: usize = 8;
@@ -18,7 +18,7 @@ const SIMPLE_PROGRAMS: &[&str] = &[
 const LAUNCHING_WORDS: &[&str] = &["run", "run-script", "exec", "x", "dlx", "tool", "compose"];
 
 /// Each step's patterns, the narrowest first. A request with a warning has none.
-pub fn candidates(request: &Request) -> Vec<(RuleKind, Pattern)> {
+pub fn candidates(request: &ParsedRequest) -> Vec<(RuleKind, Pattern)> {
     if !request.risks.is_empty() || !request.is_complete {
         return Vec::new();
     }
@@ -29,8 +29,8 @@ pub fn candidates(request: &Request) -> Vec<(RuleKind, Pattern)> {
         .collect()
 }
 
-fn for_step(step: &Step, request: &Request) -> Vec<(RuleKind, Pattern)> {
-    let folder_of = |location: &Location| {
+fn for_step(step: &RequestStep, request: &ParsedRequest) -> Vec<(RuleKind, Pattern)> {
+    let folder_of = |location: &RequestPath| {
         let path = location.real[0].strip_prefix(&request.place.top).ok()?;
         let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
         Some(folder.unwrap_or(path).to_owned())
@@ -56,11 +56,11 @@ fn for_step(step: &Step, request: &Request) -> Vec<(RuleKind, Pattern)> {
             Vec::from_iter(folder_of(location).map(|it| (RuleKind::Read, Pattern::Read(it))))
         }
         Subject::Host { host, port } => {
-            let name = Name::Exact(host.clone());
+            let name = NamePattern::Exact(host.clone());
             vec![(RuleKind::Host, Pattern::Host { name, port: *port })]
         }
         Subject::Mcp { server, tool } => {
-            let name = Name::Exact(format!("{server}.{tool}"));
+            let name = NamePattern::Exact(format!("{server}.{tool}"));
             vec![(RuleKind::Mcp, Pattern::Mcp(name))]
         }
     }

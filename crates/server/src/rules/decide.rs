@@ -12,25 +12,25 @@ use beckon_web::{
 };
 
 use super::{matching::Fit, pattern::Pattern};
-use crate::actions::{Place, Request};
+use crate::actions::{ParsedRequest, Surroundings};
 
 /// A rule whose pattern has been read.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct ParsedRule {
     pub rule: Rule,
     pub pattern: Pattern,
 }
 
 /// What the rules say.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum RuleVerdict {
     /// Between them, these rules cover every step.
     Allow(Vec<Rule>),
     Deny(Rule),
     Ask,
 }
 
-impl Entry {
+impl ParsedRule {
     /// Reads a rule's pattern.
     pub fn new(rule: Rule) -> Result<Self> {
         let pattern = Pattern::parse(rule.terms.kind, &rule.terms.pattern)?;
@@ -42,7 +42,7 @@ impl Entry {
         self.rule.expires_at.is_some_and(|at| at <= now)
     }
 
-    fn holds_in(&self, session: &Session, place: &Place) -> bool {
+    fn holds_in(&self, session: &Session, place: &Surroundings) -> bool {
         match &self.rule.terms.scope {
             // A denial follows the session wherever it goes.
             Scope::Session { session_id } => {
@@ -59,9 +59,14 @@ impl Entry {
 }
 
 /// A deny beats an allow, and whatever is in doubt is asked.
-pub fn decide(request: &Request, session: &Session, entries: &[Entry], now: Millis) -> Verdict {
+pub fn decide(
+    request: &ParsedRequest,
+    session: &Session,
+    entries: &[ParsedRule],
+    now: Millis,
+) -> RuleVerdict {
     let place = &request.place;
-    let is_in_force = |it: &&Entry| !it.has_expired(now) && it.holds_in(session, place);
+    let is_in_force = |it: &&ParsedRule| !it.has_expired(now) && it.holds_in(session, place);
     let (denials, allowances): (Vec<_>, Vec<_>) = entries
         .iter()
         .filter(is_in_force)
@@ -71,7 +76,7 @@ pub fn decide(request: &Request, session: &Session, entries: &[Entry], now: Mill
     for denial in denials {
         for step in &request.steps {
             match denial.pattern.fit(step, place) {
-                Fit::Yes => return Verdict::Deny(denial.rule.clone()),
+                Fit::Yes => return RuleVerdict::Deny(denial.rule.clone()),
                 Fit::Near => is_near_denial = true,
                 Fit::No => {}
             }
@@ -81,21 +86,21 @@ pub fn decide(request: &Request, session: &Session, entries: &[Entry], now: Mill
         .current_mode()
         .is_some_and(|it| it.kind == ModeKind::Ask);
     if is_near_denial || is_read_only || !request.is_complete {
-        return Verdict::Ask;
+        return RuleVerdict::Ask;
     }
     let mut used = Vec::new();
     for step in &request.steps {
         let Some(entry) = allowances.iter().find(|it| it.pattern.allows(step, place)) else {
-            return Verdict::Ask;
+            return RuleVerdict::Ask;
         };
         if !used.contains(&entry.rule) {
             used.push(entry.rule.clone());
         }
     }
-    Verdict::Allow(used)
+    RuleVerdict::Allow(used)
 }
 
-impl Verdict {
+impl RuleVerdict {
     /// The rules that gave it.
     pub fn rules(&self) -> &[Rule] {
         match self {

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::pattern::{Name, Pattern};
-use crate::actions::{Care, Location, Place, Step, Subject, Word, name_of};
+use super::pattern::{NamePattern, Pattern};
+use crate::actions::{Care, RequestPath, RequestStep, Subject, Surroundings, Word, name_of};
 
 /// How a denial bears on a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl Fit {
 
 impl Pattern {
     /// Whether a rule that allows with this pattern covers a step.
-    pub fn allows(&self, step: &Step, place: &Place) -> bool {
+    pub fn allows(&self, step: &RequestStep, place: &Surroundings) -> bool {
         match (self, &step.subject) {
             (Self::Command { words, takes_more }, Subject::Command { words: given, .. }) => {
                 let fits_rest = if *takes_more {
@@ -48,7 +48,7 @@ impl Pattern {
     }
 
     /// Whether a rule that denies with this pattern covers a step.
-    pub fn fit(&self, step: &Step, place: &Place) -> Fit {
+    pub fn fit(&self, step: &RequestStep, place: &Surroundings) -> Fit {
         match (self, &step.subject) {
             (Self::Command { words, takes_more }, Subject::Command { words: given, .. }) => {
                 fit_command(words, *takes_more, given)
@@ -75,28 +75,28 @@ impl Pattern {
             },
             (
                 Self::Host {
-                    name: Name::Exact(host) | Name::Under(host),
+                    name: NamePattern::Exact(host) | NamePattern::Under(host),
                     ..
                 },
                 Subject::Command { words, .. },
             ) => Fit::near_if(words.iter().any(|word| word.text.contains(host))),
             (Self::Mcp(name), Subject::Mcp { server, tool }) => Fit::yes_if(match name {
-                Name::Exact(name) => *name == format!("{server}.{tool}"),
-                Name::Under(name) => name == server,
-                Name::Any => true,
+                NamePattern::Exact(name) => *name == format!("{server}.{tool}"),
+                NamePattern::Under(name) => name == server,
+                NamePattern::Any => true,
             }),
             _ => Fit::No,
         }
     }
 }
 
-fn is_host(name: &Name, host: &str) -> bool {
+fn is_host(name: &NamePattern, host: &str) -> bool {
     match name {
-        Name::Exact(name) => name == host,
-        Name::Under(domain) => host
+        NamePattern::Exact(name) => name == host,
+        NamePattern::Under(domain) => host
             .strip_suffix(domain)
             .is_some_and(|it| it.ends_with('.')),
-        Name::Any => true,
+        NamePattern::Any => true,
     }
 }
 
@@ -123,7 +123,7 @@ fn fit_command(words: &[String], takes_more: bool, given: &[Word]) -> Fit {
 }
 
 /// How closely a rule's path names a location, if it certainly leads to it.
-fn care_to_reach(location: &Location, path: &Path, place: &Place) -> Option<Care> {
+fn care_to_reach(location: &RequestPath, path: &Path, place: &Surroundings) -> Option<Care> {
     let folder = place.top.join(path);
     if location.real == [folder.as_path()] {
         return Some(Care::Exact);
@@ -138,7 +138,7 @@ fn care_to_reach(location: &Location, path: &Path, place: &Place) -> Option<Care
 }
 
 /// In any letter case, as macOS finds a file in any.
-fn may_be_under(location: &Location, folder: &Path) -> bool {
+fn may_be_under(location: &RequestPath, folder: &Path) -> bool {
     let mut paths = location.real.iter().chain([&location.written]);
     paths.any(|path| {
         let mut names = path.iter();

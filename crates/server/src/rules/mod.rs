@@ -17,5 +17,5 @@ mod tests;
 pub use self::terms::complete;
 pub use self::{
     book::Rulebook,
-    decide::{Entry, Verdict, decide, reason_of},
+    decide::{ParsedRule, RuleVerdict, decide, reason_of},
 };

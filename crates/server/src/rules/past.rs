@@ -14,11 +14,11 @@ use beckon_web::{
 use super::{
     Rulebook,
     candidates::candidates,
-    decide::{Entry, Verdict, decide},
+    decide::{ParsedRule, RuleVerdict, decide},
     terms::notes,
 };
 use crate::{
-    actions::{Place, Request},
+    actions::{ParsedRequest, Surroundings},
     store::Db,
 };
 
@@ -36,8 +36,8 @@ const FEW_TIMES: u64 = 3;
 fn visit_past(
     db: &Db,
     limit: usize,
-    is_wanted: impl Fn(&Decision, &Place) -> bool,
-    mut visit: impl FnMut(&Decision, &Request, &Session),
+    is_wanted: impl Fn(&Decision, &Surroundings) -> bool,
+    mut visit: impl FnMut(&Decision, &ParsedRequest, &Session),
 ) -> Result<()> {
     let mut sessions = HashMap::new();
     let mut before = None;
@@ -49,12 +49,12 @@ fn visit_past(
             let id = decision.prompt.session_id.clone();
             let asker = sessions.entry(id).or_insert_with_key(|id| {
                 let session = db.session(id)?.session;
-                Some((Place::of(session.cwd.as_ref()), session))
+                Some((Surroundings::of(session.cwd.as_ref()), session))
             });
             if matches!(decision.outcome, Outcome::Allowed | Outcome::Denied)
                 && let Some((place, session)) = asker
                 && is_wanted(&decision, place)
-                && let Some(request) = Request::read(&decision.prompt.content, place.clone())
+                && let Some(request) = ParsedRequest::read(&decision.prompt.content, place.clone())
             {
                 visit(&decision, &request, session);
             }
@@ -63,8 +63,8 @@ fn visit_past(
     Ok(())
 }
 
-fn unsaved(terms: Terms) -> Result<Entry> {
-    Entry::new(Rule {
+fn unsaved(terms: Terms) -> Result<ParsedRule> {
+    ParsedRule::new(Rule {
         id: 0,
         terms,
         expires_at: None,
@@ -128,7 +128,9 @@ pub fn suggest(
     prompt: &InteractivePrompt,
     session: &Session,
 ) -> Result<Option<Suggestion>> {
-    let Some(request) = Request::read(&prompt.content, Place::of(session.cwd.as_ref())) else {
+    let Some(request) =
+        ParsedRequest::read(&prompt.content, Surroundings::of(session.cwd.as_ref()))
+    else {
         return Ok(None);
     };
     let project = &request.place.project;
@@ -146,7 +148,7 @@ pub fn suggest(
         // A command can be too long to be a pattern.
         let Ok(entry) = unsaved(terms) else { continue };
         let verdict = book.decide_with(&entry, &request, session);
-        if matches!(verdict, Verdict::Allow(used) if used.contains(&entry.rule)) {
+        if matches!(verdict, RuleVerdict::Allow(used) if used.contains(&entry.rule)) {
             offers.push((entry, 0));
         }
     }
@@ -154,7 +156,7 @@ pub fn suggest(
         return Ok(None);
     }
     let kind_of = |prompt: &InteractivePrompt| prompt.content.action.as_ref().map(discriminant);
-    let is_alike = |decision: &Decision, place: &Place| {
+    let is_alike = |decision: &Decision, place: &Surroundings| {
         decision.outcome == Outcome::Allowed
             && matches!(decision.by.kind, ActorKind::Device | ActorKind::Terminal)
             && place.project == *project

@@ -19,16 +19,16 @@ pub enum Pattern {
     Edit(PathBuf),
     Read(PathBuf),
     Host {
-        name: Name,
+        name: NamePattern,
         port: Option<u16>,
     },
     /// The name is `SERVER.TOOL`, or with a wildcard `SERVER`.
-    Mcp(Name),
+    Mcp(NamePattern),
 }
 
 /// A host or a tool, or all that are under a domain or on a server.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Name {
+pub enum NamePattern {
     Exact(String),
     Under(String),
     Any,
@@ -69,14 +69,14 @@ impl Pattern {
             Self::Host { name, port } => {
                 let port = port.map(|port| format!(":{port}")).unwrap_or_default();
                 match name {
-                    Name::Exact(host) => format!("{host}{port}"),
-                    Name::Under(domain) => format!("*.{domain}{port}"),
-                    Name::Any => format!("*{port}"),
+                    NamePattern::Exact(host) => format!("{host}{port}"),
+                    NamePattern::Under(domain) => format!("*.{domain}{port}"),
+                    NamePattern::Any => format!("*{port}"),
                 }
             }
-            Self::Mcp(Name::Exact(tool)) => tool.clone(),
-            Self::Mcp(Name::Under(server)) => format!("{server}.*"),
-            Self::Mcp(Name::Any) => "*".into(),
+            Self::Mcp(NamePattern::Exact(tool)) => tool.clone(),
+            Self::Mcp(NamePattern::Under(server)) => format!("{server}.*"),
+            Self::Mcp(NamePattern::Any) => "*".into(),
         }
     }
 }
@@ -159,19 +159,21 @@ fn parse_host(text: &str) -> Result<Pattern> {
         Ok(host.to_string())
     };
     let name = match host.strip_prefix("*.") {
-        Some(domain) => Name::Under(read(domain)?),
-        None if host == "*" => Name::Any,
-        None => Name::Exact(read(host)?),
+        Some(domain) => NamePattern::Under(read(domain)?),
+        None if host == "*" => NamePattern::Any,
+        None => NamePattern::Exact(read(host)?),
     };
     Ok(Pattern::Host { name, port })
 }
 
-fn parse_tool(text: &str) -> Result<Name> {
+fn parse_tool(text: &str) -> Result<NamePattern> {
     let is_name = |name: &str| !name.is_empty() && !name.contains('*');
     match text.rsplit_once('.') {
-        None if text == "*" => Ok(Name::Any),
-        Some((server, "*")) if is_name(server) => Ok(Name::Under(server.into())),
-        Some((server, tool)) if is_name(server) && is_name(tool) => Ok(Name::Exact(text.into())),
+        None if text == "*" => Ok(NamePattern::Any),
+        Some((server, "*")) if is_name(server) => Ok(NamePattern::Under(server.into())),
+        Some((server, tool)) if is_name(server) && is_name(tool) => {
+            Ok(NamePattern::Exact(text.into()))
+        }
         _ => bail!("an MCP tool is written SERVER.TOOL, or SERVER.* for all of a server's"),
     }
 }

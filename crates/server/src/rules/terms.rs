@@ -8,9 +8,9 @@ use beckon_web::ws_types::{
     rules::{RuleEffect, Scope, Terms},
 };
 
-use super::{decide::Entry, pattern::Pattern};
+use super::{decide::ParsedRule, pattern::Pattern};
 use crate::{
-    actions::{Place, Script, follow_links},
+    actions::{Script, Surroundings, follow_links},
     system::resolve_folder,
 };
 
@@ -29,9 +29,9 @@ pub fn complete(
     );
     let mut pattern = Pattern::parse(terms.kind, &terms.pattern)?;
     let place = match &mut terms.scope {
-        Scope::Session { session_id } => Some(Place::of(session(session_id)?.cwd.as_ref())),
+        Scope::Session { session_id } => Some(Surroundings::of(session(session_id)?.cwd.as_ref())),
         Scope::Project { folder } => {
-            let place = Place::of(&resolve_folder(folder)?);
+            let place = Surroundings::of(&resolve_folder(folder)?);
             *folder = place.project.display().to_string();
             Some(place)
         }
@@ -57,7 +57,7 @@ pub fn complete(
 }
 
 /// Follows a path's links. One inside the project is kept relative, so that it holds in each worktree.
-fn resolve(mut path: PathBuf, place: Option<&Place>) -> PathBuf {
+fn resolve(mut path: PathBuf, place: Option<&Surroundings>) -> PathBuf {
     if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), std::env::home_dir()) {
         path = home.join(rest);
     }
@@ -72,7 +72,7 @@ fn resolve(mut path: PathBuf, place: Option<&Place>) -> PathBuf {
 }
 
 /// What someone should know before they save a rule.
-pub fn notes(entry: &Entry) -> Vec<String> {
+pub fn notes(entry: &ParsedRule) -> Vec<String> {
     if entry.rule.terms.effect == RuleEffect::Deny {
         let note = "A rule acts only on requests that reach Beckon. An agent does not ask about what \
                     its mode, its sandbox or its own settings allow.";

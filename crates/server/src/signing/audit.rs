@@ -12,7 +12,7 @@ use crate::{
     addressing::own_part,
     api::Api,
     caller::{Caller, Right},
-    prompts::{Attempt, Phase, Record, check},
+    prompts::{Attempt, Phase, PromptRecord, check},
     proof::Proof,
     store::{Db, content_hash},
 };
@@ -53,7 +53,7 @@ fn verify_all(db: &Db) -> Result<Verification> {
 }
 
 /// Returns whether it is signed.
-fn verify_record(db: &Db, record: &Record) -> Result<bool> {
+fn verify_record(db: &Db, record: &PromptRecord) -> Result<bool> {
     let Phase::Closed {
         outcome,
         by,

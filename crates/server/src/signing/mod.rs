@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::{
     audit::routes,
-    spent::{Reply, Spent},
+    spent::{FirstReply, Spent},
 };
 use crate::{content::Chunks, failure::Failure};
 

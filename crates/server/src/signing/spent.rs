@@ -18,10 +18,10 @@ use super::FRESH_FOR;
 use crate::{failure::Failure, now, store::Db};
 
 /// A request's reply as JSON, once it has one.
-pub type Reply = BoxFuture<'static, Result<String, Failure>>;
+pub type FirstReply = BoxFuture<'static, Result<String, Failure>>;
 
 /// Each with the time of its signature.
-type Replies = HashMap<(DeviceId, String), (Millis, Shared<Reply>)>;
+type Replies = HashMap<(DeviceId, String), (Millis, Shared<FirstReply>)>;
 
 /// The signatures that are still fresh, and have been used.
 #[derive(Clone)]
@@ -40,7 +40,12 @@ impl Spent {
     }
 
     /// Does `work` the first time that a signature comes. A repeat gets the same reply.
-    pub fn once(&self, device: &DeviceId, signature: &Signature, work: Reply) -> Shared<Reply> {
+    pub fn once(
+        &self,
+        device: &DeviceId,
+        signature: &Signature,
+        work: FirstReply,
+    ) -> Shared<FirstReply> {
         let stale = now().saturating_sub(FRESH_FOR);
         let mut replies = self.replies.lock();
         if replies.len() == replies.capacity() {
@@ -83,7 +88,7 @@ impl Spent {
     }
 }
 
-fn refusal() -> Reply {
+fn refusal() -> FirstReply {
     let message = "this request was already received, before the server restarted";
     Box::pin(async move { Err(Failure::new(StatusCode::CONFLICT, message)) })
 }

@@ -14,7 +14,7 @@ use super::*;
 use crate::{
     caller::Caller,
     config::Config,
-    dispatch::{Request, call_names},
+    dispatch::{ClientRequest, call_names},
     hub::fake::FakeAgent,
     now,
     slim::Frames,
@@ -71,7 +71,7 @@ impl Device {
         call: &C,
         signature: &str,
     ) -> Result<String, Failure> {
-        let request = Request::Call {
+        let request = ClientRequest::Call {
             name: C::NAME,
             body: &serde_json::to_vec(call).unwrap(),
             signature: Some(signature),
@@ -101,7 +101,7 @@ async fn a_copied_token_changes_nothing_even_on_a_socket_that_was_open_before_th
     let mut agent = server.agent().await;
     let device = Device::with_key(&server).await;
     for name in call_names() {
-        let request = Request::Call {
+        let request = ClientRequest::Call {
             name,
             body: b"",
             signature: None,
@@ -141,7 +141,7 @@ async fn a_copied_token_changes_nothing_even_on_a_socket_that_was_open_before_th
     for frame in frames {
         assert_ne!(frame.impact(), Impact::Reads);
         let text = &serde_json::to_string(&frame).unwrap();
-        let request = Request::Frame {
+        let request = ClientRequest::Frame {
             client: tab.connection.id,
             text,
         };
@@ -203,7 +203,7 @@ async fn an_altered_stale_or_foreign_request_releases_nothing() {
         ("GIF8 other", StatusCode::FORBIDDEN),
         ("GIF8 signed", StatusCode::OK),
     ] {
-        let request = Request::Upload {
+        let request = ClientRequest::Upload {
             chunks: stream::iter([Ok(sent.into())]).boxed(),
             signature: Some(&device.key.sign(UPLOAD, b"GIF8 signed", now())),
             name: None,
@@ -295,7 +295,7 @@ async fn the_ledger_is_verified_after_a_revocation_and_each_change_to_it_is_foun
     let text = &signed_frame(&frame, &device.key.sign(FRAME, frame.as_bytes(), now()));
     let tab = server.connect(Frames::Whole).await;
     for _ in 0..2 {
-        let request = Request::Frame {
+        let request = ClientRequest::Frame {
             client: tab.connection.id,
             text,
         };

@@ -7,7 +7,7 @@ use rusqlite::{OptionalExtension, Row, params, types::ValueRef};
 use sha2::{Digest, Sha256};
 
 use super::{Db, format};
-use crate::prompts::Record;
+use crate::prompts::PromptRecord;
 
 /// Whether a machine that has joined is still one of the home's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,7 +168,7 @@ impl Db {
     }
 
     /// Puts a machine's decision in the ledger.
-    pub fn save_copy(&self, record: &Record, asker: &str) -> Result<()> {
+    pub fn save_copy(&self, record: &PromptRecord, asker: &str) -> Result<()> {
         let decision = record.decision().context("the prompt is not closed")?;
         let session_id = record.prompt.session_id.as_str();
         let row = params![
@@ -201,7 +201,7 @@ impl Db {
 }
 
 /// Reads a prompt's row as another database has it.
-pub fn read_copy(json: &str) -> Option<Record> {
+pub fn read_copy(json: &str) -> Option<PromptRecord> {
     format::decode("copied prompt", "", ValueRef::Text(json.as_bytes()))
 }
 

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::{Db, format};
 use crate::{
     crash,
-    prompts::{Phase, Record, Records},
+    prompts::{Phase, PromptRecord, PromptRecords},
 };
 
 /// The SHA-256 of a prompt's content, in hex. It is taken of the stored form, which no release changes.
@@ -20,8 +20,8 @@ pub fn content_hash(content: &PromptContent) -> String {
     hex::encode(Sha256::digest(json))
 }
 
-impl Records for Db {
-    fn save(&mut self, record: &Record) -> Result<()> {
+impl PromptRecords for Db {
+    fn save(&mut self, record: &PromptRecord) -> Result<()> {
         let closed_at = record.decision().map(|decision| decision.decided_at as i64);
         let write = |db: &Transaction| {
             let prompt = &record.prompt;
@@ -53,12 +53,12 @@ impl Records for Db {
         }
     }
 
-    fn by_id(&self, id: &RequestId) -> Option<Record> {
+    fn by_id(&self, id: &RequestId) -> Option<PromptRecord> {
         let sql = "SELECT id, record FROM prompts WHERE id = ?";
         self.rows(sql, [id.as_str()], read).ok()?.pop()?
     }
 
-    fn by_key(&self, session: &SessionId, key: &RequestKey) -> Option<Record> {
+    fn by_key(&self, session: &SessionId, key: &RequestKey) -> Option<PromptRecord> {
         let sql = "SELECT id, record FROM prompts WHERE session_id = ? AND agent_key = ?
                    ORDER BY rowid DESC LIMIT 1";
         self.rows(sql, [session.as_str(), &key.0], read)
@@ -67,7 +67,7 @@ impl Records for Db {
     }
 
     /// An unreadable one moves to the ledger. If its agent still waits, it is asked afresh.
-    fn unclosed(&self) -> Result<Vec<Record>> {
+    fn unclosed(&self) -> Result<Vec<PromptRecord>> {
         let sql = "SELECT id, record FROM prompts WHERE closed_at IS NULL ORDER BY rowid";
         let rows = self.rows(sql, [], |row| Ok((row.get::<_, String>("id")?, read(row)?)))?;
         let mut records = Vec::new();
@@ -117,7 +117,7 @@ impl Db {
         &self,
         after: i64,
         limit: usize,
-    ) -> Result<Vec<(i64, RequestId, Option<Record>)>> {
+    ) -> Result<Vec<(i64, RequestId, Option<PromptRecord>)>> {
         let sql = "SELECT rowid, id, record FROM prompts
                    WHERE rowid > ? AND +closed_at IS NOT NULL ORDER BY rowid LIMIT ?";
         self.rows(sql, [after, limit as i64], |row| {
@@ -141,7 +141,7 @@ impl Db {
     }
 }
 
-fn read(row: &Row) -> Result<Option<Record>> {
+fn read(row: &Row) -> Result<Option<PromptRecord>> {
     let id: String = row.get("id")?;
     Ok(format::decode("prompt", &id, row.get_ref("record")?))
 }

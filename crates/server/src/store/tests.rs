@@ -3,7 +3,7 @@ use rusqlite::Connection;
 use serde_json::Value;
 
 use super::{format::Storable, *};
-use crate::prompts::{Record, Records};
+use crate::prompts::{PromptRecord, PromptRecords};
 
 /// Written by the first release.
 const RELEASED: &str = include_str!("../../../testkit/tests/fixtures/format-4.sql");
@@ -35,7 +35,7 @@ fn assert_written_as_read<T: Storable>(db: &Db, sql: &str) {
 fn every_released_row_is_read_whole() {
     for db in [open(RELEASED), open(RELEASED_WAITING)] {
         assert_written_as_read::<SessionRecord>(&db, "SELECT record FROM sessions");
-        assert_written_as_read::<Record>(&db, "SELECT record FROM prompts");
+        assert_written_as_read::<PromptRecord>(&db, "SELECT record FROM prompts");
         assert_written_as_read::<beckon_web::ws_types::Item>(&db, "SELECT item FROM items");
     }
 }

@@ -10,7 +10,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// A running process. What the system does not tell is empty.
 #[derive(Clone, Debug, Default)]
-pub struct Process {
+pub struct RunningProcess {
     pub id: i32,
     pub parent: i32,
     pub argv: Vec<OsString>,
@@ -19,7 +19,7 @@ pub struct Process {
 }
 
 /// The process with this id, if there is one.
-pub fn describe(id: i32) -> Option<Process> {
+pub fn describe(id: i32) -> Option<RunningProcess> {
     let id = Pid::from_u32(id.try_into().ok()?);
     let details = ProcessRefreshKind::nothing()
         .without_tasks()
@@ -33,7 +33,7 @@ pub fn describe(id: i32) -> Option<Process> {
         let (name, value) = entry.to_str()?.split_once('=')?;
         Some((name.to_owned(), value.to_owned()))
     };
-    Some(Process {
+    Some(RunningProcess {
         id: id.as_u32().cast_signed(),
         parent: process.parent().map_or(0, |id| id.as_u32().cast_signed()),
         argv: process.cmd().to_vec(),
@@ -44,7 +44,7 @@ pub fn describe(id: i32) -> Option<Process> {
 
 /// The programs in the panes of the data folder's tmux servers, each with its server's socket, which need no longer
 /// exist.
-pub fn under_tmux(home: &Path) -> Vec<(Process, PathBuf)> {
+pub fn under_tmux(home: &Path) -> Vec<(RunningProcess, PathBuf)> {
     let details = ProcessRefreshKind::nothing()
         .without_tasks()
         .with_cmd(UpdateKind::Always);

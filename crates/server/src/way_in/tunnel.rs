@@ -20,7 +20,7 @@ use tokio::{
 };
 use url::Url;
 
-use crate::system::processes::{self, Process};
+use crate::system::processes::{self, RunningProcess};
 
 const PID_FILE: &str = "tunnel.pid";
 const LOG_FILE: &str = "tunnel.log";
@@ -31,7 +31,7 @@ const POLL: Duration = Duration::from_millis(100);
 
 /// The address of a tunnel to `origin`, which is started unless it runs.
 pub async fn open(data_folder: &Path, program: &str, origin: &str) -> Result<Url> {
-    let leads_here = |process: Process| process.argv.iter().any(|word| word == origin);
+    let leads_here = |process: RunningProcess| process.argv.iter().any(|word| word == origin);
     if running(data_folder).is_some_and(leads_here)
         && let Some(url) = address_in(&read_log(data_folder))
     {
@@ -87,7 +87,7 @@ pub fn end(data_folder: &Path) {
 }
 
 /// The id may have gone to another process since it was written.
-fn running(data_folder: &Path) -> Option<Process> {
+fn running(data_folder: &Path) -> Option<RunningProcess> {
     let id = fs::read_to_string(data_folder.join(PID_FILE)).ok()?;
     let process = processes::describe(id.parse().ok()?)?;
     let is_here = data_folder.canonicalize().is_ok_and(|it| it == process.cwd);

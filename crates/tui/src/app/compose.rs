@@ -11,8 +11,8 @@ use beckon_web::{
 };
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::{App, Exit};
-use crate::commands::Command;
+use super::{App, ExitReason};
+use crate::commands::OwnCommand;
 
 /// How many files one message can inline. The server cuts each at 100 kB.
 const MAX_MENTIONS: usize = 8;
@@ -149,7 +149,7 @@ impl App {
         let problem = match (self.context().find(word), self.current.clone()) {
             _ if text.trim().is_empty() => return,
             (Some(Err(why)), _) => why,
-            (Some(Ok(Command::Now)), Some(session_id)) if !rest.trim().is_empty() => {
+            (Some(Ok(OwnCommand::Now)), Some(session_id)) if !rest.trim().is_empty() => {
                 if let Some(why) = self.session().and_then(why_not_now) {
                     self.tell(Tone::Info, why);
                 }
@@ -210,22 +210,22 @@ impl App {
         );
     }
 
-    fn obey(&mut self, command: Command, argument: &str) {
+    fn obey(&mut self, command: OwnCommand, argument: &str) {
         match command {
-            Command::Help => self.show_help(),
-            Command::Plan => self.next_mode(&[ModeKind::Plan, ModeKind::Normal]),
-            Command::Files => self.pick_file(argument),
-            Command::Sessions => self.pick_session(),
-            Command::Provider => self.pick_profile(),
-            Command::Rollback => self.pick_rollback(),
-            Command::Changes => self.pick_scope(),
-            Command::Now => self.editor.set("/now "),
-            Command::Model => self.pick_model(),
-            Command::Mode => self.pick_mode(),
-            Command::Queue => self.pick_queued(),
-            Command::Resume => self.resume_current(),
-            Command::Quit => self.exit = Some(Exit::Quit),
-            Command::Attach => self
+            OwnCommand::Help => self.show_help(),
+            OwnCommand::Plan => self.next_mode(&[ModeKind::Plan, ModeKind::Normal]),
+            OwnCommand::Files => self.pick_file(argument),
+            OwnCommand::Sessions => self.pick_session(),
+            OwnCommand::Provider => self.pick_profile(),
+            OwnCommand::Rollback => self.pick_rollback(),
+            OwnCommand::Changes => self.pick_scope(),
+            OwnCommand::Now => self.editor.set("/now "),
+            OwnCommand::Model => self.pick_model(),
+            OwnCommand::Mode => self.pick_mode(),
+            OwnCommand::Queue => self.pick_queued(),
+            OwnCommand::Resume => self.resume_current(),
+            OwnCommand::Quit => self.exit = Some(ExitReason::Quit),
+            OwnCommand::Attach => self
                 .attach(argument)
                 .unwrap_or_else(|error| self.tell(Tone::Problem, format!("{error:#}"))),
         }
@@ -236,7 +236,7 @@ impl App {
             let host = self.backend.host().context(
                 "The agent's terminal is on another machine. For an image, use /attach PATH.",
             )?;
-            self.exit = Some(Exit::Attach(Box::new(
+            self.exit = Some(ExitReason::Attach(Box::new(
                 host.attach_command(&self.current.clone().unwrap_or_default())?,
             )));
             return Ok(());

@@ -10,7 +10,7 @@ use beckon_web::{
 };
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
 
-use super::{App, Exit, Scroll, overlay::Reaction};
+use super::{App, ExitReason, Scroll, overlay::Reaction};
 use crate::editor::is_control;
 use crate::now;
 
@@ -113,7 +113,7 @@ impl App {
             (_, Some(turn)) if key.code == KeyCode::Esc || is_control(key, 'c') => {
                 self.call(&turn, |_, ()| ())
             }
-            _ if is_control(key, 'c') => self.exit = Some(Exit::Quit),
+            _ if is_control(key, 'c') => self.exit = Some(ExitReason::Quit),
             _ if is_control(key, 'o') => self.verbose = !self.verbose,
             (KeyCode::Esc, _) => self.scroll = None,
             (KeyCode::BackTab, _) if self.may_steer() => {

@@ -9,20 +9,21 @@ use crate::editor::is_control;
 type Action = Box<dyn FnOnce(&mut App, String)>;
 
 /// One row of a menu.
-pub struct Choice {
+pub struct MenuRow {
     pub label: String,
     pub detail: String,
     /// It is given what was typed.
     action: Action,
 }
 
+/// A list to choose from, with a field to type in.
 pub struct Menu {
     pub title: String,
     /// Shown above the field.
     pub text: Vec<String>,
     pub field: Editor,
     pub cursor: usize,
-    choices: Vec<Choice>,
+    choices: Vec<MenuRow>,
     filters: bool,
 }
 
@@ -30,8 +31,8 @@ pub fn choice(
     label: impl Into<String>,
     detail: impl Into<String>,
     action: impl FnOnce(&mut App) + 'static,
-) -> Choice {
-    Choice {
+) -> MenuRow {
+    MenuRow {
         label: label.into(),
         detail: detail.into(),
         action: Box::new(|app, _| action(app)),
@@ -39,7 +40,7 @@ pub fn choice(
 }
 
 impl Menu {
-    pub fn list(title: &str, choices: Vec<Choice>) -> Self {
+    pub fn list(title: &str, choices: Vec<MenuRow>) -> Self {
         Self {
             title: title.into(),
             text: Vec::new(),
@@ -57,7 +58,7 @@ impl Menu {
     ) -> Self {
         let mut field = Editor::new("");
         field.set(value);
-        let accept = Choice {
+        let accept = MenuRow {
             label: "OK".into(),
             detail: String::new(),
             action: Box::new(then),
@@ -70,9 +71,9 @@ impl Menu {
     }
 
     /// Each with its place among all the choices.
-    pub fn shown(&self) -> Vec<(usize, &Choice)> {
+    pub fn shown(&self) -> Vec<(usize, &MenuRow)> {
         let query = self.field.text().to_lowercase();
-        let fits = |choice: &Choice| {
+        let fits = |choice: &MenuRow| {
             !self.filters
                 || format!("{} {}", choice.label, choice.detail)
                     .to_lowercase()

@@ -14,7 +14,7 @@ use super::{
     App,
     compose::mention,
     keys::{HELP, STEERING_KEYS},
-    menu::{Choice, Menu, choice},
+    menu::{Menu, MenuRow, choice},
     resume::describe,
 };
 use crate::now;
@@ -138,7 +138,7 @@ impl App {
     }
 }
 
-fn new_session_choices(machine: &str, agents: &[AgentInfo]) -> Vec<Choice> {
+fn new_session_choices(machine: &str, agents: &[AgentInfo]) -> Vec<MenuRow> {
     let new = |agent: &AgentInfo| {
         let request = starting(agents, &agent.name);
         let machine = machine.to_owned();

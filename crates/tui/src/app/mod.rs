@@ -41,7 +41,7 @@ use crate::{
 pub type Then = Box<dyn FnOnce(&mut App) + Send>;
 
 /// Why the client is leaving its screen.
-pub enum Exit {
+pub enum ExitReason {
     Quit,
     Refused(String),
     /// Hand the terminal to this command, and come back.
@@ -72,7 +72,7 @@ pub struct App {
     /// Whether tools and thinking are shown whole.
     pub verbose: bool,
     pub streaming: StreamingReply,
-    pub exit: Option<Exit>,
+    pub exit: Option<ExitReason>,
     history: History,
     /// Prompts that the user has put aside.
     hidden: Vec<RequestId>,
@@ -177,7 +177,7 @@ impl App {
         match incoming {
             Incoming::Frame(frame) => self.change(|view| view.receive(frame, now())),
             Incoming::Lost => self.change(View::disconnected),
-            Incoming::Refused(why) => self.exit = Some(Exit::Refused(why)),
+            Incoming::Refused(why) => self.exit = Some(ExitReason::Refused(why)),
         }
     }
 

@@ -14,7 +14,7 @@ use beckon_web::{
 
 use super::{
     App,
-    menu::{Choice, Menu, choice},
+    menu::{Menu, MenuRow, choice},
 };
 
 fn facts(usage: &Usage) -> Vec<String> {
@@ -25,7 +25,7 @@ fn facts(usage: &Usage) -> Vec<String> {
     context.into_iter().chain(cost).chain(limits).collect()
 }
 
-fn model_choice(session_id: &SessionId, model: ModelChoice) -> Choice {
+fn model_choice(session_id: &SessionId, model: ModelChoice) -> MenuRow {
     let request = SetModel {
         session_id: session_id.clone(),
         model: Some(model.id),

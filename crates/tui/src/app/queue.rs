@@ -17,7 +17,7 @@ use tokio::{sync::oneshot, time::timeout};
 
 use super::{
     App,
-    menu::{Choice, Menu, choice},
+    menu::{Menu, MenuRow, choice},
 };
 use crate::backend::request;
 
@@ -40,7 +40,7 @@ pub fn state_label(message: &QueuedMessage) -> &str {
     }
 }
 
-fn queued_choice(session_id: &SessionId, message: &QueuedMessage) -> Choice {
+fn queued_choice(session_id: &SessionId, message: &QueuedMessage) -> MenuRow {
     let withdraw = WithdrawMessage {
         session_id: session_id.clone(),
         message_id: message.message_id.clone(),
@@ -68,7 +68,7 @@ fn queued_choice(session_id: &SessionId, message: &QueuedMessage) -> Choice {
 }
 
 /// A message that the server does not have goes back to the composer.
-fn unsent_choice(pending: &PendingMessage) -> Choice {
+fn unsent_choice(pending: &PendingMessage) -> MenuRow {
     let message = pending.message.clone();
     let state = pending.refused.as_deref().unwrap_or("Unsent");
     choice(excerpt(&message.text, 60), state, move |app| {

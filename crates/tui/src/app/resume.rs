@@ -15,7 +15,7 @@ use beckon_web::{
 
 use super::{
     App,
-    menu::{Choice, Menu, choice},
+    menu::{Menu, MenuRow, choice},
 };
 
 /// The status that says a conversation is open outside Beckon.
@@ -88,7 +88,7 @@ impl App {
     }
 
     /// "Resume all" and each interrupted session, if there are any.
-    pub(super) fn interrupted_choices(&self) -> Vec<Choice> {
+    pub(super) fn interrupted_choices(&self) -> Vec<MenuRow> {
         let mut choices = Vec::new();
         let mut all = Vec::new();
         for session in self.view.sessions().iter().rev() {

@@ -17,7 +17,7 @@ use beckon_web::{
 
 use super::{
     App,
-    menu::{Choice, Menu, choice},
+    menu::{Menu, MenuRow, choice},
 };
 use crate::now;
 
@@ -61,7 +61,7 @@ impl App {
         });
     }
 
-    fn message_choices(&self, id: &SessionId) -> Vec<Choice> {
+    fn message_choices(&self, id: &SessionId) -> Vec<MenuRow> {
         let mut choices = Vec::new();
         if self.view.session(id).is_some_and(|it| can_go_back(it))
             && let Some(transcript) = self.view.transcript(id)
@@ -135,12 +135,12 @@ impl App {
     }
 }
 
-fn goal_choice(label: String, detail: String, session: &SessionId, goal: Goal) -> Choice {
+fn goal_choice(label: String, detail: String, session: &SessionId, goal: Goal) -> MenuRow {
     let session = session.clone();
     choice(label, detail, |app| app.preview_rollback(session, goal))
 }
 
-fn undo_choices(session: &SessionId, past: PastRollback) -> Vec<Choice> {
+fn undo_choices(session: &SessionId, past: PastRollback) -> Vec<MenuRow> {
     let one = |verb: &str, finish| {
         let goal = Goal::Undo {
             id: past.rollback_id.clone(),
@@ -201,7 +201,7 @@ fn toggle(
     detail: String,
     files: Vec<FileChange>,
     place: usize,
-) -> Choice {
+) -> MenuRow {
     let preview = preview.clone();
     choice(label, detail, move |app| {
         let mut preview = Preview::clone(&preview);

@@ -7,7 +7,7 @@ use serde_json::{Value, from_value, json};
 use tokio::sync::oneshot;
 
 use super::*;
-use crate::{Host, render};
+use crate::{LocalMachine, render};
 
 type Asked = (String, Value, oneshot::Sender<Result<Value>>);
 
@@ -32,7 +32,7 @@ impl Backend for Calls {
         anyhow::bail!("no test uploads")
     }
 
-    fn host(&self) -> Option<&dyn Host> {
+    fn host(&self) -> Option<&dyn LocalMachine> {
         None
     }
 }

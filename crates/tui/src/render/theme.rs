@@ -2,6 +2,7 @@
 
 use ratatui::style::{Color, Modifier, Style};
 
+/// A style for each role that text can have.
 pub struct Theme {
     pub accent: Style,
     pub muted: Style,

@@ -11,15 +11,15 @@ use super::ClaudeAdapter;
 use crate::{
     Committed, Decider, Prepared, Recovery, RequestKey, Resolution,
     claude::{
-        hook::server::Progress,
+        hook::server::ReplyProgress,
         keys::{
             WARM_UP,
             bindings::{Bindings, ChatAction},
             dialog::DialogKeys,
         },
         prompts,
-        requests::{EVIDENCE_DELAY, HOOK_DELAY, Owner, Request, Route, Sent},
-        screen::{self, View},
+        requests::{AnswerRoute, EVIDENCE_DELAY, HOOK_DELAY, Owner, Request, Sent},
+        screen::{self, ScreenView},
         status::State,
     },
     support,
@@ -65,9 +65,9 @@ pub(super) fn recover_sent(recovery: &Recovery, typed: &[RequestKey]) -> HashMap
     let mut sent = HashMap::new();
     for (key, answer) in &recovery.in_doubt {
         let route = if typed.contains(key) {
-            Route::Keys
+            AnswerRoute::Keys
         } else {
-            Route::Hook
+            AnswerRoute::Hook
         };
         let content = recovery.open.iter().find(|(open, _)| open == key);
         let outcome = content.map_or(Outcome::Unknown, |(_, it)| it.outcome_of(answer));
@@ -200,10 +200,10 @@ impl ClaudeAdapter {
     ) -> Committed {
         let outcome = content.outcome_of(answer);
         let (route, follow_up) = match &ready {
-            Ready::Hook(_) => (Route::Hook, None),
+            Ready::Hook(_) => (AnswerRoute::Hook, None),
             Ready::Keys(last) => {
                 let follow_up = support::prompts::follow_up(content, answer);
-                (Route::Keys, follow_up.filter(|_| last.dropped_reason))
+                (AnswerRoute::Keys, follow_up.filter(|_| last.dropped_reason))
             }
         };
         self.requests
@@ -242,12 +242,12 @@ impl ClaudeAdapter {
         let progress = |this: &Self| this.hook_server.progress(&ready.hook_id);
         let has_stopped_waiting = |this: &Self, screen: &Screen| {
             this.requests.get(key).is_none_or(|request| {
-                progress(this) == Some(Progress::Collected) && !this.is_shown(request, screen)
+                progress(this) == Some(ReplyProgress::Collected) && !this.is_shown(request, screen)
             })
         };
         if !self.follow(ANSWER_TIMEOUT, has_stopped_waiting).await? {
             let seen = match progress(self) {
-                Some(Progress::Collected) => "Claude Code still shows the dialog.",
+                Some(ReplyProgress::Collected) => "Claude Code still shows the dialog.",
                 _ => "Claude Code has not read the answer yet.",
             };
             return Ok(Committed::InDoubt(seen.into()));
@@ -299,8 +299,8 @@ impl ClaudeAdapter {
     /// Whether the screen has gone on from a request's dialog. A half-drawn one has not.
     fn is_past(&self, request: &Request, screen: &Screen) -> bool {
         match screen::read(&screen.text) {
-            View::Dialog(dialog) => !self.requests.could_be(&dialog, request),
-            View::Composer(_) => true,
+            ScreenView::Dialog(dialog) => !self.requests.could_be(&dialog, request),
+            ScreenView::Composer(_) => true,
             _ => matches!(self.sources.status.state(), State::Idle | State::Busy),
         }
     }

@@ -23,7 +23,7 @@ use super::{
     hook::{self, server::HookServer},
     launch::hooks_blocker,
     requests::Requests,
-    screen::{self, Composer, View},
+    screen::{self, Composer, ScreenView},
     sources::Sources,
     status::State,
     status_line,
@@ -216,14 +216,14 @@ impl ClaudeAdapter {
         is_known || since.elapsed() >= FIRST_HOOK_TIMEOUT
     }
 
-    fn report_activity(&mut self, view: &View) {
+    fn report_activity(&mut self, view: &ScreenView) {
         if !self.has_started() {
             return self.report.activity(Activity::Starting);
         }
         self.report_mode();
         let composer = match view {
-            View::Composer(composer) => Some(composer),
-            View::Dialog(_) => return self.report.activity(Activity::Working),
+            ScreenView::Composer(composer) => Some(composer),
+            ScreenView::Dialog(_) => return self.report.activity(Activity::Working),
             _ if self.sources.status.state() == State::Unknown => return,
             _ => None,
         };
@@ -390,10 +390,10 @@ impl Adapter for ClaudeAdapter {
         self.attended = screen.attached || screen.recent_key;
         self.catch_up();
         let view = match screen::read(&screen.text) {
-            _ if self.sources.status.is_out_of_view() => View::Unknown,
+            _ if self.sources.status.is_out_of_view() => ScreenView::Unknown,
             view => view,
         };
-        if let View::Composer(composer) = &view {
+        if let ScreenView::Composer(composer) = &view {
             self.note_composer(screen, composer);
         }
         let reading = self.review_requests(&view, screen.attached);

@@ -17,7 +17,7 @@ use crate::{
             event::{HookEvent, HookKind},
         },
         requests::PendingCall,
-        screen::View,
+        screen::ScreenView,
     },
 };
 
@@ -101,11 +101,11 @@ impl ClaudeAdapter {
     }
 
     /// Reports the opening that is wanted, if there is one, and otherwise lets the hooks go.
-    pub(super) fn review_openings(&mut self, view: &View) {
+    pub(super) fn review_openings(&mut self, view: &ScreenView) {
         self.report
             .can_steer(self.can_hold && self.hooks() == Hooks::Running);
         let wanted = self.openings.wanted;
-        let has_keys = matches!(view, View::Composer(composer) if !composer.shell);
+        let has_keys = matches!(view, ScreenView::Composer(composer) if !composer.shell);
         let opening = match has_keys {
             true => self.opening().and(wanted),
             false => Steering::NONE,

@@ -12,7 +12,7 @@ use crate::{
     claude::{
         chat::markup::folded_output,
         config_dir,
-        screen::{self, View},
+        screen::{self, ScreenView},
         status::Status,
     },
     support::{LinesBack, mask_secrets},
@@ -43,7 +43,7 @@ struct Entered {
 }
 
 impl ClaudeAdapter {
-    pub(super) fn report_panel(&mut self, view: &View, screen: &Screen) {
+    pub(super) fn report_panel(&mut self, view: &ScreenView, screen: &Screen) {
         let Some(status) = self.sources.status.latest().filter(|it| it.shows_panel()) else {
             self.panel = None;
             return;
@@ -53,7 +53,7 @@ impl ClaudeAdapter {
             command: None,
             reported: String::new(),
         });
-        if *view != View::Unknown || panel.opened.elapsed() > FILLS_IN_FOR {
+        if *view != ScreenView::Unknown || panel.opened.elapsed() > FILLS_IN_FOR {
             return;
         }
         if panel.command.is_none() {

@@ -10,16 +10,17 @@ use crate::{
     Decider, Delivery, Event, Reading, RequestKey, Resolution,
     claude::{
         chat::{ChatFiles, Written, record::Block},
-        evidence::{self, Evidence, Source},
+        evidence::{self, DecisionSource, Evidence},
         hook::{
             event::{HookEvent, HookKind},
-            server::Progress,
+            server::ReplyProgress,
         },
         keys, prompts,
         requests::{
-            Asker, EVIDENCE_DELAY, HOOK_DELAY, Hook, Owner, PendingCall, Request, Route, Subject,
+            AnswerRoute, Asker, EVIDENCE_DELAY, HOOK_DELAY, Hook, Owner, PendingCall, Request,
+            Subject,
         },
-        screen::{Dialog, Kind, View},
+        screen::{Dialog, Kind, ScreenView},
         status::State,
         tools::Call,
     },
@@ -114,7 +115,7 @@ impl ClaudeAdapter {
             _ => Outcome::Denied,
         };
         if let Some(key) = self.requests.form_of(server) {
-            let source = Source::Unsaid;
+            let source = DecisionSource::Unsaid;
             self.on_evidence(&key, Evidence { outcome, source });
         }
     }
@@ -184,15 +185,15 @@ impl ClaudeAdapter {
     }
 
     /// Reports new requests and closes those that have gone. Says whether the screen is a known one.
-    pub(super) fn review_requests(&mut self, view: &View, attached: bool) -> Reading {
+    pub(super) fn review_requests(&mut self, view: &ScreenView, attached: bool) -> Reading {
         let dialog = match view {
-            View::Dialog(dialog) => Some(dialog),
+            ScreenView::Dialog(dialog) => Some(dialog),
             _ => None,
         };
         let is_matching = self.match_to_call(dialog);
         let is_clear = match self.sources.status.state() {
             State::Waiting => false,
-            State::Unknown => matches!(view, View::Composer(_)),
+            State::Unknown => matches!(view, ScreenView::Composer(_)),
             State::Idle | State::Busy => dialog.is_none(),
         };
         let scene = Scene {
@@ -209,8 +210,8 @@ impl ClaudeAdapter {
         }
         self.synced |= self.requests.open.iter().all(|request| request.reported);
         let is_handled = match view {
-            View::Dialog(dialog) => is_matching || self.can_answer(dialog, &scene.owner),
-            view => *view != View::Unknown,
+            ScreenView::Dialog(dialog) => is_matching || self.can_answer(dialog, &scene.owner),
+            view => *view != ScreenView::Unknown,
         };
         if is_handled {
             Reading::Known
@@ -255,7 +256,7 @@ impl ClaudeAdapter {
     /// Ends the doubt about an answer by hook, where the hook's own fate tells.
     fn review_doubt(&mut self, key: &RequestKey, scene: &Scene) {
         let sent = self.requests.sent.get(key).copied();
-        let Some(sent) = sent.filter(|sent| sent.route == Route::Hook) else {
+        let Some(sent) = sent.filter(|sent| sent.route == AnswerRoute::Hook) else {
             return;
         };
         let Some(request) = self.requests.get(key) else {
@@ -268,12 +269,12 @@ impl ClaudeAdapter {
             .dialog
             .is_some_and(|it| self.requests.could_be(it, request));
         // A hook that has had a reply exits, so one that connects again never had it.
-        if self.is_hooked(request) || (progress == Some(Progress::Lost) && is_shown) {
+        if self.is_hooked(request) || (progress == Some(ReplyProgress::Lost) && is_shown) {
             self.requests.sent.remove(key);
             let delivery = Delivery::Failed("The answer did not reach Claude Code.".into());
             let key = key.clone();
             self.report.send(Event::Delivery { key, delivery });
-        } else if progress == Some(Progress::Collected) && !is_shown && !self.attended {
+        } else if progress == Some(ReplyProgress::Collected) && !is_shown && !self.attended {
             self.close(key);
             let outcome = sent.outcome;
             let by = Decider::Beckon;

@@ -21,7 +21,7 @@ use crate::{
             rewind::rewind,
         },
         launch::{ask_refusal, hooks_blocker},
-        screen::{self, View},
+        screen::{self, ScreenView},
         status::State,
     },
     support::{may_be_command, read_only},
@@ -205,8 +205,8 @@ impl ClaudeAdapter {
 
     fn has_something_to_stop(&self, screen: &Screen) -> bool {
         match screen::read(&screen.text) {
-            View::Composer(composer) => self.is_in_turn(Some(&composer)),
-            View::Dialog(_) => true,
+            ScreenView::Composer(composer) => self.is_in_turn(Some(&composer)),
+            ScreenView::Dialog(_) => true,
             _ => matches!(self.sources.status.state(), State::Busy | State::Waiting),
         }
     }

@@ -22,7 +22,7 @@ use self::{
     markup::typed_text,
     record::{Body, Record},
     rows::Rows,
-    stream::Stream,
+    stream::StreamingReplies,
 };
 use super::settings::read_file;
 use crate::{
@@ -191,7 +191,7 @@ impl ChatFiles {
     }
 
     /// Reports the new rows, and gives the records that they came from.
-    pub fn read(&mut self, report: &Reporter, stream: &mut Stream) -> Vec<Written> {
+    pub fn read(&mut self, report: &Reporter, stream: &mut StreamingReplies) -> Vec<Written> {
         let mut written = Vec::new();
         let lines: Vec<_> = self.main.tail.lines().collect();
         for line in lines {
@@ -232,7 +232,13 @@ impl ChatFiles {
         record.header.at.is_some() && record.header.at <= self.copied_until
     }
 
-    fn read_main(&mut self, record: &Record, offset: u64, report: &Reporter, stream: &mut Stream) {
+    fn read_main(
+        &mut self,
+        record: &Record,
+        offset: u64,
+        report: &Reporter,
+        stream: &mut StreamingReplies,
+    ) {
         if let Some(dropped) = history::abandoned(self.main.tail.path(), record, offset) {
             if dropped.had_reply {
                 // The oldest may have left the chat already.

@@ -139,18 +139,21 @@ struct AttachmentRecord {
     attachment: Attachment,
 }
 
+/// Names the call that has begun to run.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CallStarted {
     pub tool_use_id: String,
 }
 
+/// A pull request that the conversation is linked to.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PullRequest {
     pub pr_url: Option<String>,
 }
 
+/// What the user or the model said in one record.
 #[derive(Debug, Deserialize)]
 pub struct Message {
     pub content: Content,
@@ -165,6 +168,7 @@ pub enum Content {
     Blocks(Vec<Block>),
 }
 
+/// One piece of a message.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Block {
@@ -185,6 +189,7 @@ pub enum Block {
     Other,
 }
 
+/// What a tool gave back to the model.
 #[derive(Debug, Deserialize)]
 pub struct ToolResult {
     pub tool_use_id: String,
@@ -192,6 +197,7 @@ pub struct ToolResult {
     pub is_error: Option<bool>,
 }
 
+/// Who or what a message in the user's role came from.
 #[derive(Debug, Deserialize)]
 pub struct Origin {
     pub kind: String,
@@ -209,6 +215,7 @@ pub struct ToolDetails {
     pub structured_patch: Vec<Hunk>,
 }
 
+/// A run of changed lines, each with its `+`, `-` or space.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Hunk {
@@ -227,6 +234,7 @@ pub struct PermissionDecision {
     pub source: Option<String>,
 }
 
+/// Says why a call did not run, if it did not.
 #[derive(Debug, Deserialize)]
 pub struct ResultMeta {
     pub non_execution_kind: Option<String>,

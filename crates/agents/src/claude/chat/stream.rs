@@ -16,7 +16,7 @@ const RECORD_DELAY: Duration = Duration::from_secs(5);
 
 /// The replies that are on their way from the hook to the transcript.
 #[derive(Default)]
-pub struct Stream {
+pub struct StreamingReplies {
     live: VecDeque<LiveRow>,
     /// Replies that were stored before any of them had streamed.
     unstreamed: VecDeque<String>,
@@ -35,7 +35,7 @@ struct LiveRow {
     overtaken: bool,
 }
 
-impl Stream {
+impl StreamingReplies {
     /// The hook says that a message was taken.
     pub fn submitted(&mut self, prompt_id: &str, now: Instant) {
         self.awaited =
@@ -146,8 +146,8 @@ mod tests {
 
     use super::*;
 
-    fn streaming(now: Instant) -> Stream {
-        let mut stream = Stream::default();
+    fn streaming(now: Instant) -> StreamingReplies {
+        let mut stream = StreamingReplies::default();
         stream.submitted("p", now);
         stream.displayed(Displayed {
             message_id: "m".into(),

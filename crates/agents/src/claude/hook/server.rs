@@ -30,7 +30,7 @@ const SLOWEST_POLL: Duration = Duration::from_millis(250);
 
 /// How far a reply has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum ReplyProgress {
     OnItsWay,
     /// The hook printed it and exited, and the agent has seen it exit.
     Collected,
@@ -41,7 +41,7 @@ pub enum Progress {
 #[derive(Default)]
 struct Hooks {
     waiting: Mutex<HashMap<String, oneshot::Sender<String>>>,
-    replies: Mutex<HashMap<String, Progress>>,
+    replies: Mutex<HashMap<String, ReplyProgress>>,
     changed: Notify,
 }
 
@@ -92,15 +92,15 @@ impl HookServer {
 
     /// Sends a decision. [`HookServer::progress`] tells what becomes of it.
     pub fn reply(&self, hook_id: &str, reply: &Value) {
-        let progress = Progress::OnItsWay;
+        let progress = ReplyProgress::OnItsWay;
         self.hooks.replies.lock().insert(hook_id.into(), progress);
         if !self.hand_over(hook_id, &reply.to_string()) {
-            self.hooks.note(hook_id, Progress::Lost);
+            self.hooks.note(hook_id, ReplyProgress::Lost);
         }
     }
 
     /// `None` if this server has sent the hook no decision.
-    pub fn progress(&self, hook_id: &str) -> Option<Progress> {
+    pub fn progress(&self, hook_id: &str) -> Option<ReplyProgress> {
         self.hooks.replies.lock().get(hook_id).copied()
     }
 
@@ -111,7 +111,7 @@ impl HookServer {
 }
 
 impl Hooks {
-    fn note(&self, hook_id: &str, progress: Progress) {
+    fn note(&self, hook_id: &str, progress: ReplyProgress) {
         if let Some(known) = self.replies.lock().get_mut(hook_id) {
             *known = progress;
         }
@@ -141,10 +141,10 @@ async fn serve(stream: UnixStream, token: String, hooks: Arc<Hooks>) {
     };
     let Some(reply) = reply else {
         hooks.waiting.lock().remove(id);
-        return hooks.note(id, Progress::Lost);
+        return hooks.note(id, ReplyProgress::Lost);
     };
     if output.write_all(reply.as_bytes()).await.is_err() {
-        return hooks.note(id, Progress::Lost);
+        return hooks.note(id, ReplyProgress::Lost);
     }
     let mut said = String::new();
     let closed = input.read_to_string(&mut said).await;
@@ -154,12 +154,12 @@ async fn serve(stream: UnixStream, token: String, hooks: Arc<Hooks>) {
         closed.is_ok()
     };
     if !printed {
-        return hooks.note(id, Progress::Lost);
+        return hooks.note(id, ReplyProgress::Lost);
     }
     if let Some(pid) = pid.and_then(Pid::from_raw) {
         until_collected(pid).await;
     }
-    hooks.note(id, Progress::Collected);
+    hooks.note(id, ReplyProgress::Collected);
 }
 
 /// A process that has exited keeps its id until its parent collects it.

@@ -11,7 +11,7 @@ use crate::{
     claude::{
         prompts,
         requests::{Request, Requests, Subject},
-        screen::{self, Dialog, Entry, Kind},
+        screen::{self, ChoiceInput, Dialog, Kind},
         tools::{Call, Question, Tool},
     },
     support::{self, screen::contains},
@@ -86,19 +86,19 @@ impl DialogKeys<'_> {
         let digit = shown.choices.get(row).and_then(|choice| choice.digit());
         let digit = digit.context("the dialog has no such option")?;
         match &shown.entry {
-            Entry::Digit => {
+            ChoiceInput::Digit => {
                 // A digit would be typed into a row that takes text.
                 self.move_to(0).await?;
                 return Ok(Key::Char(digit));
             }
-            Entry::Cursor => self.move_to(row).await?,
-            Entry::Number(typed) if *typed == digit.to_string() => {}
-            Entry::Number(typed) if typed.is_empty() => {
+            ChoiceInput::Cursor => self.move_to(row).await?,
+            ChoiceInput::Number(typed) if *typed == digit.to_string() => {}
+            ChoiceInput::Number(typed) if typed.is_empty() => {
                 self.guard.press(Key::Char(digit)).await?;
-                let echoed = Entry::Number(digit.into());
+                let echoed = ChoiceInput::Number(digit.into());
                 self.see("the number", |it| it.entry == echoed).await?;
             }
-            Entry::Number(_) | Entry::Text(_) => anyhow::bail!(BEGUN),
+            ChoiceInput::Number(_) | ChoiceInput::Text(_) => anyhow::bail!(BEGUN),
         }
         Ok(Key::Enter)
     }
@@ -138,7 +138,7 @@ impl DialogKeys<'_> {
             self.guard.press(Key::Tab).await?;
             let has_field = |it: &Dialog| {
                 let is_relabelled = it.choices.get(row).is_some_and(|it| it.label() != "No");
-                is_relabelled || matches!(it.entry, Entry::Text(_))
+                is_relabelled || matches!(it.entry, ChoiceInput::Text(_))
             };
             self.see("the field for a reason", has_field).await?;
         }

@@ -1,6 +1,6 @@
 //! Dialogs, as the usual layout draws them.
 
-use super::{View, is_top_edge, trust};
+use super::{ScreenView, is_top_edge, trust};
 use crate::support::screen::{Choice, choices, contains, is_rule, unwrap};
 
 const DASHES: &str = "╌╌╌";
@@ -12,7 +12,7 @@ pub struct Dialog {
     /// The lines above the choices, from the heading on.
     pub body: Vec<String>,
     pub choices: Vec<Choice>,
-    pub entry: Entry,
+    pub entry: ChoiceInput,
     /// Its top, heading included, is off the screen.
     pub clipped: bool,
     /// A denial can be given a reason in it.
@@ -32,7 +32,7 @@ pub enum Kind {
 
 /// How a dialog takes a choice.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub enum ChoiceInput {
     /// A digit acts at once.
     Digit,
     /// The rows have no numbers: the cursor is moved, and Enter pressed.
@@ -43,7 +43,7 @@ pub enum Entry {
     Text(String),
 }
 
-pub(super) fn read(lines: &[&str], behind_draft: bool) -> Option<View> {
+pub(super) fn read(lines: &[&str], behind_draft: bool) -> Option<ScreenView> {
     let top = lines.iter().rposition(|line| is_top_edge(line));
     let lines = &lines[top.map_or(0, |top| top + 1)..];
     let ending = lines[lines.len().saturating_sub(3)..].concat();
@@ -56,11 +56,11 @@ pub(super) fn read(lines: &[&str], behind_draft: bool) -> Option<View> {
     }
     let heading = first_text(lines);
     if heading == "Trust this folder?" {
-        return trust::read(lines).map(|dialog| View::Startup(Box::new(dialog)));
+        return trust::read(lines).map(|dialog| ScreenView::Startup(Box::new(dialog)));
     }
     let (entry, list) = match unnumbered_choices(lines) {
-        Some(list) => (Entry::Cursor, list),
-        None => (Entry::Digit, choices(lines)),
+        Some(list) => (ChoiceInput::Cursor, list),
+        None => (ChoiceInput::Digit, choices(lines)),
     };
     let body = &lines[..list.first().map_or(lines.len(), |first| first.row)];
     let mut paragraphs = body.rsplit(|line| line.is_empty() || line.contains(DASHES));
@@ -73,7 +73,7 @@ pub(super) fn read(lines: &[&str], behind_draft: bool) -> Option<View> {
         Some(first) if first.number == 1 => Kind::asking(&question)?,
         _ => return None,
     };
-    Some(View::Dialog(Dialog {
+    Some(ScreenView::Dialog(Dialog {
         kind,
         body: body.iter().map(|&line| line.to_owned()).collect(),
         choices: list,
@@ -147,7 +147,7 @@ impl Dialog {
 
     /// Whether it is in the screen reader's layout.
     pub fn is_flat(&self) -> bool {
-        matches!(self.entry, Entry::Number(_) | Entry::Text(_))
+        matches!(self.entry, ChoiceInput::Number(_) | ChoiceInput::Text(_))
     }
 
     /// All that is above the choices, as one text.

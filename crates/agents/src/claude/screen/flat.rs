@@ -1,8 +1,8 @@
 //! The layout for screen readers: no frames, a `$` for the composer, and choices taken by a typed number.
 
 use super::{
-    Composer, FOOTER_MODES, View,
-    dialog::{Dialog, Entry, Kind},
+    Composer, FOOTER_MODES, ScreenView,
+    dialog::{ChoiceInput, Dialog, Kind},
 };
 use crate::support::screen::{choices, contains, unwrap};
 
@@ -13,9 +13,9 @@ const TEXT_PROMPT: &str = "Enter text for option";
 /// At most this many lines of hints come between the mode and the composer, or below a dialog's prompt.
 const MAX_HINT_LINES: usize = 5;
 
-pub(super) fn read(lines: &[&str]) -> Option<View> {
-    let composer = composer(lines).map(View::Composer);
-    composer.or_else(|| dialog(lines).map(View::Dialog))
+pub(super) fn read(lines: &[&str]) -> Option<ScreenView> {
+    let composer = composer(lines).map(ScreenView::Composer);
+    composer.or_else(|| dialog(lines).map(ScreenView::Dialog))
 }
 
 /// Whether the screen ends in a list that waits for a number.
@@ -75,9 +75,9 @@ fn dialog(lines: &[&str]) -> Option<Dialog> {
     let (_, after_colon) = ending.split_once(':')?;
     let typed = after_colon.lines().next().unwrap_or_default().trim();
     let entry = if ending.starts_with(TEXT_PROMPT) {
-        Entry::Text(typed.into())
+        ChoiceInput::Text(typed.into())
     } else {
-        Entry::Number(typed.into())
+        ChoiceInput::Number(typed.into())
     };
     let body = body.iter().map(|line| line.trim_start_matches(PERMISSION));
     Some(Dialog {

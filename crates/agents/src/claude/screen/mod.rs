@@ -12,7 +12,7 @@ mod flat;
 mod prompt;
 mod trust;
 
-pub use self::dialog::{Dialog, Entry, Kind};
+pub use self::dialog::{ChoiceInput, Dialog, Kind};
 use crate::{
     support::{
         self, DialogOnScreen,
@@ -38,7 +38,7 @@ const SPINNER_WITHIN: usize = 12;
 
 /// What the pane shows.
 #[derive(Clone, Debug, PartialEq)]
-pub enum View {
+pub enum ScreenView {
     Composer(Composer),
     /// The dialog of a call or a form.
     Dialog(Dialog),
@@ -65,14 +65,14 @@ pub struct Composer {
 }
 
 /// Reads a plain capture.
-pub fn read(screen: &str) -> View {
+pub fn read(screen: &str) -> ScreenView {
     let lines = lines(screen);
     if lines.is_empty() || flat::is_greeting(&lines) {
-        return View::Blank;
+        return ScreenView::Blank;
     }
     let Some(composer) = framed_composer(&lines) else {
         let view = dialog::read(&lines, false).or_else(|| flat::read(&lines));
-        return view.unwrap_or(View::Unknown);
+        return view.unwrap_or(ScreenView::Unknown);
     };
     let rule = composer.origin.0 - 1;
     let hint = lines[rule.saturating_sub(4)..rule].concat();
@@ -81,13 +81,13 @@ pub fn read(screen: &str) -> View {
     {
         return view;
     }
-    View::Composer(composer)
+    ScreenView::Composer(composer)
 }
 
 /// The composer, if the capture shows it.
 pub fn composer(screen: &str) -> Option<Composer> {
     match read(screen) {
-        View::Composer(composer) => Some(composer),
+        ScreenView::Composer(composer) => Some(composer),
         _ => None,
     }
 }
@@ -95,7 +95,7 @@ pub fn composer(screen: &str) -> Option<Composer> {
 /// The dialog of a call or a form, if the capture shows one.
 pub fn dialog(screen: &str) -> Option<Dialog> {
     match read(screen) {
-        View::Dialog(dialog) => Some(dialog),
+        ScreenView::Dialog(dialog) => Some(dialog),
         _ => None,
     }
 }
@@ -103,17 +103,17 @@ pub fn dialog(screen: &str) -> Option<Dialog> {
 /// The capture, as far as start-up dialogs go.
 pub fn dialog_on_screen(screen: &str) -> DialogOnScreen {
     match read(screen) {
-        View::Startup(dialog) => DialogOnScreen::Shown(dialog),
-        View::Composer(_) | View::Dialog(_) => DialogOnScreen::Absent,
-        View::Blank | View::Unknown => DialogOnScreen::Unclear,
+        ScreenView::Startup(dialog) => DialogOnScreen::Shown(dialog),
+        ScreenView::Composer(_) | ScreenView::Dialog(_) => DialogOnScreen::Absent,
+        ScreenView::Blank | ScreenView::Unknown => DialogOnScreen::Unclear,
     }
 }
 
 /// What the composer holds. A tall draft can push all else off a flat screen, and then the cursor marks its end.
 pub fn typed_text(screen: &Screen) -> Option<String> {
     match read(&screen.text) {
-        View::Composer(composer) if !composer.shell => Some(composer.text),
-        View::Unknown if screen.cursor.visible && !flat::asks(&lines(&screen.text)) => {
+        ScreenView::Composer(composer) if !composer.shell => Some(composer.text),
+        ScreenView::Unknown if screen.cursor.visible && !flat::asks(&lines(&screen.text)) => {
             let rows = usize::from(screen.cursor.row) + 1;
             Some(screen.text.lines().take(rows).collect())
         }

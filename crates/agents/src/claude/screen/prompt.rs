@@ -3,13 +3,13 @@
 use beckon_web::ws_types::{Action, Effect, PromptContent, PromptOption};
 use serde_json::json;
 
-use super::{Dialog, Kind, View};
+use super::{Dialog, Kind, ScreenView};
 use crate::support::{
     prompts,
     screen::{Choice, unwrap},
 };
 
-impl View {
+impl ScreenView {
     /// The prompt that it shows, as far as the screen tells.
     pub fn prompt(self) -> Option<PromptContent> {
         match self {

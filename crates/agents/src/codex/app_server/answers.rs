@@ -17,7 +17,7 @@ use crate::{
     Committed, Event, Prepared, RequestKey, Resolution,
     codex::{
         approves_plan,
-        messages::{Change, Incoming, Request},
+        messages::{Incoming, Request, ThreadChange},
         screen,
     },
     support::prompts::follow_up,
@@ -187,9 +187,13 @@ fn verdict_on(request: &Request, event: &LinkEvent) -> Option<Committed> {
         _ => return None,
     };
     match &notification.change {
-        Change::Resolved { request_id } if *request_id == request.id => Some(Committed::Taken),
+        ThreadChange::Resolved { request_id } if *request_id == request.id => {
+            Some(Committed::Taken)
+        }
         // An interrupted turn ends first, and resolves its requests afterwards.
-        Change::TurnCompleted { turn } if request.about.turn_id.as_ref() == Some(&turn.id) => {
+        ThreadChange::TurnCompleted { turn }
+            if request.about.turn_id.as_ref() == Some(&turn.id) =>
+        {
             Some(Committed::Gone(Resolution::WITHDRAWN))
         }
         _ => None,

@@ -9,8 +9,8 @@ use crate::{
     Decider, Entry, Event, RequestKey, Resolution,
     codex::{
         messages::{
-            AsyncQuestion, Change, Changes, Failure, HookRun, HookStatus, Incoming, Item, ItemKind,
-            Notification, Part, Request, Step, Turn, TurnStatus,
+            AsyncQuestion, Changes, Failure, HookRun, HookStatus, Incoming, Item, ItemKind,
+            Notification, Part, Request, Step, ThreadChange, Turn, TurnStatus,
         },
         rows,
     },
@@ -72,10 +72,12 @@ impl Chat {
         let Notification { thread_id, change } = notification;
         let is_own = thread_id == self.thread_id;
         match change {
-            Change::Resolved { request_id } => Vec::from_iter(self.requests.resolved(&request_id)),
-            Change::ItemStarted { item } => self.item(&thread_id, &item, false),
-            Change::ItemCompleted { item } => self.item(&thread_id, &item, true),
-            Change::TurnCompleted { turn } => {
+            ThreadChange::Resolved { request_id } => {
+                Vec::from_iter(self.requests.resolved(&request_id))
+            }
+            ThreadChange::ItemStarted { item } => self.item(&thread_id, &item, false),
+            ThreadChange::ItemCompleted { item } => self.item(&thread_id, &item, true),
+            ThreadChange::TurnCompleted { turn } => {
                 let mut events = self.requests.withdraw_turn(&turn.id);
                 if is_own {
                     events.extend(self.end_turn(&turn).map(Event::Item));
@@ -83,20 +85,20 @@ impl Chat {
                 events
             }
             _ if !is_own => Vec::new(),
-            Change::TurnStarted { turn } => {
+            ThreadChange::TurnStarted { turn } => {
                 self.begin_turn(turn.id);
                 Vec::new()
             }
-            Change::Text { item_id, delta } => vec![Event::Append {
+            ThreadChange::Text { item_id, delta } => vec![Event::Append {
                 id: item_id.into(),
                 text: delta,
             }],
-            Change::Tasks { turn_id, plan } => vec![Event::Item(tasks(&turn_id, plan))],
-            Change::Hook { turn_id, run } => {
+            ThreadChange::Tasks { turn_id, plan } => vec![Event::Item(tasks(&turn_id, plan))],
+            ThreadChange::Hook { turn_id, run } => {
                 Vec::from_iter(self.hook_row(turn_id, &run).map(Event::Item))
             }
             // One that is not retried comes again as the end of its turn.
-            Change::Error {
+            ThreadChange::Error {
                 turn_id,
                 error,
                 will_retry: true,

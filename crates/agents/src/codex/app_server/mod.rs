@@ -36,7 +36,7 @@ use super::{
     SOCKET,
     commands::SlashCommands,
     messages::{Page, Permissions, Settings, Turn, TurnReply},
-    screen::{self, View},
+    screen::{self, ScreenView},
 };
 use crate::{
     Activity, Adapter, Delivery, Event, Launch, Link, Message, Prepared, Reading, RequestKey,
@@ -194,16 +194,16 @@ impl AppServerAdapter {
         }
     }
 
-    fn reading(&self, view: &View) -> Reading {
+    fn reading(&self, view: &ScreenView) -> Reading {
         let is_announced = !self.chat.requests.is_empty()
             || self.chat.requests.has_any_from_before()
             || !self.chat.questions.is_empty();
         let needs_mirror = match view {
-            View::Composer(_) | View::Dialog(_) | View::Blank => false,
-            View::Request(_) | View::Form => !is_announced,
-            View::Menu => !is_announced && !self.commands.is_running(),
-            View::Unrecognised if self.chat.thread_id.is_empty() => true,
-            View::Unrecognised => self.threads.is_waiting && !is_announced,
+            ScreenView::Composer(_) | ScreenView::Dialog(_) | ScreenView::Blank => false,
+            ScreenView::Request(_) | ScreenView::Form => !is_announced,
+            ScreenView::Menu => !is_announced && !self.commands.is_running(),
+            ScreenView::Unrecognised if self.chat.thread_id.is_empty() => true,
+            ScreenView::Unrecognised => self.threads.is_waiting && !is_announced,
         };
         if needs_mirror {
             Reading::Unknown
@@ -283,11 +283,11 @@ impl Adapter for AppServerAdapter {
         let read = |text: &str| screen::read(text).own_dialog(plan);
         let mut shown = view.clone().own_dialog(plan);
         // Text alone does not show that an unfamiliar composer has replaced a dialog, but a running turn does.
-        if view == View::Unrecognised && self.chat.is_active {
-            shown = View::Form.own_dialog(plan);
+        if view == ScreenView::Unrecognised && self.chat.is_active {
+            shown = ScreenView::Form.own_dialog(plan);
         }
         self.dialogs.observe(shown, &self.report, read).await?;
-        self.has_dialog = matches!(view, View::Dialog(_));
+        self.has_dialog = matches!(view, ScreenView::Dialog(_));
 
         if self.chat.is_active {
             self.commands.forget();

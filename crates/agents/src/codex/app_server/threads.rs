@@ -18,7 +18,7 @@ use super::{
 use crate::{
     ConversationRef, Event,
     codex::messages::{
-        Change, Incoming, Joined, Notification, Page, Status, Thread, ThreadReply, TurnStatus,
+        Incoming, Joined, Notification, Page, Status, Thread, ThreadChange, ThreadReply, TurnStatus,
     },
     support::{notice, read_only},
 };
@@ -179,24 +179,28 @@ impl AppServerAdapter {
         let id = &notification.thread_id;
         let is_own = *id == self.chat.thread_id;
         match &notification.change {
-            Change::ThreadStarted { thread } if thread.ephemeral => {
+            ThreadChange::ThreadStarted { thread } if thread.ephemeral => {
                 self.threads.ephemeral.insert(id.clone());
             }
             _ if self.threads.ephemeral.contains(id) => {}
-            Change::ThreadStarted { .. } => self.threads.want(id),
-            Change::Status {
+            ThreadChange::ThreadStarted { .. } => self.threads.want(id),
+            ThreadChange::Status {
                 status: Status::NotLoaded,
             } => {
                 self.threads.joined.remove(id);
             }
-            Change::Status { .. } if !self.threads.joined.contains(id) => self.threads.want(id),
-            Change::Status { status } if is_own => {
+            ThreadChange::Status { .. } if !self.threads.joined.contains(id) => {
+                self.threads.want(id)
+            }
+            ThreadChange::Status { status } if is_own => {
                 self.threads.is_waiting = status.is_waiting();
                 self.threads.expects_requests &= status.is_waiting();
             }
             // These two are all that shows of `/resume` with a conversation that is still loaded.
-            Change::TurnStarted { .. } if self.memo.left.contains(id) => self.threads.want(id),
-            Change::Goal { turn_id: None } => {
+            ThreadChange::TurnStarted { .. } if self.memo.left.contains(id) => {
+                self.threads.want(id)
+            }
+            ThreadChange::Goal { turn_id: None } => {
                 let own_joins = &mut self.threads.own_joins;
                 if let Some(place) = own_joins.iter().position(|joined| joined == id) {
                     own_joins.remove(place);
@@ -204,12 +208,12 @@ impl AppServerAdapter {
                     self.threads.want(id);
                 }
             }
-            Change::Settings { thread_settings } if is_own => {
+            ThreadChange::Settings { thread_settings } if is_own => {
                 self.note_settings(thread_settings.clone());
             }
-            Change::Tokens { token_usage } if is_own => self.report_context(token_usage),
-            Change::Limits { rate_limits } => self.report_limits(rate_limits),
-            Change::Reverted if is_own => self.drop_reverted().await?,
+            ThreadChange::Tokens { token_usage } if is_own => self.report_context(token_usage),
+            ThreadChange::Limits { rate_limits } => self.report_limits(rate_limits),
+            ThreadChange::Reverted if is_own => self.drop_reverted().await?,
             _ => {}
         }
         Ok(())

@@ -11,9 +11,9 @@ use crate::{
     Event, RequestKey,
     codex::{
         initialize,
-        messages::{Change, Frame, Incoming, Turn, TurnStatus},
+        messages::{Frame, Incoming, ThreadChange, Turn, TurnStatus},
     },
-    headless::{Dialogue, DialogueOutput, Ending, Job, Worker},
+    headless::{Dialogue, DialogueOutput, Job, TaskEnd, Worker},
 };
 
 const OPEN_THREAD: &str = "thread";
@@ -29,7 +29,7 @@ pub fn new(job: &Job) -> Result<Worker> {
         cwd: job.cwd.display().to_string(),
         messages: VecDeque::from([job.task.clone()]),
         asked: Vec::new(),
-        ending: Ending::default(),
+        ending: TaskEnd::default(),
     };
     Ok(Worker {
         command,
@@ -43,7 +43,7 @@ struct CodexDialogue {
     /// The task, and then the reasons for any denials.
     messages: VecDeque<String>,
     asked: Vec<(RequestKey, PromptContent)>,
-    ending: Ending,
+    ending: TaskEnd,
 }
 
 impl CodexDialogue {
@@ -60,7 +60,7 @@ impl CodexDialogue {
     fn read_reply(&mut self, frame: Frame, outbox: &mut DialogueOutput) {
         let id = frame.id.unwrap_or_default();
         if let Some(failure) = frame.error {
-            outbox.ending = Some(Ending::failure(failure.message));
+            outbox.ending = Some(TaskEnd::failure(failure.message));
         } else if id == initialize()["id"] {
             outbox.write_frame(&json!({"method": "initialized"}));
             let params = json!({"cwd": self.cwd});
@@ -85,7 +85,7 @@ impl CodexDialogue {
             return None;
         };
         match &news.change {
-            Change::TurnCompleted { turn } if news.thread_id == self.chat.thread_id => {
+            ThreadChange::TurnCompleted { turn } if news.thread_id == self.chat.thread_id => {
                 Some(turn.clone())
             }
             _ => None,
@@ -131,7 +131,7 @@ impl Dialogue for CodexDialogue {
                 let why = turn
                     .error
                     .map_or("The turn failed.".into(), |it| it.message);
-                outbox.ending = Some(Ending::failure(why));
+                outbox.ending = Some(TaskEnd::failure(why));
             }
             Some(_) => self.next_turn(outbox),
             None => {}

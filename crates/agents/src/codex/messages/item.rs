@@ -21,6 +21,7 @@ pub struct Item {
     rename_all = "camelCase",
     rename_all_fields = "camelCase"
 )]
+/// What an item is, with the fields of that kind.
 pub enum ItemKind {
     #[serde(alias = "UserMessage")]
     UserMessage { content: Vec<Part> },
@@ -149,6 +150,7 @@ impl Text {
     }
 }
 
+/// A question in a reply, which the agent does not wait on.
 #[derive(Clone, Debug, Deserialize)]
 pub struct AsyncQuestion {
     pub title: String,
@@ -176,12 +178,14 @@ pub enum CommandLine {
     Words(Vec<String>),
 }
 
+/// What an MCP tool gave back.
 #[derive(Clone, Debug, Deserialize)]
 pub struct ToolResult {
     #[serde(default)]
     pub content: Vec<Part>,
 }
 
+/// Why a tool failed, in either of the forms that Codex writes.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 pub enum ToolError {
@@ -194,6 +198,7 @@ pub enum ToolError {
 #[serde(from = "SpeltChanges")]
 pub struct Changes(pub Vec<FileChange>);
 
+/// What one edit does to one file.
 #[derive(Clone, Debug, Deserialize)]
 pub struct FileChange {
     pub path: String,
@@ -202,6 +207,7 @@ pub struct FileChange {
     pub diff: String,
 }
 
+/// Whether an edit adds, deletes or updates a file, and where it moves it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum ChangeKind {

@@ -77,13 +77,13 @@ pub fn fault(error: &serde_json::Error) -> String {
 #[derive(Clone, Debug)]
 pub struct Notification {
     pub thread_id: String,
-    pub change: Change,
+    pub change: ThreadChange,
 }
 
 /// What a notification says.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "method", rename_all_fields = "camelCase")]
-pub enum Change {
+pub enum ThreadChange {
     #[serde(rename = "thread/started")]
     ThreadStarted { thread: Thread },
     #[serde(rename = "thread/status/changed")]
@@ -139,9 +139,9 @@ impl Notification {
         fields.insert("method".into(), method.into());
         let change = serde_json::from_value(Value::Object(fields))?;
         let thread_id = match &change {
-            Change::Other => return Ok(None),
-            Change::Limits { .. } => String::new(),
-            Change::ThreadStarted { thread } => thread.id.clone(),
+            ThreadChange::Other => return Ok(None),
+            ThreadChange::Limits { .. } => String::new(),
+            ThreadChange::ThreadStarted { thread } => thread.id.clone(),
             _ => serde_json::from_value(named)?,
         };
         Ok(Some(Self { thread_id, change }))
@@ -203,6 +203,7 @@ pub struct Turn {
     pub items: Vec<Item>,
 }
 
+/// Whether a turn is running, or how it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum TurnStatus {
@@ -230,6 +231,7 @@ pub struct HookRun {
     pub entries: Vec<Part>,
 }
 
+/// How a hook's run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum HookStatus {
@@ -261,6 +263,7 @@ pub struct Named {
     pub id: String,
 }
 
+/// Says whether a thread is planning.
 #[derive(Clone, Debug, Deserialize)]
 pub struct CollaborationMode {
     /// `default` or `plan`.
@@ -343,6 +346,7 @@ pub struct Hooks {
     pub hooks: Vec<Hook>,
 }
 
+/// A configured hook, and whether Codex trusts it.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Hook {

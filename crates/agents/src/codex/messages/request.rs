@@ -10,20 +10,21 @@ use crate::RequestKey;
 pub struct Request {
     /// Counts from zero in each server process.
     pub id: Value,
-    pub about: About,
+    pub about: SharedFields,
     pub kind: RequestKind,
 }
 
 /// The fields that requests of all kinds share.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct About {
+pub struct SharedFields {
     pub thread_id: String,
     pub turn_id: Option<String>,
     pub item_id: Option<String>,
     pub reason: Option<String>,
 }
 
+/// What a request asks for.
 #[derive(Clone, Debug)]
 pub enum RequestKind {
     Command(CommandRequest),
@@ -37,7 +38,7 @@ pub enum RequestKind {
 impl Request {
     pub(super) fn read(id: Value, method: &str, params: Value) -> serde_json::Result<Self> {
         use serde_json::from_value;
-        let about = About::deserialize(&params)?;
+        let about = SharedFields::deserialize(&params)?;
         let kind = match method {
             "item/commandExecution/requestApproval" => RequestKind::Command(from_value(params)?),
             "item/fileChange/requestApproval" => RequestKind::Edit(from_value(params)?),
@@ -75,6 +76,7 @@ pub struct CommandRequest {
     pub available_decisions: Option<Vec<Decision>>,
 }
 
+/// The host that a command tried to reach from the sandbox.
 #[derive(Clone, Debug, Deserialize)]
 pub struct NetworkTarget {
     pub host: String,
@@ -91,6 +93,7 @@ pub enum Decision {
     Other(serde::de::IgnoredAny),
 }
 
+/// Asks to apply an edit. Its files are in the item that it names.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EditRequest {
@@ -98,6 +101,7 @@ pub struct EditRequest {
     pub grant_root: Option<String>,
 }
 
+/// Asks for access beyond the sandbox.
 #[derive(Clone, Debug, Deserialize)]
 pub struct PermissionsRequest {
     /// Kept whole, since the reply repeats what it grants.
@@ -118,6 +122,7 @@ pub struct NetworkAccess {
     pub enabled: Option<bool>,
 }
 
+/// The files that may be read or written, as plain lists or as entries.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FileAccess {
@@ -147,6 +152,7 @@ pub enum AccessMode {
     Write,
 }
 
+/// Asks one or more questions at once.
 #[derive(Clone, Debug, Deserialize)]
 pub struct QuestionsRequest {
     pub questions: Vec<Question>,
@@ -178,6 +184,7 @@ pub struct Elicitation {
     pub meta: Option<ElicitationMeta>,
 }
 
+/// Tells an MCP tool's approval from an MCP server's own form.
 #[derive(Clone, Debug, Deserialize)]
 pub struct ElicitationMeta {
     pub codex_approval_kind: Option<String>,

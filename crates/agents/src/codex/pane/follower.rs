@@ -9,7 +9,7 @@ use beckon_web::ws_types::NoticeKind;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::open_files::{Holder, is_rollout, locked_id};
+use super::open_files::{HolderFinder, is_rollout, locked_id};
 use crate::{
     ConversationRef, Cursor, Event, Link,
     codex::{
@@ -54,7 +54,7 @@ pub struct Follower {
     pub has_new_plan: bool,
     home: PathBuf,
     /// `None` if the conversation is on some other server.
-    holder: Option<Holder>,
+    holder: Option<HolderFinder>,
     tail: Option<Tail>,
     format: Option<Format>,
     turn_has_rows: bool,
@@ -79,7 +79,7 @@ impl Follower {
             empty_turn: None,
             has_new_plan: false,
             home: home(&launch.env),
-            holder: is_local.then(|| Holder::new(launch.session_id.as_str())),
+            holder: is_local.then(|| HolderFinder::new(launch.session_id.as_str())),
             tail: file.map(|file| Tail::new(file, memo.offset)),
             format: None,
             turn_has_rows: true,

@@ -24,7 +24,7 @@ use super::{
     commands::{SlashCommands, chat_lines},
     keymap,
     keys::{self, EFFECT_TIMEOUT, Typed},
-    screen::{self, Composer, View},
+    screen::{self, Composer, ScreenView},
 };
 use crate::{
     Activity, Adapter, Committed, Event, Launch, Link, Message, Prepared, Reading, RequestKey,
@@ -82,7 +82,7 @@ impl PaneAdapter {
     }
 
     /// `None` if the screen and the rollout leave it open.
-    fn activity(&self, view: &View) -> Option<Activity> {
+    fn activity(&self, view: &ScreenView) -> Option<Activity> {
         if !self.has_started {
             return Some(Activity::Starting);
         }
@@ -90,12 +90,14 @@ impl PaneAdapter {
             self.follower.memo.is_in_turn || self.expecting.is_some() || self.commands.is_running();
         match view {
             _ if is_busy => Some(Activity::Working),
-            View::Composer(composer) if composer.is_working() => Some(Activity::Working),
-            View::Request(_) | View::Form | View::Dialog(_) => Some(Activity::Working),
-            View::Composer(_) | View::Menu => Some(Activity::Idle),
+            ScreenView::Composer(composer) if composer.is_working() => Some(Activity::Working),
+            ScreenView::Request(_) | ScreenView::Form | ScreenView::Dialog(_) => {
+                Some(Activity::Working)
+            }
+            ScreenView::Composer(_) | ScreenView::Menu => Some(Activity::Idle),
             // A message that cannot be typed then says why.
-            View::Unrecognised if self.follower.has_thread => Some(Activity::Idle),
-            View::Unrecognised | View::Blank => None,
+            ScreenView::Unrecognised if self.follower.has_thread => Some(Activity::Idle),
+            ScreenView::Unrecognised | ScreenView::Blank => None,
         }
     }
 
@@ -179,9 +181,9 @@ impl PaneAdapter {
 }
 
 /// Every dialog is read from the screen here, and the last call tells one from the next that looks the same.
-fn dialog_in(view: View, memo: &Memo) -> DialogOnScreen {
+fn dialog_in(view: ScreenView, memo: &Memo) -> DialogOnScreen {
     match view {
-        View::Request(mut dialog) => {
+        ScreenView::Request(mut dialog) => {
             dialog.occasion += &memo.call;
             DialogOnScreen::Shown(dialog)
         }
@@ -241,7 +243,7 @@ impl Adapter for PaneAdapter {
         if !is_in_turn && std::mem::take(&mut self.follower.has_new_plan) {
             self.expecting = Some(Instant::now() + PLAN_STEP_TIMEOUT);
         }
-        let has_come = is_in_turn || matches!(view, View::Dialog(_));
+        let has_come = is_in_turn || matches!(view, ScreenView::Dialog(_));
         self.expecting
             .take_if(|by| has_come || *by <= Instant::now());
 
@@ -257,8 +259,8 @@ impl Adapter for PaneAdapter {
             self.report.activity(activity);
         }
         Ok(match view {
-            View::Menu if self.commands.is_running() => Reading::Known,
-            View::Form | View::Menu | View::Unrecognised => Reading::Unknown,
+            ScreenView::Menu if self.commands.is_running() => Reading::Known,
+            ScreenView::Form | ScreenView::Menu | ScreenView::Unrecognised => Reading::Unknown,
             _ => Reading::Known,
         })
     }

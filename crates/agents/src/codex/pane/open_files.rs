@@ -11,13 +11,13 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use crate::{SESSION_VARIABLE, codex::rollout::LOCKS};
 
 /// Finds the process of one session that holds conversations.
-pub struct Holder {
+pub struct HolderFinder {
     /// The session's entry in its processes' environments.
     mark: String,
     pid: Option<u32>,
 }
 
-impl Holder {
+impl HolderFinder {
     pub fn new(session_id: &str) -> Self {
         Self {
             mark: format!("{SESSION_VARIABLE}={session_id}"),

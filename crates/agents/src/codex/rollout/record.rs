@@ -13,6 +13,7 @@ pub struct Record {
     pub payload: Payload,
 }
 
+/// Which record of the conversation a line belongs to.
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Section {
@@ -24,6 +25,7 @@ pub enum Section {
     Other,
 }
 
+/// What a line says.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Payload {
@@ -84,6 +86,7 @@ pub struct Header {
     pub payload: Meta,
 }
 
+/// Which conversation a file holds, and where it ran.
 #[derive(Deserialize)]
 pub struct Meta {
     pub id: String,
@@ -101,6 +104,7 @@ pub enum Source {
     SubAgent(serde::de::IgnoredAny),
 }
 
+/// The place in another thread's file where this one's past ends.
 #[derive(Deserialize)]
 pub struct HistoryBase {
     pub thread_id: String,

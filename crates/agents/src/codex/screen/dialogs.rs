@@ -3,7 +3,7 @@
 use beckon_web::ws_types::{Action, Effect, Key, PromptContent, PromptOption, PromptType};
 use serde_json::json;
 
-use super::{View, hints};
+use super::{ScreenView, hints};
 use crate::support::{
     Dialog, Handling, Stroke, prompts,
     screen::{Choice, choices, contains, unwrap},
@@ -42,14 +42,14 @@ impl<'a> Layout<'a> {
         Some(Box::new(Dialog { cursor, ..dialog }))
     }
 
-    fn request(&self, dialog: Option<Dialog>) -> View {
+    fn request(&self, dialog: Option<Dialog>) -> ScreenView {
         let dialog = dialog.and_then(|dialog| self.with_cursor(dialog));
-        dialog.map_or(View::Form, View::Request)
+        dialog.map_or(ScreenView::Form, ScreenView::Request)
     }
 }
 
 /// The dialog at the end of these lines.
-pub fn read(lines: &[&str]) -> Option<View> {
+pub fn read(lines: &[&str]) -> Option<ScreenView> {
     let list = choices(lines);
     let layout = Layout {
         above: &lines[..list.first().map_or(lines.len(), |first| first.row)],
@@ -77,7 +77,7 @@ pub fn read(lines: &[&str]) -> Option<View> {
         .or_else(|| trust(&layout))
         .or_else(|| place_for_conversation(&layout))
         .or_else(|| new_model(&layout))?;
-    layout.with_cursor(dialog).map(View::Dialog)
+    layout.with_cursor(dialog).map(ScreenView::Dialog)
 }
 
 fn plan(layout: &Layout) -> Option<Dialog> {

@@ -36,7 +36,7 @@ const MENU_HINTS: [&str; 10] = [
 
 /// What a screen shows.
 #[derive(Clone, Debug, PartialEq)]
-pub enum View {
+pub enum ScreenView {
     Composer(Composer),
     /// A dialog that the app-server announces too, if there is one.
     Request(Box<Dialog>),
@@ -93,28 +93,28 @@ pub fn rows(screen: &str) -> Vec<String> {
 }
 
 /// Reads a screen with its cursor.
-pub fn read_pane(screen: &Screen) -> View {
+pub fn read_pane(screen: &Screen) -> ScreenView {
     read_with(&screen.text, screen.cursor)
 }
 
 /// Reads text alone, in which only a composer between rules can be told from a message.
-pub fn read(text: &str) -> View {
+pub fn read(text: &str) -> ScreenView {
     read_with(text, ScreenCursor::default())
 }
 
-fn read_with(text: &str, cursor: ScreenCursor) -> View {
+fn read_with(text: &str, cursor: ScreenCursor) -> ScreenView {
     let rows = rows(text);
     let lines: Vec<&str> = rows.iter().map(String::as_str).collect();
     if lines.is_empty() {
-        return View::Blank;
+        return ScreenView::Blank;
     }
     let place = composer_at(&lines, cursor).or_else(|| composer_between_rules(&lines));
     if let Some(composer) = place.and_then(|(first, end)| composer(&lines, first, end, cursor)) {
-        return View::Composer(composer);
+        return ScreenView::Composer(composer);
     }
     dialogs::read(&lines).unwrap_or_else(|| match is_menu(&lines, cursor) {
-        true => View::Menu,
-        false => View::Unrecognised,
+        true => ScreenView::Menu,
+        false => ScreenView::Unrecognised,
     })
 }
 
@@ -196,7 +196,7 @@ fn interrupt_key(line: &str) -> Option<String> {
     Some(key.trim().trim_end_matches(" twice").to_owned())
 }
 
-impl View {
+impl ScreenView {
     pub fn composer(&self) -> Option<&Composer> {
         match self {
             Self::Composer(composer) => Some(composer),
@@ -227,8 +227,8 @@ impl View {
 }
 
 /// Why Codex will not start a conversation, if a screen of its own says.
-pub fn start_trouble(text: &str, view: &View) -> Option<Trouble> {
-    if !matches!(view, View::Menu | View::Unrecognised) {
+pub fn start_trouble(text: &str, view: &ScreenView) -> Option<Trouble> {
+    if !matches!(view, ScreenView::Menu | ScreenView::Unrecognised) {
         return None;
     }
     if contains(text, "🔒 This conversation is open in another app") {

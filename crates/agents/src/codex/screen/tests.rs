@@ -56,5 +56,8 @@ fn a_dialog_or_a_panel_is_no_composer_wherever_the_cursor_is() {
             assert_eq!(read_pane(&screen).composer(), None, "{name}, row {row}");
         }
     }
-    assert_eq!(read_pane(&recorded::screen("band-status")), View::Menu);
+    assert_eq!(
+        read_pane(&recorded::screen("band-status")),
+        ScreenView::Menu
+    );
 }

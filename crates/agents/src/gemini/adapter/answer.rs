@@ -10,10 +10,10 @@ use super::{GeminiAdapter, dialog_on_screen};
 use crate::{
     Committed, Decider, Delivery, Event, Prepared, Recovery, RequestKey, Resolution,
     gemini::{
-        keys::{DecidingKey, Keyboard},
+        keys::{BoundKeys, DecidingKey},
         matching::{self, Match},
         requests::Sent,
-        screen::{CallDialog, Kind, View, calls_after},
+        screen::{CallDialog, Kind, ScreenView, calls_after},
         tool::ToolCall,
     },
     support::{Dialogs, prompts::follow_up},
@@ -28,7 +28,7 @@ const LOCK_RENEWAL: Duration = Duration::from_secs(1);
 /// How long a dialog must outlive the reading of its key, before it is tried for whether the key was lost.
 const PROBE_DELAY: Duration = Duration::from_secs(2);
 
-/// The one test of whether an answer in doubt was lost. See [`Keyboard::still_takes_keys`].
+/// The one test of whether an answer in doubt was lost. See [`BoundKeys::still_takes_keys`].
 #[derive(Default)]
 pub enum Probe {
     #[default]
@@ -99,14 +99,14 @@ impl GeminiAdapter {
         if self.requests.open_in_doubt() == Some(id) {
             bail!("an earlier answer may still arrive");
         }
-        let (mut keyboard, view) = Keyboard::lock(&self.pane, &self.bindings).await?;
+        let (mut keyboard, view) = BoundKeys::lock(&self.pane, &self.bindings).await?;
         self.read_chat();
         self.follow_calls(&view);
         if self.requests.open_call() != Some(id) {
             let unknown = Resolution::in_terminal(Outcome::Unknown);
             return Ok(Prepared::gone(self.ending_of(id).unwrap_or(unknown)));
         }
-        let View::Call(dialog) = view else {
+        let ScreenView::Call(dialog) = view else {
             bail!("the terminal shows something else");
         };
         let call = match self.find_call(&dialog) {
@@ -131,21 +131,21 @@ impl GeminiAdapter {
     /// Presses the key, and keeps the terminal locked until the call ends or its dialog goes.
     async fn commit(
         &mut self,
-        mut keyboard: Keyboard,
+        mut keyboard: BoundKeys,
         key: &DecidingKey,
         dialog: &CallDialog,
         call: &ToolCall,
     ) -> Result<Committed> {
         keyboard.decide(key).await?;
-        let has_closed = |this: &Self, view: &View| {
+        let has_closed = |this: &Self, view: &ScreenView| {
             let is_gone = match view {
-                View::Call(now) => {
+                ScreenView::Call(now) => {
                     let has_moved_on = calls_after(now.counter()) != calls_after(dialog.counter());
                     has_moved_on || !matching::fits(now, call, this.cwd())
                 }
-                View::Composer(composer) => composer.rules_out_dialog(),
-                View::Dialog(_) => true,
-                View::Blank | View::Unknown => false,
+                ScreenView::Composer(composer) => composer.rules_out_dialog(),
+                ScreenView::Dialog(_) => true,
+                ScreenView::Blank | ScreenView::Unknown => false,
             };
             let has_ended = this.ending_of(&call.id).is_some();
             (has_ended || (is_gone && !this.pane.has_unread_input())).then_some(())
@@ -177,7 +177,7 @@ impl GeminiAdapter {
     }
 
     /// Reopens a confirmation whose answer was never written, or that Gemini CLI read and dropped.
-    pub(super) async fn look_for_lost_answer(&mut self, view: &View) -> Result<()> {
+    pub(super) async fn look_for_lost_answer(&mut self, view: &ScreenView) -> Result<()> {
         let Some(id) = self.requests.open_in_doubt().map(str::to_owned) else {
             self.probe = Probe::NotNeeded;
             return Ok(());
@@ -198,7 +198,7 @@ impl GeminiAdapter {
     }
 
     async fn run_probe(&mut self, id: String) -> Result<()> {
-        let (mut keyboard, view) = Keyboard::lock(&self.pane, &self.bindings).await?;
+        let (mut keyboard, view) = BoundKeys::lock(&self.pane, &self.bindings).await?;
         let Some(dialog) = self.confirmation_of(&id, &view) else {
             return Ok(());
         };
@@ -217,8 +217,8 @@ impl GeminiAdapter {
         Ok(())
     }
 
-    fn confirmation_of<'a>(&self, id: &str, view: &'a View) -> Option<&'a CallDialog> {
-        let View::Call(dialog) = view else {
+    fn confirmation_of<'a>(&self, id: &str, view: &'a ScreenView) -> Option<&'a CallDialog> {
+        let ScreenView::Call(dialog) = view else {
             return None;
         };
         let is_its = matches!(self.find_call(dialog), Match::One(call) if call.id == id);

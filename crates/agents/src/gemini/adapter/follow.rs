@@ -11,13 +11,13 @@ use crate::{
     Activity, Event,
     gemini::{
         args::{self, RESUME},
-        chat_file::Change,
+        chat_file::ChatChange,
         claim::Claim,
         rows,
-        screen::{Composer, Exchange, View, last_echo},
+        screen::{Composer, Exchange, ScreenView, last_echo},
         search::{self, Clue},
         status::Phase,
-        store::{Chat, Project},
+        store::{ChatSummary, Project},
     },
     support::{files, may_be_command, notice},
     tmux::Screen,
@@ -54,7 +54,7 @@ impl Search {
 
 impl GeminiAdapter {
     /// Reads what the files have gained. They are written before the screen shows it, so they are read after it.
-    pub(super) fn catch_up(&mut self, screen: &Screen, view: &View) {
+    pub(super) fn catch_up(&mut self, screen: &Screen, view: &ScreenView) {
         if self.project.is_none() || !self.chat.is_found() {
             self.find_project();
         }
@@ -72,13 +72,13 @@ impl GeminiAdapter {
     pub(super) async fn follow<T>(
         &mut self,
         limit: Duration,
-        done: impl Fn(&Self, &View) -> Option<T> + Send,
+        done: impl Fn(&Self, &ScreenView) -> Option<T> + Send,
     ) -> Result<Option<T>> {
         let deadline = Instant::now() + limit;
         let mut pane = self.pane.clone();
         loop {
             let screen = pane.capture().await?;
-            let view = View::of(&screen);
+            let view = ScreenView::of(&screen);
             self.catch_up(&screen, &view);
             if let Some(found) = done(self, &view) {
                 return Ok(Some(found));
@@ -99,21 +99,21 @@ impl GeminiAdapter {
         let before = self.chat.messages();
         for change in self.chat.read(&self.report) {
             match change {
-                Change::Input { text, at } => {
+                ChatChange::Input { text, at } => {
                     self.inputs.see_record(&text, at);
                     self.endings.clear();
                     if let Some(typing) = &mut self.typing {
                         typing.is_recorded = true;
                     }
                 }
-                Change::Refused(reason) => self.report_refusal(reason),
-                Change::CallEnded(call) => {
+                ChatChange::Refused(reason) => self.report_refusal(reason),
+                ChatChange::CallEnded(call) => {
                     if let Some((resolution, events)) = self.requests.end(&call) {
                         self.endings.insert(call.id, resolution);
                         self.report.send_all(events);
                     }
                 }
-                Change::Resumed => self.finish_resuming(),
+                ChatChange::Resumed => self.finish_resuming(),
             }
         }
         self.search.is_explained |= self.chat.messages() > before;
@@ -151,8 +151,8 @@ impl GeminiAdapter {
     }
 
     /// Finds the session's file, or the one that it has moved to. Returns whether that is another than before.
-    fn find_chat(&mut self, screen: &Screen, view: &View) -> bool {
-        let looks_idle = matches!(view, View::Composer(composer) if composer.is_idle());
+    fn find_chat(&mut self, screen: &Screen, view: &ScreenView) -> bool {
+        let looks_idle = matches!(view, ScreenView::Composer(composer) if composer.is_idle());
         let is_idle = looks_idle && self.typing.is_none() && self.report.is(Activity::Idle);
         if is_idle {
             self.search.is_explained = false;
@@ -178,16 +178,16 @@ impl GeminiAdapter {
         true
     }
 
-    fn clue<'a>(&'a self, screen: &'a Screen, view: &'a View) -> Option<Clue<'a>> {
+    fn clue<'a>(&'a self, screen: &'a Screen, view: &'a ScreenView) -> Option<Clue<'a>> {
         if let Some(typing) = &self.typing {
             return (!typing.is_recorded).then_some(Clue::Whole(&typing.text));
         }
         let echo = match view {
-            View::Composer(composer) => last_echo(composer.above.iter().map(String::as_str)),
-            View::Call(_) | View::Dialog(_) => last_echo(screen.text.lines()),
-            View::Blank | View::Unknown => None,
+            ScreenView::Composer(composer) => last_echo(composer.above.iter().map(String::as_str)),
+            ScreenView::Call(_) | ScreenView::Dialog(_) => last_echo(screen.text.lines()),
+            ScreenView::Blank | ScreenView::Unknown => None,
         };
-        let hidden = matches!(view, View::Call(_)).then_some(Clue::Hidden);
+        let hidden = matches!(view, ScreenView::Call(_)).then_some(Clue::Hidden);
         echo.map(Clue::Start).or(hidden)
     }
 
@@ -213,7 +213,7 @@ impl GeminiAdapter {
     }
 
     /// Where an input went that is logged as this session's, and is not in the file that it follows.
-    fn chat_of_logged_input(&self, project: &Project) -> Option<(Chat, u64)> {
+    fn chat_of_logged_input(&self, project: &Project) -> Option<(ChatSummary, u64)> {
         let input = self.inputs.unrecorded()?;
         if input.clears() {
             return search::begun_at(project, input.at.0).map(|chat| (chat, 0));
@@ -252,7 +252,7 @@ impl GeminiAdapter {
         }
         self.search.drawn.clone_from(&composer.above);
         let scrollback = self.pane.capture_with_history(OUTPUT_LINES).await?;
-        let Some(whole) = View::of_text(&scrollback).composer() else {
+        let Some(whole) = ScreenView::of_text(&scrollback).composer() else {
             self.search.drawn.clear();
             return Ok(());
         };
@@ -260,7 +260,7 @@ impl GeminiAdapter {
         if let Some(echo) = &exchange.echo {
             self.inputs.see_echo(echo);
         }
-        self.catch_up(screen, &View::Composer(composer.clone()));
+        self.catch_up(screen, &ScreenView::Composer(composer.clone()));
         self.report_output(exchange, screen.alternate);
         Ok(())
     }

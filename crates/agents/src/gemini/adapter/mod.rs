@@ -20,14 +20,14 @@ use super::{
     args::ASK,
     args::RESUME,
     bindings::Bindings,
-    chat_file::{ChatFile, Place},
+    chat_file::{ChatFile, ResumePoint},
     input_log::{InputLog, LogPlace},
-    keys::Keyboard,
+    keys::BoundKeys,
     launch,
     matching::{self, Match},
     prompts,
     requests::Requests,
-    screen::{CallDialog, Composer, Counter, View, calls_after},
+    screen::{CallDialog, Composer, Counter, ScreenView, calls_after},
     settings::Settings,
     status::{Phase, Status},
     store::Project,
@@ -43,7 +43,7 @@ use crate::{
 /// What is kept across a restart. Fields may be added, with defaults, but not changed.
 #[derive(Default, Serialize, Deserialize)]
 struct Memo {
-    place: Place,
+    place: ResumePoint,
     #[serde(flatten)]
     requests: Requests,
     /// The mode that the session was first seen in.
@@ -160,18 +160,18 @@ impl GeminiAdapter {
 
     /// Opens and closes the prompts of tool calls to match the screen. Gives what is left for [`Dialogs`], which is
     /// `Unclear` for a screen that Beckon does not understand.
-    fn follow_calls(&mut self, view: &View) -> DialogOnScreen {
+    fn follow_calls(&mut self, view: &ScreenView) -> DialogOnScreen {
         match view {
-            View::Call(dialog) => self.follow_call(dialog),
-            View::Composer(composer) => {
+            ScreenView::Call(dialog) => self.follow_call(dialog),
+            ScreenView::Composer(composer) => {
                 if composer.rules_out_dialog() {
                     self.last_shown = None;
                     self.report.send_all(self.requests.close_other_than(None));
                 }
                 DialogOnScreen::Absent
             }
-            View::Dialog(dialog) => DialogOnScreen::Shown(dialog.clone()),
-            View::Blank | View::Unknown => DialogOnScreen::Unclear,
+            ScreenView::Dialog(dialog) => DialogOnScreen::Shown(dialog.clone()),
+            ScreenView::Blank | ScreenView::Unknown => DialogOnScreen::Unclear,
         }
     }
 
@@ -216,8 +216,8 @@ impl GeminiAdapter {
         self.report.modes(current, all);
     }
 
-    async fn lock_idle_composer(&self) -> Result<(Keyboard, Composer)> {
-        let (keyboard, view) = Keyboard::lock(&self.pane, &self.bindings).await?;
+    async fn lock_idle_composer(&self) -> Result<(BoundKeys, Composer)> {
+        let (keyboard, view) = BoundKeys::lock(&self.pane, &self.bindings).await?;
         let composer = view.composer().filter(Composer::is_idle);
         Ok((keyboard, composer.context("the agent is not idle")?))
     }
@@ -225,14 +225,14 @@ impl GeminiAdapter {
 
 /// How [`Dialogs`] sees a screen while it answers.
 fn dialog_on_screen(text: &str) -> DialogOnScreen {
-    match View::of_text(text) {
-        View::Dialog(dialog) => DialogOnScreen::Shown(dialog),
-        View::Call(dialog) => {
+    match ScreenView::of_text(text) {
+        ScreenView::Dialog(dialog) => DialogOnScreen::Shown(dialog),
+        ScreenView::Call(dialog) => {
             let dialog = prompts::screen_only(&dialog).map(Box::new);
             dialog.map_or(DialogOnScreen::Absent, DialogOnScreen::Shown)
         }
-        View::Composer(_) => DialogOnScreen::Absent,
-        View::Blank | View::Unknown => DialogOnScreen::Unclear,
+        ScreenView::Composer(_) => DialogOnScreen::Absent,
+        ScreenView::Blank | ScreenView::Unknown => DialogOnScreen::Unclear,
     }
 }
 
@@ -261,23 +261,23 @@ impl Adapter for GeminiAdapter {
     }
 
     async fn observe(&mut self, screen: &Screen) -> Result<Reading> {
-        let view = View::of(screen);
+        let view = ScreenView::of(screen);
         self.catch_up(screen, &view);
-        if let View::Composer(composer) = &view {
+        if let ScreenView::Composer(composer) = &view {
             self.follow_composer(screen, composer).await?;
         }
         let seen = self.follow_calls(&view);
-        let is_known = seen != DialogOnScreen::Unclear || view == View::Blank;
+        let is_known = seen != DialogOnScreen::Unclear || view == ScreenView::Blank;
         // A tool's dialog that fits no one call is still no other dialog.
         let seen = match (&view, seen) {
-            (View::Call(_), DialogOnScreen::Unclear) => DialogOnScreen::Absent,
+            (ScreenView::Call(_), DialogOnScreen::Unclear) => DialogOnScreen::Absent,
             (_, seen) => seen,
         };
         self.dialogs
             .observe(seen, &self.report, dialog_on_screen)
             .await?;
         let activity = self.status.update(&view, &screen.text, self.chat.turn());
-        if let View::Composer(composer) = &view
+        if let ScreenView::Composer(composer) = &view
             && let Some(mode) = composer.mode
             && self.status.phase == Phase::Started
         {
@@ -285,7 +285,7 @@ impl Adapter for GeminiAdapter {
         }
         self.report.activity(activity);
         self.look_for_lost_answer(&view).await?;
-        self.is_synced |= is_known && view != View::Blank;
+        self.is_synced |= is_known && view != ScreenView::Blank;
         self.remember();
         Ok(if is_known {
             Reading::Known
@@ -314,7 +314,7 @@ impl Adapter for GeminiAdapter {
     }
 
     async fn interrupt(&mut self) -> Result<()> {
-        let (mut keyboard, _) = Keyboard::lock(&self.pane, &self.bindings).await?;
+        let (mut keyboard, _) = BoundKeys::lock(&self.pane, &self.bindings).await?;
         keyboard.interrupt().await
     }
 

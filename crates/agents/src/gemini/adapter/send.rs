@@ -13,11 +13,11 @@ use super::GeminiAdapter;
 use crate::{
     Activity, Message, SendResult,
     gemini::{
-        chat_file::Turn,
+        chat_file::TurnState,
         claim::Claim,
-        keys::{Keyboard, movable_draft},
+        keys::{BoundKeys, movable_draft},
         record::IMAGE_PREFIX,
-        screen::{View, plain},
+        screen::{ScreenView, plain},
     },
     support::may_be_command,
 };
@@ -60,7 +60,7 @@ impl GeminiAdapter {
             ));
         };
         let screen = self.pane.capture().await?;
-        let (mut keyboard, view) = match Keyboard::lock(&self.pane, &self.bindings).await {
+        let (mut keyboard, view) = match BoundKeys::lock(&self.pane, &self.bindings).await {
             Ok(locked) => locked,
             Err(_) if self.pane.has_unread_input() => {
                 return Ok(not_now(
@@ -105,12 +105,12 @@ impl GeminiAdapter {
     async fn await_receipt(&mut self, has_left: bool, is_command: bool) -> Result<SendResult> {
         let has_result = |this: &Self| this.typing.as_ref().is_some_and(Typing::has_result);
         // A dialog about an `@` file comes before the log, and so does Gemini CLI's own queue.
-        let is_held = |view: &View| match view {
-            View::Dialog(_) => has_left,
-            View::Composer(composer) => has_left && composer.has_queue(),
+        let is_held = |view: &ScreenView| match view {
+            ScreenView::Dialog(_) => has_left,
+            ScreenView::Composer(composer) => has_left && composer.has_queue(),
             _ => false,
         };
-        let is_received = |this: &Self, view: &View| {
+        let is_received = |this: &Self, view: &ScreenView| {
             let is_logged = this.inputs.unrecorded().is_some();
             (has_result(this) || is_logged || is_held(view)).then_some(())
         };
@@ -133,9 +133,9 @@ impl GeminiAdapter {
         }
         if !is_command {
             let is_done =
-                |this: &Self, view: &View| (has_result(this) || is_held(view)).then_some(());
+                |this: &Self, view: &ScreenView| (has_result(this) || is_held(view)).then_some(());
             if self.follow(RECORD_TIMEOUT, is_done).await?.is_none() {
-                self.chat.expect(Turn::ReplyDue);
+                self.chat.expect(TurnState::ReplyDue);
             }
         }
         let typing = self.typing.take().context("no message is being typed")?;
@@ -143,7 +143,7 @@ impl GeminiAdapter {
             return Ok(SendResult::Failed(format!("A hook blocked it: {reason}")));
         }
         if is_command && !typing.is_recorded {
-            self.chat.expect(Turn::CommandRunning);
+            self.chat.expect(TurnState::CommandRunning);
         }
         self.status.begin_work();
         self.report.activity(Activity::Working);

@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::sleep;
 
-use super::{AFTER_FRAME, AFTER_TEXT, EFFECT_TIMEOUT, Keyboard};
+use super::{AFTER_FRAME, AFTER_TEXT, BoundKeys, EFFECT_TIMEOUT};
 use crate::{
     gemini::{
         MODES,
-        bindings::Control,
-        screen::{Composer, View},
+        bindings::BoundAction,
+        screen::{Composer, ScreenView},
     },
     support::may_be_command,
 };
@@ -41,10 +41,10 @@ enum Submitted {
     AddedLine(Composer),
 }
 
-impl Keyboard {
+impl BoundKeys {
     /// Puts a message in the composer in place of its draft. Its echo is the proof that no dialog has the keys.
     pub async fn type_message(&mut self, composer: &Composer, text: &str) -> Result<Composer> {
-        self.bindings.key(Control::Submit)?;
+        self.bindings.key(BoundAction::Submit)?;
         if composer.is_shell {
             self.leave_shell_mode().await?;
         }
@@ -57,7 +57,7 @@ impl Keyboard {
         self.expect_composer("the message", has_text).await
     }
 
-    /// Submits what [`Keyboard::type_message`] put in. Returns whether it was seen to leave the composer.
+    /// Submits what [`BoundKeys::type_message`] put in. Returns whether it was seen to leave the composer.
     pub async fn submit(&mut self, mut typed: Composer, text: &str) -> Result<bool> {
         let mut was_ignored = false;
         for _ in 0..TRIES {
@@ -65,21 +65,23 @@ impl Keyboard {
             // A dialog that opened meanwhile would take the key as its answer.
             let first_line = typed.draft.first().cloned();
             let still_there = |it: &Composer| it.draft.first() == first_line.as_ref();
-            let ready = |view: View| view.composer().filter(still_there);
+            let ready = |view: ScreenView| view.composer().filter(still_there);
             let Some(before) = self.wait_for(EFFECT_TIMEOUT, ready).await? else {
                 return Ok(false);
             };
-            self.press(Control::Submit).await?;
+            self.press(BoundAction::Submit).await?;
             let effect = |view| match view {
-                View::Composer(now) if !still_there(&now) => Some(Submitted::Left),
-                View::Composer(now) => {
+                ScreenView::Composer(now) if !still_there(&now) => Some(Submitted::Left),
+                ScreenView::Composer(now) => {
                     let has_grown = now.draft.len() > before.draft.len()
                         && now.cursor_line > before.cursor_line;
                     has_grown.then_some(Submitted::AddedLine(now))
                 }
                 // A command may hide the composer, or open a dialog that Beckon does not know.
-                View::Blank | View::Unknown => may_be_command(text).then_some(Submitted::Left),
-                View::Call(_) | View::Dialog(_) => Some(Submitted::Left),
+                ScreenView::Blank | ScreenView::Unknown => {
+                    may_be_command(text).then_some(Submitted::Left)
+                }
+                ScreenView::Call(_) | ScreenView::Dialog(_) => Some(Submitted::Left),
             };
             match self.wait_for(EFFECT_TIMEOUT, effect).await? {
                 Some(Submitted::Left) => return Ok(true),
@@ -99,7 +101,7 @@ impl Keyboard {
     }
 
     pub(super) async fn clear_draft(&mut self) -> Result<()> {
-        self.press(Control::ClearDraft).await?;
+        self.press(BoundAction::ClearDraft).await?;
         self.expect_composer("an empty composer", |it| it.draft.is_empty())
             .await?;
         Ok(())
@@ -107,7 +109,7 @@ impl Keyboard {
 
     /// Shell mode stays on after a `!` command, and would run the message.
     pub(super) async fn leave_shell_mode(&mut self) -> Result<()> {
-        let is_shell = |view: &View| matches!(view, View::Composer(it) if it.is_shell);
+        let is_shell = |view: &ScreenView| matches!(view, ScreenView::Composer(it) if it.is_shell);
         if !self.cancel_while(is_shell).await? {
             bail!("Gemini CLI is in shell mode: press Esc in its terminal");
         }
@@ -116,9 +118,9 @@ impl Keyboard {
 
     /// Stops the turn, if the terminal shows one.
     pub async fn interrupt(&mut self) -> Result<()> {
-        let is_running = |view: &View| match view {
-            View::Composer(composer) => composer.is_in_turn(),
-            View::Call(_) => true,
+        let is_running = |view: &ScreenView| match view {
+            ScreenView::Composer(composer) => composer.is_in_turn(),
+            ScreenView::Call(_) => true,
             _ => false,
         };
         if !self.cancel_while(is_running).await? {
@@ -128,15 +130,18 @@ impl Keyboard {
     }
 
     /// Presses Esc until a state ends, and returns whether it did. In vim mode the first only leaves INSERT.
-    async fn cancel_while(&mut self, holds: impl Fn(&View) -> bool + Send + Sync) -> Result<bool> {
-        let clear = |view: View| (!view.is_unclear()).then(|| holds(&view));
-        let has_ended = |view: View| (!view.is_unclear() && !holds(&view)).then_some(());
+    async fn cancel_while(
+        &mut self,
+        holds: impl Fn(&ScreenView) -> bool + Send + Sync,
+    ) -> Result<bool> {
+        let clear = |view: ScreenView| (!view.is_unclear()).then(|| holds(&view));
+        let has_ended = |view: ScreenView| (!view.is_unclear() && !holds(&view)).then_some(());
         for _ in 0..TRIES {
             self.guard.wait_until_read().await?;
             if self.wait_for(AFTER_FRAME, clear).await? != Some(true) {
                 return Ok(true);
             }
-            self.press(Control::Cancel).await?;
+            self.press(BoundAction::Cancel).await?;
             if self.wait_for(ESCAPE_TIMEOUT, has_ended).await?.is_some() {
                 return Ok(true);
             }
@@ -156,7 +161,7 @@ impl Keyboard {
                 return Ok(());
             }
             sleep(AFTER_FRAME).await;
-            self.press(Control::NextMode).await?;
+            self.press(BoundAction::NextMode).await?;
             let has_changed = |it: &Composer| shows_mode(it) && it.mode != current;
             current = self
                 .expect_composer("the next mode", has_changed)

@@ -1,6 +1,6 @@
 //! Answering a tool's dialog.
 //!
-//! An answer may take many keys, but only the last decides anything. [`Keyboard::stage`] presses all the others and
+//! An answer may take many keys, but only the last decides anything. [`BoundKeys::stage`] presses all the others and
 //! hands that one back, so that a failure on the way leaves the request as open as it was.
 
 use std::time::Duration;
@@ -9,13 +9,13 @@ use anyhow::{Context, Result, ensure};
 use beckon_web::ws_types::{Answer, Effect, PromptContent, QuestionAnswer};
 use tokio::time::sleep;
 
-use super::{AFTER_FRAME, AFTER_TEXT, Keyboard};
+use super::{AFTER_FRAME, AFTER_TEXT, BoundKeys};
 use crate::{
     gemini::{
-        bindings::Control,
+        bindings::BoundAction,
         matching::is_on_question,
         prompts::{TAKES_NO_ANSWER, confirmation_digit},
-        screen::{CallDialog, Kind, View, calls_after, plain},
+        screen::{CallDialog, Kind, ScreenView, calls_after, plain},
         tool::{Question, Tool, ToolCall},
     },
     support::prompts,
@@ -44,7 +44,7 @@ impl DecidingKey {
     }
 }
 
-impl Keyboard {
+impl BoundKeys {
     /// Brings the dialog to where one key gives this answer.
     pub async fn stage(
         &mut self,
@@ -87,9 +87,9 @@ impl Keyboard {
             return Ok(false);
         };
         let next = (start + 1) % dialog.choices.len();
-        for (control, row) in [(Control::Down, next), (Control::Up, start)] {
+        for (control, row) in [(BoundAction::Down, next), (BoundAction::Up, start)] {
             self.press(control).await?;
-            let has_moved = |view: View| {
+            let has_moved = |view: ScreenView| {
                 let now = view.call()?;
                 let is_same = calls_after(now.counter()) == calls_after(dialog.counter())
                     && now.heading() == dialog.heading()
@@ -103,7 +103,7 @@ impl Keyboard {
         Ok(true)
     }
 
-    fn named(&self, control: Control) -> Result<DecidingKey> {
+    fn named(&self, control: BoundAction) -> Result<DecidingKey> {
         self.bindings.key(control).map(DecidingKey::Named)
     }
 
@@ -120,7 +120,7 @@ impl Keyboard {
                 self.move_to(PLAN_FEEDBACK_ROW).await?;
                 return self.fill_in(feedback).await;
             }
-            _ => return self.named(Control::Cancel),
+            _ => return self.named(BoundAction::Cancel),
         };
         ensure!(!dialog.is_spoken, TAKES_NO_ANSWER);
         let label = match row {
@@ -157,7 +157,7 @@ impl Keyboard {
             self.expect_dialog("the next question", is_next).await?;
         }
         sleep(AFTER_FRAME).await;
-        self.named(Control::Confirm)
+        self.named(BoundAction::Confirm)
     }
 
     /// Someone at the terminal may have moved on to a later one.
@@ -168,7 +168,7 @@ impl Keyboard {
             if is_on_question(&dialog, questions, 0) {
                 break;
             }
-            self.press(Control::PreviousQuestion).await?;
+            self.press(BoundAction::PreviousQuestion).await?;
             let has_changed = |now: &CallDialog| now.body != dialog.body;
             dialog = self
                 .expect_dialog("the question before", has_changed)
@@ -219,7 +219,7 @@ impl Keyboard {
             return self.fill_in(text).await;
         }
         self.move_to(0).await?;
-        self.press(Control::Up).await?;
+        self.press(BoundAction::Up).await?;
         self.expect_dialog("Done", CallDialog::is_on_done).await?;
         Ok(DecidingKey::select())
     }
@@ -234,7 +234,11 @@ impl Keyboard {
         let mut dialog = self.expect_dialog("the list", has_cursor).await?;
         while place(&dialog) != row {
             let at = place(&dialog);
-            let step = if at < row { Control::Down } else { Control::Up };
+            let step = if at < row {
+                BoundAction::Down
+            } else {
+                BoundAction::Up
+            };
             self.press(step).await?;
             let is_nearer =
                 |it: &CallDialog| has_cursor(it) && place(it).abs_diff(row) < at.abs_diff(row);
@@ -246,8 +250,8 @@ impl Keyboard {
     /// Replaces what the focused field holds. The echo is the proof that the key given back submits this text.
     async fn fill_in(&mut self, text: &str) -> Result<DecidingKey> {
         const ECHO_LETTERS: usize = 6;
-        let submit = self.named(Control::Submit)?;
-        self.press(Control::ClearLine).await?;
+        let submit = self.named(BoundAction::Submit)?;
+        self.press(BoundAction::ClearLine).await?;
         self.guard.wait_until_read().await?;
         sleep(AFTER_TEXT).await;
         let before = self.expect_dialog("the text field", |_| true).await?;

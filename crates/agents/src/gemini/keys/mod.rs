@@ -11,8 +11,8 @@ use beckon_web::ws_types::Key;
 
 pub use self::{composer::movable_draft, dialog::DecidingKey};
 use super::{
-    bindings::{Bindings, Control},
-    screen::{CallDialog, Composer, View},
+    bindings::{Bindings, BoundAction},
+    screen::{CallDialog, Composer, ScreenView},
 };
 use crate::tmux::{Guard, Pane, Screen};
 
@@ -24,15 +24,15 @@ const AFTER_TEXT: Duration = Duration::from_millis(80);
 const AFTER_FRAME: Duration = Duration::from_millis(150);
 
 /// The locked terminal, with the user's key bindings.
-pub struct Keyboard {
+pub struct BoundKeys {
     guard: Guard,
     bindings: Bindings,
 }
 
-impl Keyboard {
+impl BoundKeys {
     /// Locks the terminal, and gives what it then shows.
-    pub async fn lock(pane: &Pane, bindings: &Bindings) -> Result<(Self, View)> {
-        let locked = pane.guard(|screen| Some(View::of(screen))).await?;
+    pub async fn lock(pane: &Pane, bindings: &Bindings) -> Result<(Self, ScreenView)> {
+        let locked = pane.guard(|screen| Some(ScreenView::of(screen))).await?;
         let (guard, view) = locked.context("the terminal cannot be locked")?;
         let bindings = bindings.clone();
         let mut keyboard = Self { guard, bindings };
@@ -40,7 +40,7 @@ impl Keyboard {
             return Ok((keyboard, view));
         }
         // The frame may have been half drawn.
-        let clear = |screen: &Screen| Some(View::of(screen)).filter(|it| !it.is_unclear());
+        let clear = |screen: &Screen| Some(ScreenView::of(screen)).filter(|it| !it.is_unclear());
         let clear = keyboard.guard.wait_for(2 * AFTER_FRAME, clear).await?;
         Ok((keyboard, clear.unwrap_or(view)))
     }
@@ -55,13 +55,13 @@ impl Keyboard {
     async fn wait_for<T>(
         &mut self,
         limit: Duration,
-        read: impl Fn(View) -> Option<T> + Send + Sync,
+        read: impl Fn(ScreenView) -> Option<T> + Send + Sync,
     ) -> Result<Option<T>> {
-        let read = |screen: &Screen| read(View::of(screen));
+        let read = |screen: &Screen| read(ScreenView::of(screen));
         self.guard.wait_for(limit, read).await
     }
 
-    async fn press(&mut self, control: Control) -> Result<()> {
+    async fn press(&mut self, control: BoundAction) -> Result<()> {
         let key = self.bindings.key(control)?;
         self.guard.press_named(&key).await
     }
@@ -74,7 +74,7 @@ impl Keyboard {
     async fn expect<T>(
         &mut self,
         what: &str,
-        read: impl Fn(View) -> Option<T> + Send + Sync,
+        read: impl Fn(ScreenView) -> Option<T> + Send + Sync,
     ) -> Result<T> {
         let found = self.wait_for(EFFECT_TIMEOUT, read).await?;
         found.with_context(|| format!("the terminal did not show {what}"))

@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 use tokio::time::sleep;
 
-use super::{AFTER_FRAME, DecidingKey, Keyboard};
+use super::{AFTER_FRAME, BoundKeys, DecidingKey};
 use crate::{
     RewindPoint,
     gemini::{
-        bindings::Control,
+        bindings::BoundAction,
         record::{IMAGE_PREFIX, is_internal},
         screen::Composer,
     },
@@ -45,7 +45,7 @@ impl ListCursor {
     }
 }
 
-impl Keyboard {
+impl BoundKeys {
     /// Drops a message and all after it from the conversation, and leaves the files alone.
     pub async fn rewind(&mut self, composer: &Composer, to: &RewindPoint) -> Result<()> {
         ensure!(
@@ -55,7 +55,7 @@ impl Keyboard {
         let typed = self.type_message(composer, COMMAND).await?;
         self.submit(typed, COMMAND).await?;
         if let Err(error) = self.choose_message(to).await {
-            self.press(Control::Cancel).await?;
+            self.press(BoundAction::Cancel).await?;
             return Err(error);
         }
         // The message comes back as a draft.
@@ -70,7 +70,7 @@ impl Keyboard {
         let mut passed = 0;
         while passed < to.back {
             sleep(AFTER_FRAME).await;
-            self.press(Control::Up).await?;
+            self.press(BoundAction::Up).await?;
             let has_moved = |screen: &str| ListCursor::read(screen).filter(|now| *now != cursor);
             cursor = self.guard.expect("an earlier message", has_moved).await?;
             // The list also has `!` commands, and what Gemini CLI said in the user's name.

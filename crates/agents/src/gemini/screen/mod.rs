@@ -30,7 +30,7 @@ const RESTARTING: &str = "Gemini CLI is restarting";
 
 /// What the terminal shows.
 #[derive(Clone, Debug, PartialEq)]
-pub enum View {
+pub enum ScreenView {
     Composer(Composer),
     /// A dialog about a tool call.
     Call(CallDialog),
@@ -66,7 +66,7 @@ impl Title {
     }
 }
 
-impl View {
+impl ScreenView {
     pub fn of(screen: &Screen) -> Self {
         let title = Title::read(&screen.title);
         read(&screen.text, title, Some(screen.cursor))
@@ -97,14 +97,14 @@ impl View {
     }
 }
 
-fn read(text: &str, title: Option<Title>, cursor: Option<ScreenCursor>) -> View {
+fn read(text: &str, title: Option<Title>, cursor: Option<ScreenCursor>) -> ScreenView {
     let mut lines: Vec<_> = lines(text).into_iter().map(without_scrollbar).collect();
     while lines.pop_if(|line| line.is_empty()).is_some() {}
     if lines
         .last()
         .is_none_or(|last| last.trim_start().starts_with(RESTARTING))
     {
-        return View::Blank;
+        return ScreenView::Blank;
     }
     if let Some(body) = last_box(&lines) {
         return read_box(body);
@@ -113,11 +113,11 @@ fn read(text: &str, title: Option<Title>, cursor: Option<ScreenCursor>) -> View 
         return view;
     }
     let Some(composer) = Composer::read(&lines, title, cursor) else {
-        return spoken::question(&lines).map_or(View::Unknown, View::Call);
+        return spoken::question(&lines).map_or(ScreenView::Unknown, ScreenView::Call);
     };
     match dialog_above(&composer) {
-        Some(dialog) => View::Call(dialog),
-        None => View::Composer(composer),
+        Some(dialog) => ScreenView::Call(dialog),
+        None => ScreenView::Composer(composer),
     }
 }
 
@@ -133,13 +133,13 @@ fn dialog_above(composer: &Composer) -> Option<CallDialog> {
         .filter(CallDialog::has_heading)
 }
 
-fn read_box(body: Vec<String>) -> View {
+fn read_box(body: Vec<String>) -> ScreenView {
     if let Some(dialog) = CallDialog::read(&body) {
-        View::Call(dialog)
+        ScreenView::Call(dialog)
     } else if let Some(dialog) = dialogs::read(&body) {
-        View::Dialog(Box::new(dialog))
+        ScreenView::Dialog(Box::new(dialog))
     } else {
-        View::Unknown
+        ScreenView::Unknown
     }
 }
 

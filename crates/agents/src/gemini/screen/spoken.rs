@@ -1,7 +1,7 @@
 //! Dialogs in screen-reader mode, which are put into the shape of the boxed ones.
 
 use super::{
-    CallDialog, Kind, View,
+    CallDialog, Kind, ScreenView,
     call::{CONFIRMATION_HEADING, PLAN_HEADING, QUESTION_HEADING},
     dialogs,
 };
@@ -21,7 +21,7 @@ const QUESTIONS: [&str; 4] = [
 ];
 
 /// The dialog whose list of options ends the screen.
-pub fn list_dialog(lines: &[&str]) -> Option<View> {
+pub fn list_dialog(lines: &[&str]) -> Option<ScreenView> {
     let selected = lines.iter().rposition(|line| line.starts_with(SELECTED))?;
     let body: Vec<_> = lines.iter().map(|line| as_drawn(line)).collect();
     let list = choices(&body);
@@ -29,11 +29,11 @@ pub fn list_dialog(lines: &[&str]) -> Option<View> {
         return None;
     }
     if let Some(dialog) = confirmation(&body) {
-        return Some(View::Call(dialog));
+        return Some(ScreenView::Call(dialog));
     }
     let mut tops = (body.len().saturating_sub(DIALOG_LINES)..body.len()).rev();
     let dialog = tops.find_map(|top| dialogs::read(&body[top..]))?;
-    Some(View::Dialog(Box::new(dialog)))
+    Some(ScreenView::Dialog(Box::new(dialog)))
 }
 
 fn as_drawn(line: &str) -> String {

@@ -3,7 +3,7 @@
 use beckon_web::ws_types::NoticeKind;
 
 use super::*;
-use crate::gemini::{chat_file::Turn, record, rows::rows};
+use crate::gemini::{chat_file::TurnState, record, rows::rows};
 
 fn users_rows(session: &Session) -> Vec<&str> {
     let texts = session.rows().into_iter().filter_map(|row| match row {
@@ -130,16 +130,16 @@ fn a_reply_is_due_after_a_message_or_a_call_until_the_turn_ends() {
     let calls = |calls: &[Value]| json!({"type": "gemini", "toolCalls": calls});
     let cancelled = json!({"type": "info", "content": "Request cancelled."});
     for (record, turn) in [
-        (user("hello"), Some(Turn::ReplyDue)),
+        (user("hello"), Some(TurnState::ReplyDue)),
         (user("<session_context>"), None),
         (
             calls(&[call("cancelled"), call("success")]),
-            Some(Turn::ReplyDue),
+            Some(TurnState::ReplyDue),
         ),
-        (calls(&[call("cancelled")]), Some(Turn::Unknown)),
-        (calls(&[]), Some(Turn::Replied)),
-        (cancelled, Some(Turn::Unknown)),
+        (calls(&[call("cancelled")]), Some(TurnState::Unknown)),
+        (calls(&[]), Some(TurnState::Replied)),
+        (cancelled, Some(TurnState::Unknown)),
     ] {
-        assert_eq!(Turn::after(&message(record.clone())), turn, "{record}");
+        assert_eq!(TurnState::after(&message(record.clone())), turn, "{record}");
     }
 }

@@ -118,7 +118,7 @@ fn a_worktrees_conversation_is_followed_and_resumed_there() {
 
 #[test]
 fn a_process_holds_the_chat_that_it_began_or_resumed() {
-    let chat = store::Chat {
+    let chat = store::ChatSummary {
         id: "11111111-mine".into(),
         file: PathBuf::new(),
         started_at: 100_000,

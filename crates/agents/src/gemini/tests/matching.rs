@@ -3,13 +3,13 @@
 use super::*;
 use crate::gemini::{
     matching::{self, Match},
-    screen::{CallDialog, View},
+    screen::{CallDialog, ScreenView},
     tool::ToolCall,
 };
 
 fn dialog(recording: &str, frame: &str, change: impl Fn(&str) -> String) -> CallDialog {
     let screen = change(&Frame::named(recording, frame).screen);
-    View::of_text(&screen).call().unwrap()
+    ScreenView::of_text(&screen).call().unwrap()
 }
 
 fn call(id: &str, name: &str, label: &str, args: Value) -> ToolCall {

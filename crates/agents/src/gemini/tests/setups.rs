@@ -3,7 +3,7 @@
 use beckon_web::ws_types::Action;
 
 use super::*;
-use crate::gemini::screen::View;
+use crate::gemini::screen::ScreenView;
 
 const SETUPS: [&str; 11] = [
     "true-colour",
@@ -45,7 +45,7 @@ fn the_composer_is_found_while_the_window_has_no_focus() {
     for setup in SETUPS {
         let mut screen = Frame::named(setup, "done").screen();
         screen.cursor = ScreenCursor::default();
-        let composer = View::of(&screen).composer().expect(setup);
+        let composer = ScreenView::of(&screen).composer().expect(setup);
         assert!(composer.is_idle() && composer.draft.is_empty(), "{setup}");
     }
 }
@@ -54,14 +54,14 @@ fn the_composer_is_found_while_the_window_has_no_focus() {
 fn the_cursor_tells_a_placeholder_that_beckon_has_never_seen() {
     let mut screen = Frame::named("minimal", "idle").screen();
     screen.text = screen.text.replace("Type your message", "Ask away");
-    assert_eq!(View::of(&screen).composer().unwrap().draft, [""; 0]);
+    assert_eq!(ScreenView::of(&screen).composer().unwrap().draft, [""; 0]);
 }
 
 #[test]
 fn every_layout_shows_its_mode() {
     for setup in ["minimal", "screen-reader"] {
         for (frame, mode) in [("accept-edits", "auto_edit"), ("plan", "plan")] {
-            let view = View::of(&Frame::named(setup, frame).screen());
+            let view = ScreenView::of(&Frame::named(setup, frame).screen());
             assert_eq!(view.composer().unwrap().mode, Some(mode), "{setup}");
         }
     }

@@ -28,7 +28,7 @@ pub enum SessionMark {
 
 /// Whether orphans count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum OrphanPolicy {
     /// Only what Beckon started, and all below that.
     Started,
     /// Also what the agent's commands left in the background.
@@ -36,13 +36,13 @@ pub enum Reach {
 }
 
 /// What marks processes as one session's.
-pub struct Claim {
+pub struct SessionMarks {
     pub session: String,
     /// The session's folder. Only a process that Beckon started for it has that in its arguments.
     pub folder: String,
     /// Processes already known to be the session's.
     pub roots: BTreeSet<u32>,
-    pub reach: Reach,
+    pub reach: OrphanPolicy,
     pub is_shared: DaemonTest,
 }
 
@@ -51,16 +51,16 @@ pub type DaemonTest = Box<dyn Fn(&[String]) -> bool + Send + Sync>;
 
 /// The processes to end with a session, and those to leave running.
 #[derive(Default)]
-pub struct Verdict<'a> {
+pub struct SortedProcesses<'a> {
     pub own: Vec<&'a ProcessInfo>,
     /// Daemons that the session started, without their children.
     pub spared: Vec<&'a ProcessInfo>,
 }
 
-impl Claim {
-    pub fn judge<'a>(&self, table: &'a [ProcessInfo]) -> Verdict<'a> {
+impl SessionMarks {
+    pub fn judge<'a>(&self, table: &'a [ProcessInfo]) -> SortedProcesses<'a> {
         let by_pid = index(table);
-        let mut verdict = Verdict::default();
+        let mut verdict = SortedProcesses::default();
         for process in table {
             let line = lineage(process, &by_pid);
             let Some(top) = line.iter().rposition(|it| self.covers(it)) else {
@@ -74,7 +74,7 @@ impl Claim {
             });
             match daemon {
                 None => verdict.own.push(process),
-                Some(0) if self.reach == Reach::Everything => verdict.spared.push(process),
+                Some(0) if self.reach == OrphanPolicy::Everything => verdict.spared.push(process),
                 Some(_) => {}
             }
         }
@@ -83,7 +83,7 @@ impl Claim {
 
     fn covers(&self, process: &ProcessInfo) -> bool {
         self.was_started(process)
-            || (self.reach == Reach::Everything && process.is_of(&self.session))
+            || (self.reach == OrphanPolicy::Everything && process.is_of(&self.session))
     }
 
     fn was_started(&self, process: &ProcessInfo) -> bool {
@@ -169,8 +169,8 @@ mod tests {
         rows.map(shift).into()
     }
 
-    fn judged(reach: Reach) -> [Vec<u32>; 2] {
-        let claim = Claim {
+    fn judged(reach: OrphanPolicy) -> [Vec<u32>; 2] {
+        let claim = SessionMarks {
             session: "s1".into(),
             folder: "/run/s1".into(),
             roots: [BASE + 11].into(),
@@ -184,14 +184,14 @@ mod tests {
 
     #[test]
     fn end_takes_the_tree_and_its_orphans_and_names_the_daemons() {
-        let [own, spared] = judged(Reach::Everything);
+        let [own, spared] = judged(OrphanPolicy::Everything);
         assert_eq!(own, [11, 12, 13, 20, 23]);
         assert_eq!(spared, [14, 21]);
     }
 
     #[test]
     fn an_agent_that_exits_keeps_what_it_left_in_the_background() {
-        let [own, spared] = judged(Reach::Started);
+        let [own, spared] = judged(OrphanPolicy::Started);
         assert_eq!(own, [11, 12, 13, 23]);
         assert!(spared.is_empty());
     }

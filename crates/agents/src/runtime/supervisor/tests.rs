@@ -21,7 +21,7 @@ struct Puppet {
     recoveries: Mutex<Vec<Recovery>>,
     taken: Mutex<Vec<Command>>,
     alive: AtomicBool,
-    endings: Mutex<Vec<Ending>>,
+    endings: Mutex<Vec<SessionEnd>>,
 }
 
 #[async_trait]
@@ -55,7 +55,7 @@ impl Host for Puppet {
         self.alive.load(Ordering::SeqCst)
     }
 
-    async fn end(&self, ending: Ending) -> Exit {
+    async fn end(&self, ending: SessionEnd) -> Exit {
         self.endings.lock().push(ending);
         Exit::default()
     }
@@ -222,7 +222,7 @@ async fn end_does_not_wait_for_a_stuck_driver() {
     assert_eq!(stage.wait(1).await, [Event::Exited(Exit::default())]);
     assert_eq!(
         *stage.puppet.endings.lock(),
-        [Ending::Ordered { memo: None }]
+        [SessionEnd::Ordered { memo: None }]
     );
 }
 
@@ -234,7 +234,7 @@ async fn an_agent_that_has_exited_ends_its_session() {
         stage.play([Step::Fail]).await,
         [Event::Exited(Exit::default())]
     );
-    assert_eq!(*stage.puppet.endings.lock(), [Ending::Exited]);
+    assert_eq!(*stage.puppet.endings.lock(), [SessionEnd::Exited]);
 }
 
 #[tokio::test(start_paused = true)]

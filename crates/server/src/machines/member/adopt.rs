@@ -19,7 +19,7 @@ use super::Member;
 use crate::{
     addressing::qualify,
     markdown::{render_plan, rendered},
-    prompts::{Phase, Record},
+    prompts::{Phase, PromptRecord},
     slim,
 };
 
@@ -108,7 +108,7 @@ impl Member {
     }
 
     /// A closed prompt for the home's ledger. Only the signature of one of the home's own devices is kept.
-    pub fn adopt_record(&self, mut record: Record) -> Result<Record> {
+    pub fn adopt_record(&self, mut record: PromptRecord) -> Result<PromptRecord> {
         self.mark_prompt(&mut record.prompt)?;
         let request = &record.prompt.request_id;
         let Phase::Closed {

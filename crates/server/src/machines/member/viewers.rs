@@ -13,7 +13,7 @@ use beckon_web::ws_types::{
 
 use super::{Member, NoReply};
 use crate::{
-    hub::{ClientId, Stream},
+    hub::{ClientId, StreamingRow},
     markdown::rendered,
     slim::{self, Frames},
 };
@@ -37,7 +37,7 @@ struct ChatPosition {
     revision: Option<u64>,
     /// It waits for the page above this row.
     wants_before: Option<i64>,
-    streams: HashMap<ItemId, Stream>,
+    streams: HashMap<ItemId, StreamingRow>,
 }
 
 impl ChatPosition {
@@ -65,7 +65,7 @@ impl ChatPosition {
     }
 
     fn render_row(&mut self, row: Item, frames: Frames) -> Item {
-        match Stream::begin(&row) {
+        match StreamingRow::begin(&row) {
             Some(stream) => self.streams.insert(row.id.clone(), stream),
             None => self.streams.remove(&row.id),
         };
@@ -240,7 +240,7 @@ impl Member {
     ) -> Result<Option<ServerMessage>> {
         let id = self.session_id(id)?;
         let grow = |chat: &mut ChatPosition, frames| {
-            let held: usize = chat.streams.values().map(Stream::bytes).sum();
+            let held: usize = chat.streams.values().map(StreamingRow::bytes).sum();
             ensure!(
                 held + text.len() <= MAX_STREAMED_BYTES,
                 "a reply is too long to follow"

@@ -17,7 +17,7 @@ use serde_json::json;
 use super::*;
 use crate::{
     caller::Caller,
-    prompts::{Phase, Record, Records},
+    prompts::{Phase, PromptRecord, PromptRecords},
     slim::Frames,
     store::Db,
 };
@@ -184,7 +184,7 @@ async fn it_cannot_pose_as_a_device_rewrite_its_record_or_end_a_login() {
         ("denied", Outcome::Withdrawn),
     ];
     for (number, (id, outcome)) in (1..).zip(claims) {
-        let mut record = Record::new(prompt(id), RequestKey(id.into()));
+        let mut record = PromptRecord::new(prompt(id), RequestKey(id.into()));
         record.phase = Phase::Closed {
             outcome,
             by: Actor::device("command line via home"),

@@ -17,11 +17,11 @@ use beckon_web::ws_types::{
 use futures_util::stream;
 
 use super::*;
-use crate::{caller::Caller, dispatch::Request, logins::Holder};
+use crate::{caller::Caller, dispatch::ClientRequest, logins::LoginOwner};
 
 fn device(home: &TestServer, rights: Rights, key: Option<&DeviceKey>) -> Caller {
     let logins = &home.app.logins;
-    let login = logins.create("Phone", rights, Holder::Paired).unwrap();
+    let login = logins.create("Phone", rights, LoginOwner::Paired).unwrap();
     if let Some(key) = key {
         logins.add_key(&login.device_id, &key.public_key()).unwrap();
     }
@@ -67,7 +67,7 @@ async fn a_signed_answer_is_verified_in_both_ledgers_and_is_worthless_on_another
         assert!(refused.unwrap_err().to_string().contains(cause), "{cause}");
     }
 
-    let request = Request::Call {
+    let request = ClientRequest::Call {
         name: PromptResponse::NAME,
         body: body.as_bytes(),
         signature: Some(&signature),
@@ -163,7 +163,7 @@ async fn an_attachment_goes_with_its_message_and_the_message_is_found() {
     let home = TestServer::new();
     let mut machine = Joined::new(&home, "box").await;
     let image = [&b"\x89PNG"[..], &[7; 100_000]].concat();
-    let upload = Request::Upload {
+    let upload = ClientRequest::Upload {
         name: None,
         chunks: stream::iter([Ok(image.clone().into())]).boxed(),
         signature: None,

@@ -17,9 +17,9 @@ use super::{
     Digest, Node, Store, Tree, Unsaved,
     cache::{self, Cached},
     git, parallel,
-    rules::Rules,
+    rules::IgnoreRules,
     scan::{Listing, Scan, Scanned, mode_of, node_without_content},
-    tree::Folders,
+    tree::FolderFinder,
     write_whole,
 };
 
@@ -62,14 +62,14 @@ impl Store {
             root,
             limits: self.limits,
             private: &self.private,
-            earlier: earlier.map(|tree| Folders::new(&self.objects, tree)),
+            earlier: earlier.map(|tree| FolderFinder::new(&self.objects, tree)),
         };
         let in_repository = git::is_in_repository(root);
         let rules = if in_repository {
-            Rules::of_repository(root)
+            IgnoreRules::of_repository(root)
         } else {
             scan.limits.bytes = self.limits.bytes_outside_git;
-            Rules::of_plain_folder(root)
+            IgnoreRules::of_plain_folder(root)
         };
         let mut scanned = scan.run(rules)?;
         Ok(Snapshot {

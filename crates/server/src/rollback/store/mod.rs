@@ -34,7 +34,7 @@ pub use self::{
     capture::Snapshot,
     diff::{Difference, diff, load_differences, save_differences},
     objects::{Digest, Objects, files_in, write_durably, write_whole},
-    tree::{Folders, Node, Tree, USUAL_FOLDER_MODE, Unsaved, edit},
+    tree::{FolderFinder, Node, Tree, USUAL_FOLDER_MODE, Unsaved, edit},
 };
 
 /// Variables that move an agent's own folder.

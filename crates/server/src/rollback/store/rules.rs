@@ -25,7 +25,7 @@ pub fn is_private(name: &OsStr) -> bool {
 
 /// The rules in force in one folder.
 #[derive(Clone)]
-pub enum Rules {
+pub enum IgnoreRules {
     /// The names that git ignores, by the full path of their folder.
     Git(Arc<HashMap<PathBuf, HashSet<OsString>>>),
     /// Ignore files, outermost first.
@@ -34,7 +34,7 @@ pub enum Rules {
     IgnoreAll,
 }
 
-impl Rules {
+impl IgnoreRules {
     /// The rules of a folder in a repository.
     pub fn of_repository(folder: &Path) -> Self {
         let Some(listed) = git::ignored_paths(folder) else {

@@ -17,15 +17,15 @@ use super::{
     Limits, Node, Tree, Unsaved,
     cache::Stamps,
     parallel,
-    rules::{Rules, is_private},
-    tree::Folders,
+    rules::{IgnoreRules, is_private},
+    tree::FolderFinder,
 };
 
 /// A folder that is yet to be read.
 struct Queued {
     path: PathBuf,
     mode: u32,
-    rules: Rules,
+    rules: IgnoreRules,
     /// The place of the folder that holds it, in the level above.
     parent: usize,
 }
@@ -43,7 +43,7 @@ pub struct Listing {
     pub others: Tree,
     entries: usize,
     bytes: u64,
-    folders: Vec<(OsString, u32, Rules)>,
+    folders: Vec<(OsString, u32, IgnoreRules)>,
 }
 
 /// What one scan works with.
@@ -53,7 +53,7 @@ pub struct Scan<'a> {
     /// Folders that are never entered, besides those with a private name.
     pub private: &'a [PathBuf],
     /// What this earlier snapshot saved still counts, even if it is ignored now.
-    pub earlier: Option<Folders<'a>>,
+    pub earlier: Option<FolderFinder<'a>>,
 }
 
 /// The folders that were read, a level at a time from the root, and those that were not.
@@ -64,7 +64,7 @@ pub struct Scanned {
 
 impl Scan<'_> {
     /// Fails only if the root itself cannot be read, or is past the limits.
-    pub fn run(&self, rules: Rules) -> Result<Scanned> {
+    pub fn run(&self, rules: IgnoreRules) -> Result<Scanned> {
         let root = Queued {
             path: PathBuf::new(),
             mode: 0,
@@ -143,7 +143,7 @@ impl Scan<'_> {
                 Node::Unsaved(Unsaved::Ignored { size })
             } else if is_folder {
                 let rules = if is_ignored {
-                    &Rules::IgnoreAll
+                    &IgnoreRules::IgnoreAll
                 } else {
                     &rules
                 };
@@ -211,13 +211,13 @@ fn read_entries(folder: &Path) -> io::Result<Vec<(OsString, Metadata)>> {
 }
 
 /// A nested repository has rules of its own.
-fn rules_in(queued: &Queued, folder: &Path, entries: &[(OsString, Metadata)]) -> Rules {
+fn rules_in(queued: &Queued, folder: &Path, entries: &[(OsString, Metadata)]) -> IgnoreRules {
     let mut rules = queued.rules.clone();
     let mut has_ignore_file = false;
     for (name, about) in entries {
         match name.as_bytes() {
-            b".git" if queued.path != Path::new("") && !matches!(rules, Rules::IgnoreAll) => {
-                rules = Rules::of_repository(folder);
+            b".git" if queued.path != Path::new("") && !matches!(rules, IgnoreRules::IgnoreAll) => {
+                rules = IgnoreRules::of_repository(folder);
             }
             b".gitignore" => has_ignore_file = about.is_file(),
             _ => {}

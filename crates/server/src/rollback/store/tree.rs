@@ -227,13 +227,13 @@ pub fn edit(
 }
 
 /// Finds folders in one snapshot, reading each of its trees at most once.
-pub struct Folders<'a> {
+pub struct FolderFinder<'a> {
     objects: &'a Objects,
     root: Digest,
     read: Mutex<HashMap<Digest, Arc<Tree>>>,
 }
 
-impl<'a> Folders<'a> {
+impl<'a> FolderFinder<'a> {
     /// Reads nothing yet.
     pub fn new(objects: &'a Objects, root: Digest) -> Self {
         Self {

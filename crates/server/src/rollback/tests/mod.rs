@@ -25,11 +25,11 @@ use tempfile::TempDir;
 use super::{
     going_back::{self, Point},
     owners::Neighbour,
-    plan::Plan,
-    records::Kind,
+    plan::FolderPlan,
+    records::RecordKind,
     restore::BeforeWrite,
     store::{Store, files_in},
-    turns::{Ending, FILE_CLOCK_LAG, Place},
+    turns::{FILE_CLOCK_LAG, TurnEnd, TurnFolder},
 };
 use crate::now;
 
@@ -51,8 +51,8 @@ fn later_moment() -> Millis {
 }
 
 /// A moment after every change that a test could make, for turns whose end is not in question.
-fn end_of_turn() -> Ending {
-    Ending::At(now() + 2 * FILE_CLOCK_LAG)
+fn end_of_turn() -> TurnEnd {
+    TurnEnd::At(now() + 2 * FILE_CLOCK_LAG)
 }
 
 impl Project {
@@ -135,9 +135,9 @@ impl Project {
         state
     }
 
-    fn place(&self, session: &str) -> Place {
+    fn place(&self, session: &str) -> TurnFolder {
         let neighbour = self.neighbours.iter().find(|(name, _)| *name == session);
-        Place {
+        TurnFolder {
             root: neighbour.map_or(&self.root, |(_, folder)| folder).clone(),
             read_only: false,
         }
@@ -151,7 +151,7 @@ impl Project {
         turns.begin(place, message.into(), message, now()).unwrap();
     }
 
-    fn end(&self, session: &str, ending: Ending) {
+    fn end(&self, session: &str, ending: TurnEnd) {
         let turns = self.store.turns(&session.into());
         turns.end(turns.open().unwrap(), ending).unwrap();
     }
@@ -163,7 +163,7 @@ impl Project {
         self.end(OURS, end_of_turn());
     }
 
-    fn plan(&self, message: &str) -> Plan {
+    fn plan(&self, message: &str) -> FolderPlan {
         let session = SessionId::from(OURS);
         let message = ItemId::from(message);
         let is_released = super::released::has_snapshot(&self.store, &session, &message);
@@ -191,15 +191,15 @@ impl Project {
         self.preview(message).note.unwrap_or_default()
     }
 
-    fn undo_plan(&self, id: &RollbackId, finish: bool) -> Plan {
+    fn undo_plan(&self, id: &RollbackId, finish: bool) -> FolderPlan {
         self.store.records(&OURS.into()).plan(id, finish).unwrap()
     }
 
     /// Carries out a plan with these paths chosen too, and gives its id and its failures.
     fn try_apply(
         &self,
-        kind: Kind,
-        plan: &Plan,
+        kind: RecordKind,
+        plan: &FolderPlan,
         include: &[&str],
         before_write: BeforeWrite,
     ) -> (RollbackId, Vec<String>) {
@@ -215,7 +215,7 @@ impl Project {
         (record.id, failures)
     }
 
-    fn apply(&self, kind: Kind, plan: &Plan, include: &[&str]) -> RollbackId {
+    fn apply(&self, kind: RecordKind, plan: &FolderPlan, include: &[&str]) -> RollbackId {
         let (id, failures) = self.try_apply(kind, plan, include, &mut || Ok(()));
         assert_eq!(failures, [""; 0]);
         id
@@ -234,15 +234,19 @@ impl Project {
     }
 
     fn undo_with(&self, id: &RollbackId, include: &[&str]) -> RollbackId {
-        self.apply(Kind::Undo(id.clone()), &self.undo_plan(id, false), include)
+        self.apply(
+            RecordKind::Undo(id.clone()),
+            &self.undo_plan(id, false),
+            include,
+        )
     }
 
     /// As [`try_apply`](Self::try_apply), but the server is killed after so many writes and then
     /// restarted. Gives the rollback's id.
     fn apply_until_killed(
         &self,
-        kind: Kind,
-        plan: &Plan,
+        kind: RecordKind,
+        plan: &FolderPlan,
         include: &[&str],
         mut writes: usize,
     ) -> RollbackId {
@@ -261,8 +265,8 @@ impl Project {
     }
 }
 
-fn going_back_to(message: &str) -> Kind {
-    Kind::GoBack {
+fn going_back_to(message: &str) -> RecordKind {
+    RecordKind::GoBack {
         message: message.into(),
         quote: message.into(),
     }

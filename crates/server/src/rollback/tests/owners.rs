@@ -13,7 +13,7 @@ fn begin_late(project: &Project, message: &str, at: Millis) {
 fn timed_turn(project: &Project, session: &str, message: &str, script: &str) {
     project.begin(session, message);
     project.sh(script);
-    project.end(session, Ending::At(later_moment()));
+    project.end(session, TurnEnd::At(later_moment()));
     later_moment();
 }
 
@@ -125,7 +125,7 @@ fn an_edit_just_after_a_turn_is_not_the_turns_even_if_its_snapshot_has_it() {
     project.sh("touch own; rm removed");
     let ended = later_moment();
     project.write("hand", "");
-    project.end(OURS, Ending::At(ended));
+    project.end(OURS, TurnEnd::At(ended));
     let preview = project.preview("first");
     assert_eq!(
         actions(&preview.files),
@@ -141,7 +141,7 @@ fn what_follows_an_end_that_was_not_seen_is_uncertain() {
     project.write("own", "");
     let last_word = later_moment();
     project.write("either", "");
-    project.end(OURS, Ending::NotBefore(last_word));
+    project.end(OURS, TurnEnd::NotBefore(last_word));
     let preview = project.preview("first");
     assert_eq!(actions(&preview.files), ["Delete own"]);
     assert_eq!(

@@ -87,7 +87,11 @@ fn a_rollback_killed_at_any_write_can_be_undone_or_finished() {
             project.undo(&id);
             assert_eq!(project.state(), after, "{writes}");
         } else if is_unfinished() {
-            project.apply(Kind::Finish(id.clone()), &project.undo_plan(&id, true), &[]);
+            project.apply(
+                RecordKind::Finish(id.clone()),
+                &project.undo_plan(&id, true),
+                &[],
+            );
             assert_eq!(project.state(), before, "{writes}");
             assert!(!is_unfinished());
         }
@@ -101,7 +105,7 @@ fn an_undo_that_fails_or_is_killed_loses_no_work_since_the_rollback() {
         let rollback = project.go_back("change");
         project.sh("echo since | tee a gone/b other");
         let since = project.state();
-        let kind = Kind::Undo(rollback.clone());
+        let kind = RecordKind::Undo(rollback.clone());
         let plan = project.undo_plan(&rollback, false);
         let chosen = ["a", "gone/b"];
         let undo = if is_killed {

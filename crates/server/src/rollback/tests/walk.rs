@@ -50,11 +50,11 @@ impl Walk {
         texts
     }
 
-    fn apply(&mut self, kind: Kind, plan: &Plan) {
+    fn apply(&mut self, kind: RecordKind, plan: &FolderPlan) {
         let left = plan.preview().left;
         let chosen = left.iter().filter(|_| self.random.random_bool(0.3));
         let chosen: Vec<_> = chosen.map(|file| file.path.as_str()).collect();
-        let is_going_back = matches!(kind, Kind::GoBack { .. });
+        let is_going_back = matches!(kind, RecordKind::GoBack { .. });
         let before = self.texts();
         let write = self.random.random_range(1..8);
         let project = &self.project;
@@ -110,9 +110,9 @@ impl Walk {
                 let plan = self.project.undo_plan(&id, finish);
                 self.apply(
                     if finish {
-                        Kind::Finish(id)
+                        RecordKind::Finish(id)
                     } else {
-                        Kind::Undo(id)
+                        RecordKind::Undo(id)
                     },
                     &plan,
                 );
@@ -128,7 +128,8 @@ impl Walk {
             let plan = self.project.undo_plan(id, false);
             let left = plan.preview().left;
             let all: Vec<_> = left.iter().map(|file| file.path.as_str()).collect();
-            self.project.apply(Kind::Undo(id.clone()), &plan, &all);
+            self.project
+                .apply(RecordKind::Undo(id.clone()), &plan, &all);
             assert_eq!(self.project.read(path), *text, "{path:?}");
         }
     }

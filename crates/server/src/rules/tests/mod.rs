@@ -12,7 +12,7 @@ use beckon_web::ws_types::{
 
 use super::{pattern::Pattern, *};
 use crate::{
-    actions::{Place, Request},
+    actions::{ParsedRequest, Surroundings},
     test_server::shell,
 };
 
@@ -25,7 +25,7 @@ fn terms(line: &str) -> Terms {
     serde_json::from_value(terms).unwrap()
 }
 
-fn entry(line: &str) -> Entry {
+fn entry(line: &str) -> ParsedRule {
     let rule = Rule {
         id: 1,
         terms: terms(line),
@@ -33,7 +33,7 @@ fn entry(line: &str) -> Entry {
         uses: 0,
         last_used_at: None,
     };
-    Entry::new(rule).unwrap()
+    ParsedRule::new(rule).unwrap()
 }
 
 fn acting(action: Action) -> PromptContent {
@@ -44,7 +44,7 @@ fn acting(action: Action) -> PromptContent {
 }
 
 struct Project {
-    place: Place,
+    place: Surroundings,
     _root: tempfile::TempDir,
 }
 
@@ -53,17 +53,17 @@ impl Project {
         let root = tempfile::tempdir().unwrap();
         std::fs::create_dir_all(root.path().join("project/src")).unwrap();
         Self {
-            place: Place::of(&root.path().join("project")),
+            place: Surroundings::of(&root.path().join("project")),
             _root: root,
         }
     }
 
-    fn decide(&self, entries: &[Entry], content: &PromptContent) -> &'static str {
-        let request = Request::read(content, self.place.clone());
+    fn decide(&self, entries: &[ParsedRule], content: &PromptContent) -> &'static str {
+        let request = ParsedRequest::read(content, self.place.clone());
         match request.map(|it| decide(&it, &Session::default(), entries, 1_000)) {
-            Some(Verdict::Allow(_)) => "allow",
-            Some(Verdict::Deny(_)) => "deny",
-            Some(Verdict::Ask) | None => "ask",
+            Some(RuleVerdict::Allow(_)) => "allow",
+            Some(RuleVerdict::Deny(_)) => "deny",
+            Some(RuleVerdict::Ask) | None => "ask",
         }
     }
 

@@ -11,12 +11,12 @@ use beckon_web::ws_types::{
 use serde_json::Value;
 
 use crate::{
-    prompts::{Attempt, Phase, Record},
+    prompts::{Attempt, Phase, PromptRecord},
     proof::Proof,
 };
 
 stored_struct! {
-    StoredRecord for Record {
+    StoredRecord for PromptRecord {
         required {
             "prompt" => prompt: InteractivePrompt,
             "key" => key: RequestKey,

@@ -3,8 +3,8 @@
 use std::{hint::black_box, time::Instant};
 
 use beckon_server::{
-    actions::{Place, Request},
-    rules::{Entry, Verdict, decide},
+    actions::{ParsedRequest, Surroundings},
+    rules::{ParsedRule, RuleVerdict, decide},
 };
 use beckon_web::ws_types::{Action, PromptContent, PromptType, Session};
 use serde_json::json;
@@ -15,7 +15,7 @@ const RULES: usize = 1_000;
 const ROUNDS: usize = 500;
 
 /// Every kind of rule, of which a fifth deny. The last allows the line that is timed.
-fn rules(project: &str) -> Vec<Entry> {
+fn rules(project: &str) -> Vec<ParsedRule> {
     let rule = |id: usize| {
         let (kind, pattern) = match id % 4 {
             _ if id == RULES => ("command", "cargo test *".to_owned()),
@@ -27,14 +27,14 @@ fn rules(project: &str) -> Vec<Entry> {
         let scope = json!({"kind": "project", "folder": project});
         let rule =
             json!({"id": id, "effect": effect, "kind": kind, "pattern": pattern, "scope": scope});
-        Entry::new(serde_json::from_value(rule).unwrap()).unwrap()
+        ParsedRule::new(serde_json::from_value(rule).unwrap()).unwrap()
     };
     (1..=RULES).map(rule).collect()
 }
 
 pub fn run() {
     let folder = tempfile::tempdir().unwrap();
-    let entries = rules(Place::of(folder.path()).project.to_str().unwrap());
+    let entries = rules(Surroundings::of(folder.path()).project.to_str().unwrap());
     let content = PromptContent {
         prompt_type: PromptType::Permission,
         action: Some(Action::shell(
@@ -46,12 +46,12 @@ pub fn run() {
     let mut deciding = Vec::new();
     for _ in 0..ROUNDS {
         let began = Instant::now();
-        let request = Request::read(&content, Place::of(folder.path())).unwrap();
+        let request = ParsedRequest::read(&content, Surroundings::of(folder.path())).unwrap();
         let read = Instant::now();
         let verdict = black_box(decide(&request, &Session::default(), &entries, 0));
         deciding.push(millis(read));
         whole.push(millis(began));
-        assert!(matches!(verdict, Verdict::Allow(_)));
+        assert!(matches!(verdict, RuleVerdict::Allow(_)));
     }
     let compared = format!("deciding alone: {:.2} ms", percentile(deciding, 0.95));
     let measure = "1,000 rules: reading and deciding on a line of two commands, p95";
