@@ -1,16 +1,40 @@
 //! Dates and times, as this device writes them.
 
+use std::cell::RefCell;
+
 use js_sys::{Array, Date, Function, Intl::DateTimeFormat};
 use wasm_bindgen::JsValue;
 
 use super::object;
 use crate::ws_types::Millis;
 
-// Making a format costs far more than using it, and every reply in a chat has a time.
+/// Making a format costs far more than using it, and every reply in a chat has a time.
+#[derive(Clone)]
+struct Formats {
+    /// A format keeps the time zone that it was made in, and a phone travels.
+    zone_offset: f64,
+    date_and_time: Function,
+    time: Function,
+}
+
 thread_local! {
-    static DATE_AND_TIME: Function =
-        formatter(&[("dateStyle", "medium".into()), ("timeStyle", "short".into())]);
-    static TIME: Function = formatter(&[("timeStyle", "short".into())]);
+    static FORMATS: RefCell<Option<Formats>> = const { RefCell::new(None) };
+}
+
+fn formats() -> Formats {
+    let zone_offset = Date::new_0().get_timezone_offset();
+    FORMATS.with_borrow_mut(|kept| {
+        kept.take_if(|formats| formats.zone_offset != zone_offset);
+        let make = || Formats {
+            zone_offset,
+            date_and_time: formatter(&[
+                ("dateStyle", "medium".into()),
+                ("timeStyle", "short".into()),
+            ]),
+            time: formatter(&[("timeStyle", "short".into())]),
+        };
+        kept.get_or_insert_with(make).clone()
+    })
 }
 
 /// It takes the browser's own locale. `navigator.language` can be one that dates refuse, such as "C".
@@ -25,7 +49,7 @@ fn written(formatter: &Function, time: Millis) -> String {
 
 /// The date and the time of day.
 pub fn date(time: Millis) -> String {
-    DATE_AND_TIME.with(|formatter| written(formatter, time))
+    written(&formats().date_and_time, time)
 }
 
 /// The time of day, with the date too unless that is today's.
@@ -34,5 +58,5 @@ pub fn time_or_date(time: Millis) -> String {
     if then.to_date_string() != Date::new_0().to_date_string() {
         return date(time);
     }
-    TIME.with(|formatter| written(formatter, time))
+    written(&formats().time, time)
 }

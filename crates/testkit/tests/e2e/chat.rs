@@ -77,6 +77,29 @@ async fn rows_are_drawn_and_hostile_text_stays_text() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn times_follow_the_device_into_another_time_zone() {
+    let world = World::start().await;
+    let session = world.session("claude").await;
+    let page = page_of(&world, &session, DESKTOP).await;
+    let mut hours = Vec::new();
+    for zone in ["Etc/UTC", "Etc/GMT-6"] {
+        page.cdp("Emulation.setTimezoneOverride", json!({"timezoneId": zone}))
+            .await;
+        session.turn("hello").await;
+        let replies = hours.len() + 1;
+        let hour_of_reply = format!(
+            "const times = [...document.querySelectorAll('main time')];
+            return times.length == {replies} && [parseInt(times.at(-1).textContent)]"
+        );
+        let hour = page.until("the reply has a time", &hour_of_reply).await;
+        hours.push(hour[0].as_i64().unwrap());
+    }
+    // An hour may turn between the replies, and the clock may be of 12 hours.
+    let later = (hours[1] - hours[0]).rem_euclid(12);
+    assert!([6, 7].contains(&later), "{hours:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn the_composer_keeps_drafts_queues_completes_and_attaches() {
     let world = World::start().await;
     let session = world.session("codex").await;
