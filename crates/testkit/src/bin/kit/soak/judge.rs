@@ -35,6 +35,7 @@ pub struct Tally {
     by_agent: BTreeMap<String, usize>,
     answers: usize,
     unsure: usize,
+    pub unsure_messages: usize,
     stalls: usize,
     pub kills: usize,
     pub cuts: usize,
@@ -205,6 +206,11 @@ impl fmt::Display for Tally {
             f,
             "{} answers, of which {} were reported as unsure",
             self.answers, self.unsure
+        )?;
+        writeln!(
+            f,
+            "{} messages were reported as unsure",
+            self.unsure_messages
         )?;
         writeln!(
             f,

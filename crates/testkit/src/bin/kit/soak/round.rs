@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use beckon_testkit::{AGENTS, Session, WAIT_TIMEOUT};
 use beckon_web::ws_types::{
-    InteractivePrompt, PromptType, Status,
-    calls::{ArchiveSession, DeleteSession, ListPrompts, ListSessions},
+    InteractivePrompt, PromptType, QueueState, QueuedMessage, Status,
+    calls::{ArchiveSession, DeleteSession, ListPrompts, ListSessions, WithdrawMessage},
 };
 use tokio::time::{sleep, timeout};
 
@@ -136,6 +136,20 @@ async fn take_turn(soak: &Soak, session: &Session, task: Task, name: &str) -> Re
     Ok(trials)
 }
 
+/// A plan's feedback follows its answer as a message. If a kill cuts that short, Beckon leaves it to the user.
+async fn withdraw_if_unsure(soak: &Soak, session: &Session, message: &QueuedMessage) {
+    if message.state != QueueState::Unsure {
+        return;
+    }
+    let withdrawal = WithdrawMessage {
+        session_id: session.id.clone(),
+        message_id: message.message_id.clone(),
+    };
+    if soak.clients.machine.call(&withdrawal).await.is_ok() {
+        soak.tally.borrow_mut().unsure_messages += 1;
+    }
+}
+
 /// The next prompt that takes an answer, or `None` once the agent is idle.
 async fn next_prompt(soak: &Soak, session: &Session) -> Result<Option<InteractivePrompt>> {
     let client = &soak.clients.machine;
@@ -148,6 +162,9 @@ async fn next_prompt(soak: &Soak, session: &Session) -> Result<Option<Interactiv
                 let state = sessions.iter().find(|it| it.session_id == session.id);
                 let is_idle =
                     state.is_some_and(|it| it.status == Status::Idle && it.queue.is_empty());
+                for message in state.iter().flat_map(|it| &it.queue) {
+                    withdraw_if_unsure(soak, session, message).await;
+                }
                 let is_own = |it: &InteractivePrompt| {
                     it.session_id == session.id && it.content.screen.is_none()
                 };
