@@ -56,6 +56,7 @@ pub async fn to_socket_of(server: &World, world: &World, session: &Session, tag:
     while arrivals.len() < SAMPLES {
         if let Some(ServerMessage::InteractivePrompt(prompt)) = tab.receive().await.cloned() {
             arrivals.push(micros());
+            assert!(prompt.content.screen.is_none(), "a dialog was not read");
             tab.respond(&prompt, Answer::option("allow")).await;
         }
     }

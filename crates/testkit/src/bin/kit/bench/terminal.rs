@@ -3,6 +3,7 @@
 use beckon_testkit::{
     World,
     browser::{Browser, DESKTOP, Page, button, css, field},
+    until,
 };
 
 use super::{latency, percentile, report};
@@ -64,6 +65,9 @@ pub async fn run() {
     let (session, page) = open_terminal(&world, "gemini").await;
     page.click(css(".segments label").with_text("Shell")).await;
     page.find(".key[aria-disabled=false]").await;
+    // Showing the agent's terminal made it narrow, and a replay does not draw itself again.
+    let width = || session.tmux("display-message", &["-p", "#{pane_width}"]);
+    until("the agent has its width back", || width().trim() == "120").await;
     let quiet = latency::to_socket(&world, &session, "quiet").await;
     page.type_text(field("Type into the terminal"), "seq 1 9999999999\n")
         .await;
