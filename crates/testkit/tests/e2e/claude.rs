@@ -2,6 +2,7 @@
 
 use beckon_testkit::{Session, Terminal, World, eventually, kit_binary, until};
 use beckon_web::ws_types::{Answer, ItemBody, PromptType};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{allow, command, deny, dialog_is_read, form};
 
@@ -167,25 +168,32 @@ async fn a_sub_agents_request_is_answerable_here_and_at_the_terminal() {
     session.idle().await;
 }
 
+fn has_running_hook(world: &World, session: &Session) -> bool {
+    let folder = world.path(&format!("../data/run/{}", session.id));
+    let hook = format!("hook {}", folder.display());
+    let search = world.command("pgrep").args(["-f", &hook]).output();
+    search.unwrap().status.success()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hook_ends_with_an_agent_that_is_killed_while_the_server_is_down() {
+    let mut world = World::start().await;
+    let session = world.session("claude").await;
+    session.ask("run: touch no.txt").await;
+    let agent = Pid::from_raw(session.process_id()).unwrap();
+    world.kill_server();
+    assert!(has_running_hook(&world, &session));
+    kill_process(agent, Signal::KILL).unwrap();
+    until("the hook has ended", || !has_running_hook(&world, &session)).await;
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_prompt_whose_hook_timed_out_is_answered_by_keys() {
     let mut world = World::prepare().await;
     world.env.insert("BECKON_HOOK_TIMEOUT".into(), "2".into());
     world.serve(&[]).await;
     let session = world.session("claude").await;
-    let hook = format!(
-        "hook {}",
-        world.path(&format!("../data/run/{}", session.id)).display()
-    );
-    let running = || {
-        world
-            .command("pgrep")
-            .args(["-f", &hook])
-            .output()
-            .unwrap()
-            .status
-            .success()
-    };
+    let running = || has_running_hook(&world, &session);
     let timed_out = async || until("the hook has timed out", || !running()).await;
 
     for (message, answer) in [

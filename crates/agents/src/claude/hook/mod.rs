@@ -13,7 +13,7 @@ pub(super) mod server;
 use std::{
     fs::{self, File},
     io::{self, BufRead, BufReader, Write},
-    os::unix::net::UnixStream,
+    os::unix::{net::UnixStream, process::parent_id},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -180,6 +180,7 @@ fn append_to_log(dir: &Path, event: &Value) -> io::Result<()> {
 
 /// Printing nothing leaves the request to the terminal. A hook that hides the dialog waits for no absent server.
 fn pass_reply_on(dir: &Path, id: &str, hides_dialog: bool) -> io::Result<()> {
+    let agent = parent_id();
     // The token goes when the session ends.
     while let Ok(token) = fs::read_to_string(dir.join(TOKEN)) {
         if let Ok((reply, mut socket)) = ask_server(dir, &token, id, None) {
@@ -190,7 +191,8 @@ fn pass_reply_on(dir: &Path, id: &str, hides_dialog: bool) -> io::Result<()> {
             let _ = socket.write_all(CONFIRMATION.as_bytes());
             break;
         }
-        if hides_dialog {
+        // With no server running, nothing else would end the hook of an agent that was killed.
+        if hides_dialog || parent_id() != agent {
             break;
         }
         std::thread::sleep(RECONNECT_DELAY);
