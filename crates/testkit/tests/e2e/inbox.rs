@@ -19,6 +19,8 @@ async fn prompts_are_answered_in_place_together_and_by_keys(engine: Engine) {
         .pair(&world, DESKTOP)
         .await;
     let armed_row = |text: &str| css(".inbox-row:has(.danger:enabled)").with_text(text);
+    // Keys act on the focused row, and the focus moves on only when a frame is drawn.
+    let focused_row = ".inbox-row .item:focus";
     first
         .ask("run: echo a >> a ;; echo c >> c ;; echo e >> e ;; touch x\\ntouch y")
         .await;
@@ -34,6 +36,7 @@ async fn prompts_are_answered_in_place_together_and_by_keys(engine: Engine) {
 
     let rows = page.texts(".inbox-row").await;
     let down = if rows[0].contains("echo d") { "k" } else { "j" };
+    page.find(focused_row).await;
     page.press_keys(&format!("{down}dd")).await;
     second.idle().await;
     page.lacks(css(".inbox-row").with_text("echo d")).await;
@@ -42,17 +45,19 @@ async fn prompts_are_answered_in_place_together_and_by_keys(engine: Engine) {
         !world.has("d") && !world.has("c"),
         "the second key answers nothing"
     );
+    page.find(focused_row).await;
     page.press_keys("a").await;
     page.find(armed_row("echo e >> e")).await;
     page.click(button("Allow").within(".inbox-row")).await;
 
     page.find(armed_row("touch x")).await;
     assert_eq!(page.texts(".row-answers button").await, ["Deny"]);
+    page.find(focused_row).await;
     page.press_keys("a?").await;
     page.shows("Next prompt").await;
     page.click(button("Close").within("[aria-label=Keys]"))
         .await;
-    page.find(".inbox-row .item:focus").await;
+    page.find(focused_row).await;
     page.press(&[BrowserKey::Enter]).await;
     page.lacks(".modal").await;
     assert!(
