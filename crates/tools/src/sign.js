@@ -100,7 +100,9 @@ function signRequest(root, token, name, body) {
     }
     if (!prepared.signer) return "";
     const { key, skew } = prepared.signer;
-    const hash = toHex(await crypto.subtle.digest("SHA-256", await new Blob([body]).arrayBuffer()));
+    // A blob is read through the browser's main process, which an answer should not wait for.
+    const bytes = typeof body === "string" ? new TextEncoder().encode(body) : await body.arrayBuffer();
+    const hash = toHex(await crypto.subtle.digest("SHA-256", bytes));
     const fields = [Date.now() + skew, crypto.randomUUID(), hash];
     const statement = new TextEncoder().encode(["beckon-signature-1", name, ...fields].join("\n"));
     const value = await crypto.subtle.sign({ name: "ECDSA", hash: "SHA-256" }, key, statement);
