@@ -2,13 +2,25 @@
 
 use axum::{
     extract::State,
-    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+    http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
 
 use crate::{app::App, failure::Failure, web_app::Asset};
 
 const PAGE: &str = "index.html";
+const WORKER: &str = "sw.js";
+
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
+    img-src 'self' blob: data:; connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'self'; \
+    form-action 'none'; frame-ancestors 'none'";
+
+/// For the page and the service worker, which are all that runs the app's code.
+const APP_HEADERS: [(HeaderName, &str); 3] = [
+    (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+    (header::X_FRAME_OPTIONS, "DENY"),
+    (header::REFERRER_POLICY, "same-origin"),
+];
 
 pub async fn serve(
     State(app): State<App>,
@@ -25,10 +37,10 @@ pub async fn serve(
             format!("there is no {method} {}", uri.path()),
         )
     })?;
-    Ok(if name == PAGE {
-        page(asset, app.address.configured().path())
-    } else {
-        file(asset, &headers)
+    Ok(match name {
+        PAGE => (APP_HEADERS, page(asset, app.address.configured().path())).into_response(),
+        WORKER => (APP_HEADERS, file(asset, &headers)).into_response(),
+        _ => file(asset, &headers),
     })
 }
 

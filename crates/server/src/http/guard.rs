@@ -12,16 +12,13 @@ use beckon_web::ws_types::TOKEN_SUBPROTOCOL_PREFIX;
 use super::{listen::Peer, origin::Site};
 use crate::{app::App, caller::Caller, config::Config, failure::Failure};
 
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
-    img-src 'self' blob: data:; connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'self'; \
-    form-action 'none'; frame-ancestors 'none'";
+/// Nothing may run or load, should a browser ever show the response as a page. The app's own page has a wider policy.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; frame-ancestors 'none'";
 
 /// Set on each response that has not chosen its own.
-const RESPONSE_HEADERS: [(HeaderName, &str); 6] = [
+const RESPONSE_HEADERS: [(HeaderName, &str); 4] = [
     (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
-    (header::X_FRAME_OPTIONS, "DENY"),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
     (
         HeaderName::from_static("cross-origin-resource-policy"),

@@ -82,6 +82,11 @@ async fn every_route_refuses_strangers() {
             && policy.contains("frame-ancestors 'none'")
             && !policy.contains("unsafe-inline")
     );
+    let icon = anyone.request(Method::GET, "icon.svg").send().await;
+    assert_eq!(
+        icon.unwrap().headers()["content-security-policy"],
+        "default-src 'none'; frame-ancestors 'none'"
+    );
 
     let code = world.call(&CreatePairing::default()).await.code;
     let pair = async |code: &str| {
