@@ -29,7 +29,7 @@ pub async fn run() {
     let world = World::start().await;
     for (name, start, unit) in SHAPES {
         let text = |bytes: usize| format!("{start}{}", unit.repeat(bytes / unit.len()));
-        let small = stream(&world, &text(SMALL_BYTES)).await;
+        let small = mean_of_ten(&world, &text(SMALL_BYTES)).await;
         let large = stream(&world, &text(10 * SMALL_BYTES)).await;
         let compare = |what: &str, unit: &str, small: f64, large: f64| {
             let measure = format!("Streaming a 500 kB {name} against a 50 kB one: {what}");
@@ -39,6 +39,17 @@ pub async fn run() {
         compare("bytes", "kB", small.kilobytes, large.kilobytes);
         compare("CPU", "ms", small.cpu_ms, large.cpu_ms);
     }
+}
+
+/// One small reply is over too soon to be timed on a shared core.
+async fn mean_of_ten(world: &World, text: &str) -> Cost {
+    let mut mean = Cost::default();
+    for _ in 0..10 {
+        let cost = stream(world, text).await;
+        mean.kilobytes += cost.kilobytes / 10.0;
+        mean.cpu_ms += cost.cpu_ms / 10.0;
+    }
+    mean
 }
 
 /// Streams ASCII text to one client, each step when the last has arrived.
