@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
-use gloo_net::http::{Request, RequestBuilder, Response};
 use leptos::prelude::*;
-use wasm_bindgen::{JsValue, prelude::wasm_bindgen};
+use wasm_bindgen::{JsCast, JsValue, prelude::wasm_bindgen};
 use wasm_bindgen_futures::JsFuture;
+use web_sys::{Headers, RequestInit, Response};
 
 use super::storage;
 use crate::state::json::decode;
@@ -113,22 +113,20 @@ pub async fn try_call<C: Call>(request: &C) -> Result<C::Reply, Refusal> {
 
 /// Makes a call whose request is already JSON, and returns the reply's JSON.
 pub async fn call_by_name(name: &str, impact: Impact, json: String) -> Result<String, Refusal> {
-    let mut request = Request::post(&super::url(&format!("api/{name}")))
-        .header("Content-Type", "application/json");
+    let mut headers = vec![("Content-Type", "application/json".to_owned())];
     let body = json.into();
     if impact != Impact::Reads && name != Pair::NAME {
-        request = request.header(signature::HEADER, &sign(name, &body).await?);
+        headers.push((signature::HEADER, sign(name, &body).await?));
     }
-    text_of(send(request, &body).await?).await
+    post(&format!("api/{name}"), headers, &body).await
 }
 
 /// Uploads an image, and gives the reply's JSON.
 pub async fn upload(file: &web_sys::File) -> Result<String, String> {
     let signed = sign(signature::UPLOAD, file).await?;
     let name = js_sys::encode_uri_component(&file.name());
-    let address = super::url(&format!("{UPLOAD_PATH}?name={name}"));
-    let request = Request::post(&address).header(signature::HEADER, &signed);
-    Ok(text_of(send(request, file).await?).await?)
+    let path = format!("{UPLOAD_PATH}?name={name}");
+    Ok(post(&path, vec![(signature::HEADER, signed)], file).await?)
 }
 
 #[wasm_bindgen]
@@ -153,31 +151,46 @@ pub async fn sign(name: &str, body: &JsValue) -> Result<String, Refusal> {
     Ok(signed.as_string().unwrap_or_default())
 }
 
-pub async fn get(path: &str) -> Result<Response, String> {
-    Ok(send(Request::get(&super::url(path)), &JsValue::NULL).await?)
+/// A reply, whatever its status.
+struct Reply {
+    status: u16,
+    text: String,
 }
 
-async fn text_of(response: Response) -> Result<String, Refusal> {
-    response.text().await.map_err(|_| UNREACHABLE.into())
+async fn fetch(path: &str, headers: &[(&str, String)], body: &JsValue) -> Result<Reply, JsValue> {
+    let header_list = Headers::new()?;
+    for (name, value) in headers {
+        header_list.set(name, value)?;
+    }
+    let request = RequestInit::new();
+    request.set_method("POST");
+    request.set_headers(&header_list);
+    request.set_body(body);
+    let fetching = window().fetch_with_str_and_init(&super::url(path), &request);
+    let response: Response = JsFuture::from(fetching).await?.unchecked_into();
+    let text = JsFuture::from(response.text()?).await?;
+    Ok(Reply {
+        status: response.status(),
+        text: text.as_string().unwrap_or_default(),
+    })
 }
 
-async fn send(mut request: RequestBuilder, body: &JsValue) -> Result<Response, Refusal> {
+/// Posts with this device's login, and gives the text of a successful reply.
+async fn post(
+    path: &str,
+    mut headers: Vec<(&str, String)>,
+    body: &JsValue,
+) -> Result<String, Refusal> {
     let sent_token = untrack(token);
     if let Some(token) = &sent_token {
-        request = request.header("Authorization", &format!("Bearer {token}"));
+        headers.push(("Authorization", format!("Bearer {token}")));
     }
-    let response = request
-        .body(body)
-        .map_err(|_| UNREACHABLE)?
-        .send()
-        .await
-        .map_err(|_| UNREACHABLE)?;
-    if response.ok() {
-        return Ok(response);
+    let Reply { status, text } = fetch(path, &headers, body).await.map_err(|_| UNREACHABLE)?;
+    if (200..300).contains(&status) {
+        return Ok(text);
     }
-    let status = response.status();
-    let refuses_login = status == 401 && !response.url().ends_with(Pair::NAME);
-    let Some(ApiError { message }) = decode(&text_of(response).await?) else {
+    let refuses_login = status == 401 && !path.ends_with(Pair::NAME);
+    let Some(ApiError { message }) = decode(&text) else {
         let message = format!("{UNREACHABLE} Something in between answered with status {status}.");
         return Err(message.as_str().into());
     };

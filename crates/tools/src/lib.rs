@@ -51,9 +51,10 @@ impl Program {
             .replace(&loader_import, &format!("{loader_import};"));
         let script = [include_str!("start.js"), SIGNER, &glue, &start].join("\n;");
         let script = minifier::js::minify(&script).to_string();
+        let loader = minifier::js::minify(&self.loader).to_string();
         let mut files = self.parts;
         files.insert(MAIN_SCRIPT.into(), script.into_bytes());
-        files.insert(LOADER_SCRIPT.into(), self.loader.into_bytes());
+        files.insert(LOADER_SCRIPT.into(), loader.into_bytes());
         files.insert(MAIN_WASM.into(), self.wasm);
         files
     }

@@ -15,9 +15,9 @@ use crate::{OVERLAY, option, page_of};
 /// Keeps the page's fetches of a prompt waiting until it calls `release()`.
 const HOLD_FETCHES: &str = "
     const real = fetch, released = new Promise((resolve) => { window.release = resolve });
-    window.fetch = async (request) => {
-        if (request.url.endsWith('prompts/get')) await released;
-        return real(request);
+    window.fetch = async (address, options) => {
+        if (String(address).endsWith('prompts/get')) await released;
+        return real(address, options);
     }";
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,5 +1,7 @@
 //! Builds the web app into a folder. Run it from the repository's root.
 
+mod trim;
+
 use std::{
     env, fs,
     io::{ErrorKind, Write},
@@ -132,22 +134,12 @@ fn split_and_bind(wasm: &Path, scratch: &Path, release: bool) -> Result<Program>
         !imports_scripts,
         "wasm-bindgen's JavaScript snippets are not bundled; put the script in public/"
     );
-    // A library of Leptos's exports these for streamed server calls, which the app does not make.
-    let exports = &mut output.wasm_mut().exports;
-    let unused = exports
-        .iter()
-        .filter(|it| it.name.contains("intounderlying"));
-    for id in unused.map(|it| it.id()).collect::<Vec<_>>() {
-        exports.delete(id);
-    }
-    // Each import's name ends in a hash, which cannot be compressed and is in the script too.
     let mut glue = output.js().to_owned();
-    let imports = output.wasm_mut().imports.iter_mut();
-    let hashed = imports.filter(|it| it.name.starts_with("__wbg_"));
-    for (number, import) in hashed.enumerate() {
-        let short = format!("i{number}");
-        glue = glue.replace(&import.name, &short);
-        import.name = short;
+    trim::drop_stream_exports(output.wasm_mut());
+    trim::shorten_imports(output.wasm_mut(), &mut glue);
+    trim::shorten_exports(output.wasm_mut(), &mut glue);
+    if release {
+        trim::drop_panic_messages(output.wasm_mut());
     }
     Ok(Program {
         glue,
