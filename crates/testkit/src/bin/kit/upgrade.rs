@@ -94,10 +94,16 @@ async fn check(world: &World, waiting: &Waiting) -> Result<()> {
     let session = &waiting.session;
     let agent = &session.agent;
     let prompt = session.prompt().await;
+    // The first release gave a prompt no hash, and the upgrade adds it.
     ensure!(
-        prompt == waiting.prompt,
-        "{agent}'s prompt is now {prompt:?}"
+        !prompt.content_hash.is_empty(),
+        "{agent}'s prompt has no hash"
     );
+    let expected = InteractivePrompt {
+        content_hash: prompt.content_hash.clone(),
+        ..waiting.prompt.clone()
+    };
+    ensure!(prompt == expected, "{agent}'s prompt is now {prompt:?}");
     session.choose(&prompt, "allow").await;
     world.gains(&format!("{agent}-1.txt")).await;
     session.choose(&session.prompt().await, "allow").await;
