@@ -28,11 +28,7 @@ pub fn drop_stream_exports(module: &mut Module) {
 pub fn shorten_imports(module: &mut Module, glue: &mut String) {
     let imports = module.imports.iter_mut();
     let hashed = imports.filter(|it| it.name.starts_with("__wbg_"));
-    for (number, import) in hashed.enumerate() {
-        let short = format!("i{number}");
-        *glue = glue.replace(&import.name, &short);
-        import.name = short;
-    }
+    shorten(hashed.map(|it| &mut it.name), 'i', glue);
 }
 
 /// The same for the exports that call closures, which have Rust's mangled names.
@@ -41,10 +37,15 @@ pub fn shorten_exports(module: &mut Module, glue: &mut String) {
     let mut mangled: Vec<_> = exports.filter(|it| it.name.starts_with("_ZN")).collect();
     // One name can be the beginning of another.
     mangled.sort_by_key(|it| Reverse(it.name.len()));
-    for (number, export) in mangled.into_iter().enumerate() {
-        let short = format!("e{number}");
-        *glue = glue.replace(&export.name, &short);
-        export.name = short;
+    shorten(mangled.into_iter().map(|it| &mut it.name), 'e', glue);
+}
+
+/// Makes each name a letter and a number, in the script too.
+fn shorten<'a>(names: impl Iterator<Item = &'a mut String>, letter: char, glue: &mut String) {
+    for (number, name) in names.enumerate() {
+        let short = format!("{letter}{number}");
+        *glue = glue.replace(name.as_str(), &short);
+        *name = short;
     }
 }
 
